@@ -1,0 +1,1 @@
+"""What every layer may use: errors, settings, and the cache on disk."""

@@ -1,0 +1,41 @@
+"""Reading the versioned JSON files that users keep, however a tool saved them."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from .errors import ValidationError
+
+MAX_BYTES = 16 << 20
+
+
+def read_json(path: Path, kind: str, newest: int, key: str) -> list[dict[str, Any]]:
+    """The records of {"format": kind, "version": N, key: [records]}."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+        try:
+            document = json.loads(data)  # which detects UTF-8, UTF-16 and UTF-32, and any BOM
+        except UnicodeDecodeError:
+            document = json.loads(data.decode("cp1252"))
+    except OSError as error:
+        raise ValidationError(f"cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise ValidationError(f"{path} is not a JSON file of the {kind} format: {error}.") from None
+    if not isinstance(document, dict) or document.get("format") != kind:
+        raise ValidationError(f'{path} is not in the {kind} format: it lacks "format": "{kind}".')
+    version, records = document.get("version"), document.get(key)
+    if type(version) is not int or version < 1:
+        raise ValidationError(f'{path} needs a "version" such as {newest}, but has {version!r}.')
+    if version > newest:
+        raise ValidationError(
+            f"{path} has version {version} of the {kind} format, but this opdock reads up to "
+            f"{newest}. Upgrade opdock."
+        )
+    if not isinstance(records, list) or not all(isinstance(each, dict) for each in records):
+        raise ValidationError(f'{path} needs a list of objects under "{key}".')
+    return records

@@ -1,0 +1,1 @@
+"""Value types: data types, tensors, windows and devices."""

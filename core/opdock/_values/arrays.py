@@ -1,0 +1,165 @@
+"""From what callers pass to arrays: other libraries' arrays without a copy, and literals."""
+
+from __future__ import annotations
+
+import numbers
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._base import limits
+from .._base.errors import OutOfMemoryError, ValidationError
+from .dtypes import Array
+from .info import Shape
+
+_DLPACK_HOST_DEVICES = (1, 3, 11)  # plain memory, and pinned memory of CUDA and ROCm
+
+
+def _is_instance(value: Any, module: str, name: str) -> bool:
+    """isinstance, without importing a library that the program has not."""
+    kind = getattr(sys.modules.get(module), name, None)
+    return kind is not None and isinstance(value, kind)
+
+
+def is_dask(value: Any) -> bool:
+    return _is_instance(value, "dask.array", "Array")
+
+
+def is_pyopencl(value: Any) -> bool:
+    return _is_instance(value, "pyopencl.array", "Array")
+
+
+def is_literal(value: Any) -> bool:
+    """Whether it is a number or a list, which takes its type from the operands beside it."""
+    return isinstance(value, int | float | list | tuple | range | np.generic | numbers.Number)
+
+
+def host_array(value: Any, writable: bool = False) -> Array:
+    """A NumPy view of anything on the host that offers DLPack, a buffer or `__array__`."""
+    if _is_instance(value, "numpy.ma", "MaskedArray"):
+        raise ValidationError(
+            "a masked array would lose its mask. Pass its .filled(value) or its .data."
+        )
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    if getattr(value, "requires_grad", False):
+        raise ValidationError(
+            "this tensor requires gradients, which opdock does not track. Pass its .detach()."
+        )
+    try:
+        return _share(value, writable)
+    except ValidationError:
+        raise
+    except (TypeError, ValueError, RuntimeError, BufferError) as error:
+        raise ValidationError(_explain_failure(value, writable, error)) from None
+
+
+def _share(value: Any, writable: bool) -> Array:
+    converts = any(
+        hasattr(value, name) for name in ("__array__", "__array_interface__", "__array_struct__")
+    )
+    if hasattr(value, "__dlpack__"):
+        _require_host(value)
+        # PyTorch marks a lazily negated view with a bit that DLPack drops.
+        if getattr(value, "is_neg", bool)():
+            raise ValidationError("this tensor is a negated view. Pass its .resolve_neg().")
+        array: Array = np.from_dlpack(value)
+        # Exporters older than DLPack 1.0 cannot say that their memory is writable.
+        if array.flags.writeable or not (writable and converts):
+            return array
+    if converts:
+        return np.asarray(value, copy=False if writable else None)
+    return np.asarray(memoryview(value))
+
+
+def _require_host(value: Any) -> None:
+    try:
+        on_host = value.__dlpack_device__()[0] in _DLPACK_HOST_DEVICES
+    except AttributeError:
+        on_host = True
+    except (ValueError, RuntimeError, BufferError):
+        on_host = False
+    if not on_host:
+        raise ValidationError(
+            f"this tensor lives on {getattr(value, 'device', 'another device')}, where opdock "
+            'cannot reach it. Bring it to the host first, e.g. with .cpu(); device="gpu" then '
+            "runs it through OpenCL."
+        )
+
+
+def _explain_failure(value: Any, writable: bool, error: Exception) -> str:
+    kind = type(value).__name__
+    if hasattr(value, "__dlpack__") and hasattr(value, "dtype"):
+        return (
+            f"cannot use this {kind} of {value.dtype} ({error}). opdock takes dense tensors of "
+            "bool, integers, float16, float32 and float64; convert first, e.g. with .float()."
+        )
+    if writable and hasattr(value, "__array__"):
+        return f"this {kind} does not share its memory, so it cannot be written to ({error})."
+    return f"expected an array, a list or a number, but got {kind}."
+
+
+def natural_array(literal: Any) -> Array:
+    """A literal with the type that NumPy gives it, or as objects if no type holds it."""
+    try:
+        array: Array = np.asarray(literal)
+    except ValidationError:
+        raise
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise ValidationError(f"this list is not a regular array of numbers: {error}") from None
+    real = array.dtype.kind in "biuf" or (
+        array.dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in array.flat)
+    )
+    if not real:
+        raise ValidationError(f"expected real numbers, but got {repr(literal)[:60]}.")
+    if array.ndim > 1 and _holds_masked(literal, array.ndim):
+        raise ValidationError("a masked array in this list would lose its mask. Fill it first.")
+    return array
+
+
+def _holds_masked(value: Any, ndim: int) -> bool:
+    if isinstance(value, list | tuple):
+        return ndim > 1 and any(_holds_masked(item, ndim - 1) for item in value)
+    return _is_instance(value, "numpy.ma", "MaskedArray")
+
+
+def literal_array(literal: Any, dtype: np.dtype[Any]) -> Array:
+    """A literal as `dtype`. Floats round; a value that an integer type cannot hold is refused."""
+    array = natural_array(literal)
+    if dtype.kind == "f":
+        try:
+            with np.errstate(all="ignore"):
+                return array.astype(dtype)
+        except OverflowError:
+            raise ValidationError(f"this integer is too large even for {dtype}.") from None
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    if array.dtype.kind in "biu":
+        suspects = [array.min(), array.max()] if array.size else []
+    else:
+        array = np.asarray(literal, dtype=object)  # float64 would round large integers
+        suspects = list(array.flat)
+    for suspect in suspects:
+        value = suspect.item() if isinstance(suspect, np.generic | np.ndarray) else suspect
+        if not (low <= value <= high and value % 1 == 0):
+            raise ValidationError(
+                f"{dtype} cannot hold {value} exactly. Use whole numbers from {low} to {high}, "
+                "or cast the arrays to a wider type."
+            )
+    return array.astype(dtype)
+
+
+def require_memory(nbytes: int) -> None:
+    if nbytes > limits.usable_memory():
+        raise OutOfMemoryError(
+            f"the result needs {nbytes:,} bytes, but this process has {limits.usable_memory():,}. "
+            "Check the shapes, or pass a memory-mapped array as out=."
+        )
+
+
+def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
+    require_memory(int(np.prod(shape, dtype=object)) * dtype.itemsize)
+    try:
+        return np.empty(shape, dtype)
+    except MemoryError as error:
+        raise OutOfMemoryError(f"out of memory on the host: {error}") from None

@@ -1,0 +1,86 @@
+"""Arrays in a device's memory."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn, Protocol
+
+import numpy as np
+
+from .._base.errors import ValidationError
+from .device import Device
+from .dtypes import Array
+from .info import Shape
+from .layout import Layout
+
+
+class Session(Protocol):
+    """One queue on one device. Its commands run in order."""
+
+    device: Device
+
+    def empty(self, shape: Shape, dtype: np.dtype[Any]) -> DeviceArray: ...
+    def upload(self, array: Array) -> DeviceArray: ...
+    def download(self, array: DeviceArray, out: Array | None = None) -> Array: ...
+    def copy(self, source: DeviceArray, target: DeviceArray) -> None: ...
+    def clone(self, array: DeviceArray) -> DeviceArray: ...
+    def synchronize(self) -> None: ...
+
+
+class DeviceArray:
+    """A strided view of a buffer on an OpenCL device, as a kernel's `run` function gets it."""
+
+    # The extension reads _session and _layout.
+    __slots__ = ("_buffer", "_layout", "_origin", "_root", "_session")
+
+    def __init__(
+        self, session: Session, buffer: Any, layout: Layout, root: Any = None, origin: int = 0
+    ) -> None:
+        self._session = session
+        self._buffer = buffer
+        self._layout = layout
+        # Buffers with equal roots share memory; this one starts `origin` bytes into it.
+        self._root = id(buffer) if root is None else root
+        self._origin = origin
+
+    @property
+    def shape(self) -> Shape:
+        return self._layout.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._layout.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self._layout.shape)
+
+    @property
+    def size(self) -> int:
+        return self._layout.size
+
+    @property
+    def dense(self) -> bool:
+        """Whether a kernel may take it as a plain pointer to row-major elements."""
+        return self._layout.dense
+
+    def __getitem__(self, key: Any) -> DeviceArray:
+        return self._with(self._layout.sliced(key))
+
+    def broadcast_to(self, shape: Shape) -> DeviceArray:
+        return self._with(self._layout.broadcast_to(shape))
+
+    def numpy(self) -> Array:
+        """A copy on the host, once the work queued so far has finished."""
+        return self._session.download(self)
+
+    def _with(self, layout: Layout) -> DeviceArray:
+        return DeviceArray(self._session, self._buffer, layout, self._root, self._origin)
+
+    def __array__(self, *args: Any, **keywords: Any) -> NoReturn:
+        raise ValidationError(
+            f"this tensor lives on {self._session.device}, and data never leaves a device "
+            "unasked. Call .numpy() to copy it to the host."
+        )
+
+    def __repr__(self) -> str:
+        return f"<{self.dtype} {self.shape} on {self._session.device}>"

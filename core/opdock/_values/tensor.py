@@ -1,0 +1,230 @@
+"""Tensor: an array with a device and maybe a quantization."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from .._base.errors import ValidationError
+from .._runtime import in_default_float_mode
+from . import arrays, dtypes
+from .device import Device, DeviceLike
+from .device_array import DeviceArray, Session
+from .dtypes import Array, DTypeLike
+from .info import Quant, Shape, ShapeLike, TensorInfo
+from .layout import basic_index, layout_of, overlaps_itself
+
+
+@functools.lru_cache(maxsize=4096)
+def info_of(shape: Shape, storage: np.dtype[Any], quant: Quant | None) -> TensorInfo:
+    return TensorInfo(shape, dtypes.name_of(storage), quant)
+
+
+def _session(device: DeviceLike) -> Session | None:
+    from .._backends import devices
+
+    found = devices.find_local(device)
+    return None if found.name == "cpu" else devices.session_of(found)
+
+
+class Tensor:
+    """Wraps an array without a copy. `quant` makes uint8, int8 or int16 data quantized.
+
+    The array is anything on the host that operators take, a PyOpenCL array or a Dask array.
+    """
+
+    __slots__ = ("__weakref__", "_data", "_quant")  # the extension reads these
+    _data: Any
+    _quant: Quant | None
+
+    def __init__(self, data: Any, quant: Quant | None = None) -> None:
+        if isinstance(data, Tensor):
+            data, quant = data._data, data._quant if quant is None else quant
+        elif arrays.is_literal(data):
+            data = arrays.natural_array(data)
+        elif arrays.is_pyopencl(data):
+            from .._adapters.pyopencl import borrow
+
+            data = borrow(data)
+        elif not (isinstance(data, DeviceArray) or arrays.is_dask(data)):
+            data = arrays.host_array(data)
+        TensorInfo(() if arrays.is_dask(data) else data.shape, data.dtype, quant)
+        self._data, self._quant = data, quant
+
+    @classmethod
+    def empty(
+        cls,
+        shape: ShapeLike,
+        dtype: DTypeLike,
+        device: DeviceLike = "cpu",
+        quant: Quant | None = None,
+    ) -> Tensor:
+        """A new tensor whose elements are not initialized."""
+        info, session = TensorInfo(shape, dtype, quant), _session(device)
+        allocate = session.empty if session else arrays.allocate
+        return cls(allocate(info.shape, info.storage), quant)
+
+    @classmethod
+    def quantize(cls, x: Any, quant: Quant, dtype: DTypeLike) -> Tensor:
+        """clamp(rint(x / scale) + zero_point) in float32, on the host. NaN is refused."""
+        if quant is None:
+            raise ValidationError("quantize needs quant=od.Quant(scale, zero_point).")
+        storage, source = TensorInfo((), dtype, quant).storage, Tensor(x)
+        if source._quant:
+            raise ValidationError("x is quantized already. Pass its .dequantize().")
+        return cls(_map(source._data, _quantize, storage, quant), quant)
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(self._data.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self._data.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """NumPy's type of the stored elements. `info.dtype` names a quantized type."""
+        dtype: np.dtype[Any] = self._data.dtype
+        return dtype
+
+    @property
+    def quant(self) -> Quant | None:
+        return self._quant
+
+    @property
+    def info(self) -> TensorInfo:
+        return info_of(self.shape, self.dtype, self._quant)
+
+    @property
+    def device(self) -> Device:
+        from .._backends import devices
+
+        data = self._data
+        return data._session.device if isinstance(data, DeviceArray) else devices.find("cpu")
+
+    def numpy(self) -> Array:
+        """The stored elements: the wrapped array itself, or a copy from the device or from Dask."""
+        return self._data.numpy() if isinstance(self._data, DeviceArray) else np.asarray(self._data)
+
+    def dequantize(self) -> Array:
+        """The real values as float32 on the host; of a Dask array, lazily."""
+        if self._quant is None:
+            raise ValidationError(f"this {self.dtype} tensor is not quantized. Use its .numpy().")
+        data = self.numpy() if isinstance(self._data, DeviceArray) else self._data
+        return _map(data, _dequantize, np.dtype("float32"), self._quant)
+
+    def compute(self, **options: Any) -> Tensor:
+        """A tensor over a Dask array, in memory; any other as it is."""
+        if arrays.is_dask(self._data):
+            return Tensor(self._data.compute(**options), self._quant)
+        return self
+
+    def to(self, device: DeviceLike) -> Tensor:
+        """A copy on `device`, or this tensor if it is there already."""
+        session = _session(device)
+        if self.device.name == (session.device.name if session else "cpu"):
+            return self
+        if session is None:
+            return Tensor(self.numpy(), self._quant)
+        uploaded = session.upload(self.numpy())
+        return Tensor(uploaded if uploaded.dense else session.clone(uploaded), self._quant)
+
+    def copy_from(self, x: Any) -> Tensor:
+        """Overwrite the elements with those of `x`, which has this shape and type. Returns self."""
+        if arrays.is_literal(x) and self._quant is None:
+            values = in_default_float_mode(arrays.literal_array, x, self.dtype)
+            x = values if values.ndim else np.broadcast_to(values, self.shape)
+        source, target = Tensor(x), self._data
+        if source.info != self.info:
+            hint = " Wrap it as od.Tensor(x, quant), or use Tensor.quantize." if self._quant else ""
+            raise ValidationError(f"copy_from: x is {source.info}, but expected {self.info}.{hint}")
+        if isinstance(target, DeviceArray):
+            session, data = target._session, source._data
+            if not isinstance(data, DeviceArray) or data._session is not session:
+                data = session.upload(source.numpy())
+            session.copy(session.clone(data) if data._root == target._root else data, target)
+        elif arrays.is_dask(target) or not target.flags.writeable or overlaps_itself(target):
+            raise ValidationError("copy_from: this tensor is read-only, or overlaps itself.")
+        else:
+            np.copyto(target, source.numpy())
+        return self
+
+    def __getitem__(self, key: Any) -> Tensor:
+        """A view, by integers, slices, None and `...`."""
+        if isinstance(self._data, DeviceArray):
+            return Tensor(self._data[key], self._quant)
+        layout_of(self.dtype, self.shape).sliced(key)  # the same refusals as on a device
+        return Tensor(self._data[(*basic_index(key, self.ndim), ...)], self._quant)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d tensor has no length")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self._data, dtype=dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return np.asarray(self._data).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        dlpack_cpu, dlpack_opencl = 1, 4
+        _, on_device, number = self.device.name.partition(":")
+        return (dlpack_opencl, int(number)) if on_device else (dlpack_cpu, 0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self._data, DeviceArray):
+            return _restore, (self.numpy(), self._quant, self.device.name)
+        return Tensor, (self._data, self._quant)
+
+    def __repr__(self) -> str:
+        data, quant = self._data, f", quant={self._quant}" if self._quant else ""
+        name = dtypes.name_of(self.dtype, quantized=bool(self._quant))
+        fields = f"shape={self.shape}, dtype={name}{quant}"
+        if isinstance(data, np.ndarray):
+            return f"Tensor({np.array2string(data, separator=', ', prefix='Tensor(')}, {fields})"
+        place = f"device={self.device}" if isinstance(data, DeviceArray) else "lazy"
+        return f"Tensor({fields}, {place})"
+
+
+def wrap(quant: Quant | None, data: Any) -> Tensor:
+    """A Tensor around data that is known to be fit for one."""
+    tensor = object.__new__(Tensor)
+    tensor._data, tensor._quant = data, quant
+    return tensor
+
+
+def _restore(data: Array, quant: Quant | None, device: str) -> Tensor:
+    return Tensor(data, quant).to(device)
+
+
+def _map(data: Any, function: Any, dtype: np.dtype[Any], quant: Quant) -> Any:
+    convert = functools.partial(_in_float32, function, dtype, quant)
+    if arrays.is_dask(data):
+        return data.map_blocks(convert, meta=np.empty((0,) * data.ndim, dtype))
+    return convert(data)
+
+
+def _in_float32(function: Any, dtype: np.dtype[Any], quant: Quant, data: Any) -> Array:
+    def convert() -> Any:
+        real = np.asarray(data, np.float32)
+        return function(real, np.float32(quant.scale), np.float32(quant.zero_point), dtype)
+
+    with np.errstate(all="ignore"):
+        return np.asarray(in_default_float_mode(convert), dtype)
+
+
+def _quantize(real: Array, scale: np.float32, zero_point: np.float32, dtype: np.dtype[Any]) -> Any:
+    if np.isnan(real).any():
+        raise ValidationError("NaN cannot be quantized. Replace it, e.g. with np.nan_to_num(x).")
+    return np.clip(np.rint(real / scale) + zero_point, np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def _dequantize(stored: Array, scale: np.float32, zero_point: np.float32, _: np.dtype[Any]) -> Any:
+    return (stored - zero_point) * scale
