@@ -1,0 +1,1 @@
+"""What a plugin declares: operators, window laws, kernels and hooks."""

@@ -1,0 +1,52 @@
+"""The description of one call, which is all that validation and selection see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Any
+
+import attrs
+
+from .._values.device import Device
+from .._values.info import Shape, TensorInfo
+
+
+def _read_only(mapping: Mapping[str, Any]) -> Mapping[str, Any]:
+    return MappingProxyType(dict(mapping))
+
+
+@attrs.frozen(eq=False)
+class Call:
+    """One call of an operator, without its data. `call[name]` gives an input or an attribute."""
+
+    op: str
+    dtype: str
+    """The canonical type of the value operands."""
+    inputs: Mapping[str, Any] = attrs.field(converter=_read_only)
+    """A TensorInfo each; None for an absent input, and a tuple for a tuple of indices."""
+    attributes: Mapping[str, Any] = attrs.field(converter=_read_only)
+    device: Device
+    out: TensorInfo | None = None
+    """While the operator infers it, the caller's `out` if any. None for a result on the host."""
+    shape: Shape = ()
+    """The shape of the window. Not known yet while the operator infers."""
+
+    def __getitem__(self, name: str) -> Any:
+        return self.inputs[name] if name in self.inputs else self.attributes[name]
+
+
+def flatten(inputs: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """(name, operand) in the order that kernels take them: a tuple gives one for each item."""
+    for name, operand in inputs.items():
+        for item in operand if isinstance(operand, tuple) else (operand,):
+            yield name, item
+
+
+def regroup(call: Call, operands: Any) -> dict[str, Any]:
+    """The reverse of `flatten`."""
+    rest = iter(operands)
+    return {
+        name: tuple(next(rest) for _ in info) if isinstance(info, tuple) else next(rest)
+        for name, info in call.inputs.items()
+    }

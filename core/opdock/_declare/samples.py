@@ -1,0 +1,61 @@
+"""Example calls. Queries, the conformance kit, the benchmark and the tuner all start from them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+
+from .._values import dtypes
+from .._values.info import Quant, Shape, TensorInfo, as_shape
+
+TYPICAL_SHAPE = (4096, 4096)
+
+
+@attrs.frozen
+class Values:
+    """Stands for any values of the call's type, special ones too, unless `between` bounds them."""
+
+    shape: Shape = attrs.field(converter=as_shape)
+    between: tuple[float, float] | None = None
+
+
+@attrs.frozen
+class Indices:
+    """Stands for indices from `low` up to but not including `high`, which may repeat."""
+
+    shape: Shape = attrs.field(converter=as_shape)
+    high: int
+    low: int = 0
+    dtype: str = "int64"
+
+
+@attrs.frozen(init=False)
+class Sample:
+    """One call: Sample(Values(shape), Values(shape), policy="wrap"). Real arrays serve too."""
+
+    inputs: tuple[Any, ...]
+    attributes: dict[str, Any]
+
+    def __init__(self, *inputs: Any, **attributes: Any) -> None:
+        self.__attrs_init__(inputs, attributes)  # type: ignore[attr-defined]
+
+
+def sample_quant(dtype: str, position: int) -> Quant | None:
+    """A quantization for the operand at `position`, different from its neighbours'."""
+    if dtype not in dtypes.QUANTIZED:
+        return None
+    centre = 128 if dtypes.TABLE[dtype].storage.kind == "u" else 0
+    zero_point = 0 if dtype.startswith("qsymm") else centre + (3, -9, 5)[position % 3]
+    return Quant((0.0235, 0.0187, 0.041)[position % 3], zero_point)
+
+
+def describe_input(operand: Any, dtype: str, position: int) -> Any:
+    """A sample's input with each placeholder replaced by a TensorInfo."""
+    if isinstance(operand, Values):
+        return TensorInfo(operand.shape, dtype, sample_quant(dtype, position))
+    if isinstance(operand, Indices):
+        return TensorInfo(operand.shape, operand.dtype)
+    if isinstance(operand, tuple):
+        return tuple(describe_input(item, dtype, position) for item in operand)
+    return operand
