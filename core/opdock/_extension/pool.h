@@ -1,0 +1,24 @@
+/* The thread pool. */
+#ifndef OPDOCK_POOL_H
+#define OPDOCK_POOL_H
+
+#include "opdock/abi.h"
+
+enum { POOL_MAX_THREADS = 1024 };
+
+/* Call once. Returns non-zero on failure. */
+int pool_init(void);
+
+/* The number of threads, the caller included. Workers start when first needed. */
+void pool_resize(int threads);
+
+/* Keeps calls from this thread off the pool, or lets them on again. Returns the previous state. */
+bool pool_set_serial(bool serial);
+
+/* How many threads a call from this thread may use. */
+int pool_threads(void);
+
+/* Runs every part and waits. If another call has the pool, this thread runs them all itself. */
+void pool_run(int parts, od_task *task, void *context);
+
+#endif
