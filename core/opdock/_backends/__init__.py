@@ -1,0 +1,1 @@
+"""The back ends, which build and run kernels: native, OpenCL and NumPy."""

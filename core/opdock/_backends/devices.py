@@ -1,0 +1,73 @@
+"""Finding devices by name. PyOpenCL is imported only when an OpenCL device is asked for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from .._base.errors import DeviceError, ValidationError, suggest
+from .._values.device import Device, DeviceLike
+from .._values.device_array import Session
+from .native.processor import host
+from .opencl import fork
+
+_NO_OPENCL = (
+    "Install your GPU's OpenCL driver, or PoCL to run OpenCL on the CPU "
+    '(pip install "pyopencl[pocl]").'
+)
+
+
+def local_devices() -> list[Device]:
+    from .opencl import discovery
+
+    return [host(), *discovery.handles()]
+
+
+def session_of(device: Device) -> Session:
+    from .opencl import discovery
+
+    return discovery.session_of(device)
+
+
+def find(device: DeviceLike, among: Sequence[Device] | None = None) -> Device:
+    """The device that `device` means, on this machine or `among` those of a profile."""
+    if isinstance(device, Device):
+        if among is None:
+            return device
+        device = device.name
+    spelling = device.strip().lower() if isinstance(device, str) else ""
+    if spelling == "cpu" and among is None:
+        return host()
+    if not re.fullmatch(r"cpu|gpu|opencl(:[0-9]{1,9})?", spelling):
+        hint = suggest(device, ["cpu", "gpu", "opencl", "opencl:0"])
+        raise ValidationError(f"unknown device {device!r}. {hint}")
+
+    known = local_devices() if among is None else among
+    opencl = [each for each in known if each.name != "cpu"]
+    gpus = [each for each in opencl if each.kind == "gpu"]
+    matches = {"gpu": gpus, "opencl": gpus + [each for each in opencl if each not in gpus]}.get(
+        spelling, [each for each in known if each.name == spelling]
+    )
+    if not matches:
+        if among is None:
+            fork.refuse_if_inherited()
+        listed = ", ".join(f"{each.name} ({each.model})" for each in known)
+        where = "this machine" if among is None else "the profile"
+        remedy = f" {_NO_OPENCL}" if among is None and not opencl else ""
+        raise DeviceError(f"there is no device {spelling!r}; {where} has {listed}.{remedy}")
+    if len(matches) > 1 and among is None:
+        from .opencl import discovery
+
+        return next((each for each in matches if not discovery.fault_of(each)), matches[0])
+    return matches[0]
+
+
+def find_local(device: DeviceLike) -> Device:
+    """As `find`, for a device that is to run something."""
+    found = find(device)
+    if found.remote:
+        raise DeviceError(
+            f"{found.name} ({found.model}) comes from a profile: it answers which, explain and "
+            "kernels, but runs nothing. Use a device of od.devices()."
+        )
+    return found

@@ -1,0 +1,1 @@
+"""C micro-kernels: ISA levels, compiling, caching and loading."""

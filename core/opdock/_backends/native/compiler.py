@@ -1,0 +1,93 @@
+"""The C compiler."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+
+from ..._base import settings
+from ..._base.errors import DeviceError
+
+INCLUDE = Path(__file__).parent / "include"
+
+# Contraction and fast-math would change results; wrapping makes signed overflow defined.
+FLAGS = (
+    *("-std=gnu11", "-O3", "-shared", "-fPIC", "-fvisibility=hidden"),
+    *("-ffp-contract=off", "-fno-math-errno", "-fwrapv", "-fno-strict-aliasing"),
+    *("-Wall", "-Werror=implicit-function-declaration", "-Werror=return-type"),
+)
+_TIMEOUT_SECONDS = 600
+_REMEDY = "install a C compiler (GCC or Clang), or point CC at one"
+
+
+@attrs.frozen
+class Compiler:
+    command: tuple[str, ...]
+    identity: str
+    """Changes when the command or any program that it names does."""
+
+    def compile(self, unit: str, flags: Sequence[str]) -> bytes:
+        """The shared library built from the text `unit`."""
+        try:
+            with tempfile.TemporaryDirectory(prefix="opdock-") as folder:
+                Path(folder, "unit.c").write_text(unit, encoding="utf-8")
+                outcome = subprocess.run(
+                    [*self.command, *FLAGS, *flags, f"-I{INCLUDE}", "unit.c", "-ounit.so", "-lm"],
+                    cwd=folder,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    timeout=_TIMEOUT_SECONDS,
+                    check=False,
+                )
+                log = outcome.stdout.decode(errors="replace").strip()
+                if outcome.returncode:
+                    raise DeviceError(f"{self} exited with {outcome.returncode}\n{log}".strip())
+                if log:
+                    settings.log.info("%s says:\n%s", self, log)
+                return Path(folder, "unit.so").read_bytes()
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise DeviceError(f"cannot run {self}: {error}") from None
+
+    def __str__(self) -> str:
+        return shlex.join(self.command)
+
+
+def find() -> Compiler | None:
+    chosen = settings.text("CC")
+    try:
+        words = [chosen] if shutil.which(chosen) else shlex.split(chosen)
+    except ValueError:
+        return None
+    for program, *arguments in [words] if words else [["cc"], ["gcc"], ["clang"]]:
+        if path := shutil.which(program):
+            command = (os.path.abspath(path), *arguments)
+            files = [os.stat(found) for found in map(shutil.which, command) if found]
+            return Compiler(command, repr((command, [(f.st_size, f.st_mtime_ns) for f in files])))
+    return None
+
+
+def fault(probe: bool) -> str | None:
+    """Why nothing can be compiled, with the remedy. With `probe`, the compiler is tried."""
+    compiler, chosen = find(), settings.text("CC")
+    if compiler is None:
+        cause = f"CC is {chosen!r}, which is not a program" if chosen else "there is no C compiler"
+        return f"{cause}; {_REMEDY}"
+    return _probe(compiler) if probe else None
+
+
+@functools.cache
+def _probe(compiler: Compiler) -> str | None:
+    try:
+        compiler.compile("#include <string.h>\nint opdock_probe;\n", ())
+    except DeviceError as error:
+        return f"the C compiler does not work ({' '.join(str(error).split())[:300]}); {_REMEDY}"
+    return None

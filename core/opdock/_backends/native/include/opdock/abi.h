@@ -1,0 +1,90 @@
+/* The C ABI between opdock and a compiled micro-kernel library.
+ *
+ * Libraries built against one OD_ABI_VERSION load in every later release, so structures here only
+ * ever grow at the end. Sources call the wrappers in kernel.h rather than od_runtime itself. */
+#ifndef OPDOCK_ABI_H
+#define OPDOCK_ABI_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define OD_ABI_VERSION 1
+#define OD_MAX_AXES 32
+#define OD_MAX_ELEMENTWISE_INPUTS 4
+/* The widest register of any ISA level. */
+#define OD_MAX_VECTOR_BYTES 64
+
+typedef enum { OD_BOOL = 'b', OD_SIGNED = 'i', OD_UNSIGNED = 'u', OD_FLOAT = 'f' } od_kind;
+
+typedef enum { OD_OK, OD_OUT_OF_MEMORY, OD_BAD_DATA, OD_BAD_INDEX, OD_BAD_KERNEL } od_status;
+
+/* A view of an operand. An absent optional operand has no data. */
+typedef struct {
+  char *data;
+  int64_t size; /* in elements */
+  int32_t kind; /* an od_kind: how the elements are stored */
+  int32_t item_size;
+  int32_t rank;
+  bool swapped; /* in the other byte order */
+  bool aligned; /* every element lies at a multiple of item_size */
+  int64_t shape[OD_MAX_AXES];
+  int64_t strides[OD_MAX_AXES]; /* in bytes; may be zero or negative */
+} od_tensor;
+
+/* One number from the plan, in each form that a micro-kernel may want. */
+typedef struct {
+  int64_t i64;
+  double f64;
+  float f32;
+} od_param;
+
+/* A contiguous run of an elementwise operator. An input that does not advance points at
+ * OD_MAX_VECTOR_BYTES of one repeated element. `out` may equal an input. */
+typedef struct {
+  int64_t count;
+  const char *inputs[OD_MAX_ELEMENTWISE_INPUTS];
+  bool advances[OD_MAX_ELEMENTWISE_INPUTS];
+  char *out;
+  bool stream; /* store past the caches */
+  const od_param *params;
+} od_row;
+
+typedef void od_row_function(const od_row *row);
+typedef void od_task(void *context, int part);
+
+typedef struct od_runtime od_runtime;
+
+typedef struct {
+  const od_runtime *runtime;
+  const od_tensor *inputs; /* in the operator's order; a tuple of indices gives one each */
+  int32_t input_count;
+  bool out_is_new;      /* nobody sees `out` unless the call succeeds */
+  const od_tensor *out; /* NULL if the operator returns a result on the host */
+  const od_param *params;
+} od_call;
+
+/* Each member is documented at its wrapper in kernel.h. */
+struct od_runtime {
+  int (*parts)(const od_call *call, int64_t work);
+  void (*parallel)(const od_call *call, int parts, od_task *task, void *context);
+  void *(*scratch)(od_call *call, int64_t bytes);
+  void *(*result)(od_call *call, od_kind kind, int item_size, int rank, const int64_t *shape);
+  void (*squash)(od_tensor *tensor, bool any_order);
+  const void *(*read)(const od_tensor *tensor, int64_t start, int64_t count, void *block);
+  void (*write)(const od_tensor *tensor, int64_t start, int64_t count, const void *block);
+  od_status (*copy)(od_call *call, const od_tensor *from, const od_tensor *to);
+  od_status (*bad_data)(od_call *call, const char *message);
+  od_status (*bad_index)(od_call *call, uint64_t magnitude, bool negative, int64_t position,
+                         int axis, int64_t axis_size);
+};
+
+/* What a library exports for each type, as od_entry_<type>. It has `row` or `run`, not both. */
+typedef struct {
+  int32_t abi_version;
+  int32_t row_inputs;
+  od_row_function *row;
+  od_status (*run)(od_call *call);
+} od_entry;
+
+#endif

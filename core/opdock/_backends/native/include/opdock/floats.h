@@ -1,0 +1,39 @@
+/* Arithmetic on vectors of floats. Part of vector.h. */
+
+OD_INLINE od_vec od_abs(od_vec x) { return (od_vec)((od_mask)x & ~(od_mask)od_splat(-0.0f)); }
+
+/* NaN wins and -0 < +0. Unordered or equal lanes are OR-ed, which keeps a NaN and a sign. */
+OD_INLINE od_vec od_min(od_vec a, od_vec b) {
+  return od_select(a < b, a, od_select(b < a, b, (od_vec)((od_mask)a | (od_mask)b)));
+}
+
+OD_INLINE od_vec od_max(od_vec a, od_vec b) { return -od_min(-a, -b); }
+
+OD_INLINE od_vec od_sqrt(od_vec x) {
+  for (int lane = 0; lane < OD_LANES; lane++)
+    x[lane] = (od_value)(OD_VALUE_BITS == 64 ? __builtin_sqrt(x[lane]) : __builtin_sqrtf(x[lane]));
+  return x;
+}
+
+OD_INLINE od_vec od_round_even(od_vec x) {
+#ifdef OD_ISA_ROUND_EVEN
+  return (od_vec)OD_ISA_ROUND_EVEN(x);
+#else
+  /* From here up every float is whole, so adding this rounds the fraction away. */
+  const od_vec whole = od_splat(OD_VALUE_BITS == 64 ? 0x1p52 : 0x1p23);
+  const od_vec magnitude = od_abs(x);
+  const od_mask sign = (od_mask)x ^ (od_mask)magnitude;
+  return od_select(magnitude < whole, (od_vec)((od_mask)(magnitude + whole - whole) | sign), x);
+#endif
+}
+
+OD_INLINE od_vec od_round_down(od_vec x) {
+#ifdef OD_ISA_ROUND_DOWN
+  return (od_vec)OD_ISA_ROUND_DOWN(x);
+#else
+  const od_vec nearest = od_round_even(x);
+  return nearest - od_select(nearest > x, od_splat(1), od_splat(0));
+#endif
+}
+
+OD_INLINE od_vec od_round_up(od_vec x) { return -od_round_down(-x); }

@@ -1,0 +1,142 @@
+/* What every micro-kernel source can use, whatever its element type.
+ *
+ * The core compiles a unit that includes this header once, and then vector.h and the source once
+ * for each type. Names that depend on the type are macros that append it. */
+#ifndef OPDOCK_KERNEL_H
+#define OPDOCK_KERNEL_H
+
+#include <string.h>
+
+#include "abi.h"
+
+#define OD_PASTE_(a, b) a##b
+#define OD_PASTE(a, b) OD_PASTE_(a, b)
+#define OD_PASTE3(a, b, c) OD_PASTE(OD_PASTE(a, b), c)
+
+/* A file-scope name of your own, made distinct for each type. */
+#define OD_NAME(name) OD_PASTE(name##_, OD_DTYPE)
+
+#define OD_INLINE static inline __attribute__((always_inline, unused))
+#define OD_VECTOR_OF(type) type __attribute__((vector_size(OD_VECTOR_BYTES)))
+
+typedef OD_VECTOR_OF(uint8_t) od_bytes;
+
+#define od_type OD_NAME(od_type)
+#define od_value OD_NAME(od_value)
+#define od_vec OD_NAME(od_vec)
+#define od_mask OD_NAME(od_mask)
+#define od_splat OD_NAME(od_splat)
+#define od_select(where, yes, no) OD_NAME(od_blend)((od_mask)(where), yes, no)
+#define od_any(mask) OD_NAME(od_any_lane)((od_mask)(mask))
+#define od_min OD_NAME(od_min)
+#define od_max OD_NAME(od_max)
+#define od_abs OD_NAME(od_abs)
+#define od_sqrt OD_NAME(od_sqrt)
+#define od_round_even OD_NAME(od_round_even)
+#define od_round_down OD_NAME(od_round_down)
+#define od_round_up OD_NAME(od_round_up)
+#define od_add_sat OD_NAME(od_add_sat)
+#define od_sub_sat OD_NAME(od_sub_sat)
+#define od_load OD_NAME(od_load)
+#define od_store OD_NAME(od_store)
+#define od_get OD_NAME(od_get)
+#define od_put OD_NAME(od_put)
+
+/* Elements in an od_vec. */
+#define OD_LANES ((int)(sizeof(od_vec) / sizeof(od_value)))
+#define OD_KIND \
+  (OD_IS_BOOL ? OD_BOOL : OD_IS_FLOAT ? OD_FLOAT : OD_IS_SIGNED ? OD_SIGNED : OD_UNSIGNED)
+/* The kernel's `params`, by name, from an od_call. */
+#define OD_PARAMS(call) ((const od_params *)(call)->params)
+
+#define OD_EXPORT_ENTRY __attribute__((visibility("default"))) const od_entry OD_NAME(od_entry)
+
+/* OD_KERNEL(call) { ... return OD_OK; } defines a kernel that runs its own loops. */
+#define OD_KERNEL(call)                                         \
+  static od_status OD_NAME(od_run)(od_call *);                  \
+  OD_EXPORT_ENTRY = {OD_ABI_VERSION, 0, NULL, OD_NAME(od_run)}; \
+  static od_status OD_NAME(od_run)(od_call * call)
+
+/* OD_ELEMENTWISE(a, b) { return a + b; } defines a kernel by its arithmetic on one od_vec of each
+ * input. `params` is in scope. */
+#define OD_ELEMENTWISE(...) \
+  OD_ELEMENTWISE_(OD_FIFTH(__VA_ARGS__, 4, 3, 2, 1, ), __VA_ARGS__, od_b, od_c, od_d, )
+#define OD_FIFTH(a, b, c, d, fifth, ...) fifth
+#define OD_ELEMENTWISE_(count, a, b, c, d, ...)                                          \
+  OD_INLINE od_vec OD_NAME(od_apply)(od_vec, od_vec, od_vec, od_vec, const od_params *); \
+  static void OD_NAME(od_row_of)(const od_row *row) {                                    \
+    OD_NAME(od_row_loop)(row, count, OD_NAME(od_apply));                                 \
+  }                                                                                      \
+  OD_EXPORT_ENTRY = {OD_ABI_VERSION, count, OD_NAME(od_row_of), NULL};                   \
+  OD_INLINE od_vec OD_NAME(od_apply)(                                                    \
+      od_vec a, od_vec b __attribute__((unused)), od_vec c __attribute__((unused)),      \
+      od_vec d __attribute__((unused)), const od_params *params __attribute__((unused)))
+
+OD_INLINE int64_t od_lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+OD_INLINE int64_t od_greater(int64_t a, int64_t b) { return a > b ? a : b; }
+
+/* How many threads `work` elements deserve, given the pool and the kernel's minimum workload. */
+OD_INLINE int od_parts(const od_call *call, int64_t work) {
+  return call->runtime->parts(call, work);
+}
+
+/* Where part `part` of `parts` even shares of `total` starts; part + 1 gives its end. */
+OD_INLINE int64_t od_share(int64_t total, int part, int parts) {
+  return total / parts * part + od_lesser(part, total % parts);
+}
+
+/* Runs task(context, part) for each part, in any order and maybe at once, and waits for them.
+ * Of the functions below, a task may call only od_squash, od_read and od_write. */
+OD_INLINE void od_parallel(const od_call *call, int parts, od_task *task, void *context) {
+  call->runtime->parallel(call, parts, task, context);
+}
+
+/* Uninitialized memory, aligned to a cache line and freed when the call ends; or NULL. */
+OD_INLINE void *od_scratch(od_call *call, int64_t bytes) {
+  return call->runtime->scratch(call, bytes);
+}
+
+/* Memory for the next value of a host result, or NULL. Rank 0 becomes a NumPy scalar. */
+OD_INLINE void *od_result(od_call *call, od_kind kind, int item_size, int rank,
+                          const int64_t *shape) {
+  return call->runtime->result(call, kind, item_size, rank, shape);
+}
+
+/* The same elements on as few axes as possible (one at least): in row-major order, or with
+ * `any_order` in the order that is fastest to read. */
+OD_INLINE od_tensor od_squash(const od_call *call, const od_tensor *tensor, bool any_order) {
+  od_tensor squashed = *tensor;
+  call->runtime->squash(&squashed, any_order);
+  return squashed;
+}
+
+/* `count` elements from row-major position `start`, contiguous, aligned and in native byte order:
+ * the tensor's own memory if it is like that, else `block`, filled. */
+OD_INLINE const void *od_read(const od_call *call, const od_tensor *tensor, int64_t start,
+                              int64_t count, void *block) {
+  return call->runtime->read(tensor, start, count, block);
+}
+
+/* Stores `count` elements from `block` at row-major position `start`. */
+OD_INLINE void od_write(const od_call *call, const od_tensor *tensor, int64_t start, int64_t count,
+                        const void *block) {
+  call->runtime->write(tensor, start, count, block);
+}
+
+/* Copies with broadcasting, on the pool. The two are the same view or do not overlap. */
+OD_INLINE od_status od_copy(od_call *call, const od_tensor *from, const od_tensor *to) {
+  return call->runtime->copy(call, from, to);
+}
+
+/* Return this to raise ValidationError(message). */
+OD_INLINE od_status od_bad_data(od_call *call, const char *message) {
+  return call->runtime->bad_data(call, message);
+}
+
+/* Return this to raise IndexOutOfRangeError. `position` is row-major in the call's window. */
+OD_INLINE od_status od_bad_index(od_call *call, uint64_t magnitude, bool negative, int64_t position,
+                                 int axis, int64_t axis_size) {
+  return call->runtime->bad_index(call, magnitude, negative, position, axis, axis_size);
+}
+
+#endif

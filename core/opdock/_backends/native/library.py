@@ -1,0 +1,162 @@
+"""One source at one ISA level as a shared library: from the wheel, the cache or the compiler."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import time
+from pathlib import Path
+
+from ... import _runtime
+from ..._base import disk_cache, settings
+from ..._base.errors import DeviceError
+from ..._base.locks import ForkSafeLock
+from ..._values import dtypes
+from .. import sources
+from . import compiler, isa
+
+PREBUILT_FOLDER = "_prebuilt"
+
+
+class Entry(ctypes.Structure):
+    """The start of od_entry."""
+
+    _fields_ = (("abi_version", ctypes.c_int32), ("row_inputs", ctypes.c_int32))
+
+
+@functools.cache
+def _headers_digest() -> str:
+    return disk_cache.digest(*(path.read_bytes() for path in sorted(compiler.INCLUDE.rglob("*.h"))))
+
+
+class Library:
+    def __init__(
+        self, source: Path, level: isa.Level, types: tuple[str, ...], defines: str, params: str
+    ) -> None:
+        self.source = source
+        self.level = level
+        self._types = types
+        self._defines = defines
+        self._params = params
+        self._loaded: ctypes.CDLL | None = None
+        self._lock = ForkSafeLock()
+
+    @functools.cached_property
+    def _text(self) -> str:
+        return sources.expand(self.source)
+
+    def unit(self) -> str:
+        """The C that includes the source once for each type."""
+        level = self.level
+        parts = [
+            self._defines,
+            sources.define_lines(
+                {"OD_VECTOR_BYTES": level.vector_bytes, f"OD_LEVEL_{level.name.upper()}": 1}
+            ),
+            f'#define OD_ISA_HEADER "{level.header}"\n' if level.header else "",
+            "#include <opdock/kernel.h>\n",
+            self._params,
+        ]
+        for name in self._types:
+            macros = sources.type_macros(dtypes.TABLE[name], dtypes.TABLE[name].c_type)
+            parts += [sources.define_lines(macros), "#include <opdock/vector.h>\n", self._text]
+            parts += [f"#undef {macro}\n" for macro in macros]
+        return "".join(parts)
+
+    @functools.cached_property
+    def prebuilt_path(self) -> Path:
+        """Where a wheel carries it. Wheels outlive releases of the core, so the name depends on
+        what the plugin wrote and on nothing of the core's."""
+        files = _with_local_headers(self.source)
+        key = disk_cache.digest(
+            *map(sources.read, files), self._defines, *self._types, self._params
+        )
+        name = f"{self.source.stem}-{isa.machine()}-{self.level.name}-{key[:16]}.so"
+        return self.source.parent / PREBUILT_FOLDER / name
+
+    def _cache_key(self, built_by: compiler.Compiler | None) -> str:
+        """Without a compiler, a prefix that matches what any compiler has built."""
+        flags = (*compiler.FLAGS, *self.level.flags)
+        key = disk_cache.digest(self.unit(), _headers_digest(), isa.machine(), *flags)
+        return f"c-{key}-{disk_cache.digest(built_by.identity)[:8] if built_by else ''}"
+
+    def _find_cached(self, probe: bool) -> Path | None:
+        found = compiler.find()
+        return disk_cache.find(self._cache_key(found)) or (
+            disk_cache.find(self._cache_key(None)) if found and compiler.fault(probe) else None
+        )
+
+    def unbuildable(self, probe: bool) -> str | None:
+        if self._loaded or self.prebuilt_path.exists() or self._find_cached(probe):
+            return None
+        fault = compiler.fault(probe)
+        return fault and f"is not built yet, and {fault}"
+
+    def compile(self) -> bytes:
+        found, started = compiler.find(), time.perf_counter()
+        try:
+            if found is None:
+                raise DeviceError(compiler.fault(probe=False))
+            binary = found.compile(self.unit(), self.level.flags)
+        except DeviceError as error:
+            raise DeviceError(f"cannot build {self}: {error}") from None
+        settings.log.info("built %s in %.1f s", self, time.perf_counter() - started)
+        return binary
+
+    def _load(self) -> ctypes.CDLL:
+        for find in (lambda: self.prebuilt_path, lambda: self._find_cached(probe=True)):
+            if library := _try_loading(find()):
+                return library
+        binary = self.compile()
+        if library := _try_loading(disk_cache.store(self._cache_key(compiler.find()), binary)):
+            return library
+        import tempfile
+
+        try:
+            with tempfile.TemporaryDirectory(prefix="opdock-") as folder:
+                Path(folder, "unit.so").write_bytes(binary)
+                return ctypes.CDLL(str(Path(folder, "unit.so")))
+        except OSError as error:
+            raise DeviceError(f"cannot load {self}: {error}") from None
+
+    def entry(self, dtype: str) -> Entry:
+        """The entry for a type. Libraries are never unloaded, so its address stays good."""
+        with self._lock:
+            self._loaded = self._loaded or self._load()
+        try:
+            entry = Entry.in_dll(self._loaded, f"od_entry_type_{dtype}")
+        except ValueError:
+            raise DeviceError(
+                f"{self} defines no kernel for {dtype}. Use OD_ELEMENTWISE or OD_KERNEL in it."
+            ) from None
+        if entry.abi_version > _runtime.ABI_VERSION:
+            raise DeviceError(
+                f"{self} was built for C ABI {entry.abi_version}, but this opdock has "
+                f"{_runtime.ABI_VERSION}. Upgrade opdock."
+            )
+        return entry
+
+    def __str__(self) -> str:
+        return f"{self.source.name} for {self.level.name}"
+
+
+def _with_local_headers(source: Path) -> list[Path]:
+    files = [source.resolve()]
+    for path in files:
+        for name in sources.LOCAL_INCLUDE.findall(sources.read(path)):
+            header = (path.parent / name).resolve()
+            if header.is_file() and header not in files:
+                files.append(header)
+    return files
+
+
+def _try_loading(path: Path | None) -> ctypes.CDLL | None:
+    if path is None or not path.exists():
+        return None
+    try:
+        library = ctypes.CDLL(str(path))
+    except OSError as error:
+        settings.log.info("cannot load %s: %s", path, error)
+        return None
+    settings.log.debug("loaded %s", path)
+    return library

@@ -1,0 +1,139 @@
+"""Declaring OpenCL kernels, and binding one to a call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+import attrs
+
+from ..._base.errors import DeviceError, warn_once
+from ..._base.memo import Memo
+from ..._declare.call import Call, regroup
+from ..._declare.kernel import Kernel, KernelOptions, Runner, declare
+from ..._declare.operator import Elementwise, Operator
+from ..._values import dtypes
+from ..._values.device import Device
+from ..._values.device_array import DeviceArray
+from .. import devices, sources
+from .launcher import Launcher
+from .program_text import DEFAULT_GROUP_SIZE, program_text
+from .views import fits_view
+
+FLUSHES_DENORMALS = (
+    "flushes float32 denormals to zero, so results near zero may differ from the CPU's"
+)
+
+
+@attrs.frozen
+class Source:
+    path: Path
+    run: Callable[..., Any] | None
+    params: sources.Params
+    defines: sources.Defines | Callable[[Call], sources.Defines]
+    group_size: int
+    any_layout: bool
+    rank = 0
+
+    def unmet(self, device: Device, dtype: str | None) -> str | None:
+        if device.name == "cpu":
+            return 'runs on OpenCL devices; pass device="opencl"'
+        extension = dtype and dtypes.TABLE[dtype].opencl_extension
+        if extension and extension not in device.features:
+            return f'{dtype} needs {extension}, which {device} lacks; use device="cpu"'
+        return None
+
+    def unbuildable(self, device: Device, probe: bool) -> str | None:
+        return None
+
+    def default_tuning(self, call: Call) -> int:
+        """The work-group size."""
+        return self.group_size
+
+    def build(self, operator: Operator, call: Call, tuned: int | None) -> Runner:
+        if not (self.run or isinstance(operator, Elementwise)):
+            raise DeviceError(
+                f"{self.path.name} needs run=, as {operator.name} is not Elementwise."
+            )
+        if "denormals" not in call.device.features:
+            warn_once(f"{call.device} ({call.device.model}) {FLUSHES_DENORMALS}.")
+        defines = self.defines(call) if callable(self.defines) else self.defines
+        inputs = 0 if self.run else len(operator.inputs)
+        text = program_text(sources.expand(self.path), call.dtype, defines, self.params, inputs)
+        return _Bound(self, call, text, tuned or self.group_size)
+
+
+class _Bound:
+    """A runner. Operands may be on a caller's own queue, so it has a launcher for each session."""
+
+    def __init__(self, source: Source, call: Call, text: str, group_size: int) -> None:
+        self._source, self._call, self._text, self._group_size = source, call, text, group_size
+        self._params = sources.pack_params(source.params, call)
+        self._storage = call.out.storage if call.out else None
+        self._others: Memo[Launcher] = Memo(2)
+        self._own = self._launcher_on(devices.session_of(call.device))
+
+    def _launcher_on(self, session: Any) -> Launcher:
+        label = f"{self._source.path.name} for {self._call.dtype}"
+        program = session.program(self._text, self._group_size, label)
+        return Launcher(self._call, session, program, self._params)
+
+    def __call__(self, *operands: Any) -> Any:
+        *inputs, out = operands
+        session = (inputs[0] or next(filter(None, inputs)))._session
+        launcher = self._own
+        if session is not launcher._session:
+            launcher = self._others.get(session, lambda: self._launcher_on(session))
+        if out is None and self._call.out:
+            out = session.empty(self._call.out.shape, self._storage)
+        if self._source.run is None:
+            session.map(launcher._program, [*inputs, out], self._params)
+            return out
+        return self._drive(self._source.run, launcher, inputs, out)
+
+    def _drive(
+        self,
+        run: Callable[..., Any],
+        launcher: Launcher,
+        inputs: list[Any],
+        out: DeviceArray | None,
+    ) -> Any:
+        session, any_layout = launcher._session, self._source.any_layout
+        if not any_layout:
+            inputs = [
+                each if each is None or each.dense else session.clone(each) for each in inputs
+            ]
+        grouped = regroup(self._call, inputs).values()
+        if out is None:
+            return run(launcher, *grouped)
+        fit = out.dense or (any_layout and fits_view(out._layout))
+        target = out if fit else session.empty(out.shape, out.dtype)
+        run(launcher, *grouped, target)
+        session.copy(target, out)
+        return out
+
+
+def opencl_kernel(
+    op: Operator | str,
+    source: str | PathLike[str],
+    *,
+    run: Callable[..., Any] | None = None,
+    params: sources.Params | None = None,
+    defines: sources.Defines | Callable[[Call], sources.Defines] | None = None,
+    group_size: int = DEFAULT_GROUP_SIZE,
+    any_layout: bool = False,
+    **options: Unpack[KernelOptions],
+) -> Kernel:
+    """A kernel from a .cl file beside the calling module.
+
+    The source is an OD_ELEMENTWISE, or has OD_KERNELs that `run(launcher, *inputs, out)` launches;
+    for a result on the host, `run(launcher, *inputs)` returns it. `run` gets dense DeviceArrays
+    unless `any_layout` is set. `params` is as for `native_kernels`. `defines` are macros, and may
+    be a function of the Call; each distinct set builds a program, so keep shapes out of them.
+    """
+    path = sources.beside_caller(source)
+    sources.params_struct(params or {})  # refuses bad names while the plugin loads
+    implementation = Source(path, run, dict(params or {}), defines or {}, group_size, any_layout)
+    return declare(op, "opencl", implementation, options)

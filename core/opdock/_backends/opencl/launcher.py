@@ -1,0 +1,88 @@
+"""What a kernel of several launches drives its program with."""
+
+from __future__ import annotations
+
+import struct
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..._base.errors import PluginError, suggest
+from ..._declare.call import Call
+from ..._values import dtypes
+from ..._values.device_array import DeviceArray
+from ..._values.dtypes import Array, DTypeLike
+from ..._values.info import Shape
+from .views import View, fits_view, pack_view
+
+if TYPE_CHECKING:
+    from .program import Program
+    from .session import Session
+
+_LONG = struct.Struct("=q")
+
+
+class Launcher:
+    """The built program and the queue for one plan. Everything it does runs in order."""
+
+    def __init__(self, call: Call, session: Session, program: Program, params: bytes) -> None:
+        self.call = call
+        self.params = params
+        """The bytes of the kernel's `od_params`, to pass as an argument."""
+        self.group_size = program.group_size
+        """OD_GROUP_SIZE in the source."""
+        self.compute_units = session.compute_units
+        self._session = session
+        self._program = program
+
+    def groups_for(self, items: int) -> int:
+        """How many groups hold this many work-items."""
+        return -(-items // self.group_size)
+
+    def launch(self, kernel: str, groups: int, *arguments: Any) -> None:
+        """Queue an OD_KERNEL. A dense DeviceArray becomes a pointer, a View a pointer and an
+        od_view, an int a long; NumPy scalars and bytes go as they are."""
+        if kernel not in self._program.kernels:
+            hint = suggest(kernel, self._program.kernels)
+            raise PluginError(f"{self._program.label} has no kernel {kernel!r}. {hint}")
+        packed: list[Any] = []
+        for argument in arguments:
+            if type(argument) is DeviceArray and argument._layout.dense:
+                packed.append(argument._buffer)
+            elif isinstance(argument, int):
+                packed.append(_LONG.pack(argument))
+            elif isinstance(argument, View):
+                array = argument.array
+                array = array if fits_view(array._layout) else self._session.clone(array)
+                packed += [array._buffer, pack_view(array._layout)]
+            elif isinstance(argument, np.generic | bytes):
+                packed.append(argument.tobytes() if isinstance(argument, np.generic) else argument)
+            else:
+                raise PluginError(
+                    f"{self.call.op}: cannot pass {argument!r} to {kernel}. Wrap a strided array "
+                    "in View, and give a float its width, as in np.float32(x)."
+                )
+        if len(packed) != self._program.argument_counts[kernel]:
+            raise PluginError(
+                f"{self.call.op}: {kernel} takes {self._program.argument_counts[kernel]} "
+                f"arguments, but got {len(packed)}. A View counts as two."
+            )
+        if groups:
+            self._session.launch(self._program, kernel, groups, packed)
+
+    def empty(self, shape: Shape | int, dtype: DTypeLike) -> DeviceArray:
+        """Scratch memory from the pool, which gets it back when the array is dropped."""
+        storage = (
+            dtype if isinstance(dtype, np.dtype) else dtypes.TABLE[dtypes.canonical(dtype)].storage
+        )
+        return self._session.empty((shape,) if isinstance(shape, int) else shape, storage)
+
+    def upload(self, array: Array) -> DeviceArray:
+        return self._session.upload(array)
+
+    def copy(self, source: DeviceArray, target: DeviceArray) -> None:
+        """Copy with broadcasting. The two are the same view or do not overlap."""
+        self._session.copy(source, target)
+
+    def fill(self, target: DeviceArray, value: float) -> None:
+        self._session.fill(target, value)

@@ -1,0 +1,94 @@
+"""Building OpenCL programs, through a cache on disk."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+import pyopencl as cl
+
+from ..._base import disk_cache, settings
+from ..._base.errors import DeviceError
+from ..._base.locks import ForkSafeLock
+
+
+class Program:
+    """A program for the largest group size, up to the one asked for, at which all its kernels run."""
+
+    def __init__(self, context: Any, device: Any, text: str, group_size: int, label: str) -> None:
+        limit = min(group_size, device.max_work_group_size, device.max_work_item_sizes[0])
+        self.group_size = 1 << (limit.bit_length() - 1)
+        while True:
+            sized = f"#define OD_GROUP_SIZE {self.group_size}\n{text}"
+            kernels = _build(context, device, sized, label).all_kernels()
+            if all(_fits(kernel, device, self.group_size) for kernel in kernels):
+                break
+            if self.group_size == 1:
+                raise DeviceError(f"{label} needs more local memory than {device.name} has.")
+            self.group_size //= 2
+        self.label = label
+        self.kernels = {kernel.function_name: kernel for kernel in kernels}
+        self.argument_counts = {name: kernel.num_args for name, kernel in self.kernels.items()}
+        self.lock = ForkSafeLock()  # a kernel object holds its arguments until it is enqueued
+
+
+def _fits(kernel: Any, device: Any, group_size: int) -> bool:
+    info = cl.kernel_work_group_info
+    return bool(
+        kernel.get_work_group_info(info.WORK_GROUP_SIZE, device) >= group_size
+        and kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device) <= device.local_mem_size
+    )
+
+
+def _options(device: Any) -> bytes:
+    exact_division = device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
+    return b"-cl-std=CL1.2" + (
+        b" -cl-fp32-correctly-rounded-divide-sqrt" if exact_division else b""
+    )
+
+
+# These use PyOpenCL's bare program class. Its wrapper keeps a second cache, which has no checksums
+# and no bound, adds an -I option, and turns NVIDIA's harmless log into a warning.
+def _build(context: Any, device: Any, text: str, label: str) -> Any:
+    options = _options(device)
+    driver = (device.platform.version, device.name, device.version, device.driver_version)
+    key = f"cl-{disk_cache.digest(text, options, *driver)}"
+    if entry := disk_cache.find(key):
+        try:
+            program = cl._cl._Program(context, [device], [entry.read_bytes()])
+            program._build(options, [device])
+        except (cl.Error, OSError) as error:
+            settings.log.info("cannot load %s: %s", entry, error)
+        else:
+            return program
+
+    started = time.perf_counter()
+    program = compile_text(context, device, text, label)
+    settings.log.info(
+        "built %s for %s in %.1f s", label, device.name, time.perf_counter() - started
+    )
+    try:
+        place = program.get_info(cl.program_info.DEVICES).index(device)
+        binary = program.get_info(cl.program_info.BINARIES)[place]
+    except cl.Error as error:
+        settings.log.info("%s gives no binary for %s: %s", device.name, label, error)
+    else:
+        disk_cache.store(key, binary)
+    return program
+
+
+def compile_text(context: Any, device: Any, text: str, label: str) -> Any:
+    program, failure = cl._cl._Program(context, text), None
+    try:
+        program._build(_options(device), [device])
+    except cl.Error as error:
+        failure = error
+    try:
+        log = program.get_build_info(device, cl.program_build_info.LOG).strip()
+    except cl.Error:
+        log = ""
+    if failure:
+        raise DeviceError(f"cannot build {label} for {device.name}:\n{log or failure}")
+    if log:
+        settings.log.info("the compiler of %s says of %s:\n%s", device.name, label, log)
+    return program

@@ -1,0 +1,191 @@
+"""One OpenCL queue, with its buffer pool and its programs."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from ..._base.errors import DeviceError, OutOfMemoryError
+from ..._base.locks import ForkSafeLock
+from ..._base.memo import Memo
+from ..._runtime import in_default_float_mode
+from ..._values import arrays
+from ..._values.device import Device
+from ..._values.device_array import DeviceArray
+from ..._values.dtypes import Array
+from ..._values.info import Shape
+from ..._values.layout import layout_of
+from . import fork, views
+from .program import Program
+from .program_text import DEFAULT_GROUP_SIZE, copy_text
+
+# The pool keeps freed buffers for reuse, up to this share of the device's memory.
+_IDLE_SHARE = 1 / 8
+# It also rounds sizes up, by 1/16 at most, which must not carry them past the device's limit.
+_POOLED_SHARE_OF_LIMIT = 7 / 8
+_NO_PARAMS = bytes(24)
+
+_programs: Memo[Program] = Memo(512)
+_building = ForkSafeLock()
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+
+
+class Session:
+    """Commands run in order, so a buffer can go back to the pool while work on it is still queued:
+    whatever uses it next is queued later."""
+
+    def __init__(self, device: Device, queue: Any) -> None:
+        self.device = device
+        self.queue = queue
+        self.compute_units: int = queue.device.max_compute_units
+        unordered = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+        self._needs_barriers = bool(queue.properties & unordered)
+        self._max_bytes: int = queue.device.max_mem_alloc_size
+        self._max_idle_bytes = queue.device.global_mem_size * _IDLE_SHARE
+        self._allocator = cl._cl.ImmediateAllocator(queue)
+        self._pool = cl._cl.MemoryPool(self._allocator)
+        self._pool_lock = ForkSafeLock()
+        _sessions.add(self)
+
+    def _error(self, error: Exception) -> DeviceError:
+        if isinstance(error, cl.MemoryError):
+            return OutOfMemoryError(f"out of memory on {self.device} ({error}). Free some tensors.")
+        return DeviceError(f"{self.device} failed: {error}")
+
+    def _keep_order(self) -> None:
+        if self._needs_barriers:
+            cl.enqueue_barrier(self.queue)
+
+    def empty(self, shape: Shape, dtype: np.dtype[Any]) -> DeviceArray:
+        fork.refuse_if_inherited()
+        layout = layout_of(dtype, shape)
+        nbytes = max(layout.size * dtype.itemsize, 1)
+        if nbytes > self._max_bytes:
+            raise OutOfMemoryError(
+                f"{dtype} {shape} needs {nbytes:,} bytes, but {self.device} allocates at most "
+                f'{self._max_bytes:,} at once. Work on slices, or use device="cpu".'
+            )
+        pool = self._pool
+        try:
+            with self._pool_lock:
+                if pool.managed_bytes - pool.active_bytes > self._max_idle_bytes:
+                    pool.free_held()
+                pooled = nbytes <= self._max_bytes * _POOLED_SHARE_OF_LIMIT
+                buffer = pool.allocate(nbytes) if pooled else self._allocator(nbytes)
+            self._keep_order()
+        except cl.Error as error:
+            raise self._error(error) from None
+        return DeviceArray(self, buffer, layout)
+
+    def upload(self, array: Array) -> DeviceArray:
+        """A copy on the device, complete on return. Repeated elements are sent once."""
+        distinct = array[(*(slice(None) if step else slice(1) for step in array.strides), ...)]
+        target = self.empty(distinct.shape, array.dtype.newbyteorder("="))
+        if distinct.size:
+            self._transfer(target._buffer, np.require(distinct, target.dtype, "CA"))
+        return target.broadcast_to(array.shape)
+
+    def download(self, array: DeviceArray, out: Array | None = None) -> Array:
+        if out is None:
+            out = arrays.allocate(array.shape, array.dtype)
+        elif not (out.flags.carray and out.dtype.isnative):
+            np.copyto(out, self.download(array))
+            return out
+        if array.size:
+            source = array if array._layout.axes == ((array.size, 1),) else self.clone(array)
+            self._transfer(out, source._buffer, src_offset=source._layout.offset * out.itemsize)
+        return out
+
+    def _transfer(self, target: Any, source: Any, **options: int) -> None:
+        fork.refuse_if_inherited()
+        try:
+            cl.enqueue_copy(self.queue, target, source, is_blocking=True, **options)
+        except cl.Error as error:
+            raise self._error(error) from None
+
+    def copy(self, source: DeviceArray, target: DeviceArray) -> None:
+        """Copy with broadcasting. The two are the same view or do not overlap."""
+        if target.size and not (
+            source._buffer is target._buffer and source._layout is target._layout
+        ):
+            program = self.program(copy_text(target.dtype.itemsize), DEFAULT_GROUP_SIZE, "copy.cl")
+            self.map(program, (source, target), _NO_PARAMS)
+
+    def fill(self, target: DeviceArray, value: float) -> None:
+        element = np.array(value, target.dtype)
+        if not target.dense:
+            self.copy(self.upload(element), target)
+        elif target.size:
+            fork.refuse_if_inherited()
+            try:
+                size = target.size * element.itemsize
+                cl.enqueue_fill_buffer(self.queue, target._buffer, element, 0, size)
+                self._keep_order()
+            except cl.Error as error:
+                raise self._error(error) from None
+
+    def clone(self, array: DeviceArray) -> DeviceArray:
+        """A dense copy."""
+        target = self.empty(array.shape, array.dtype)
+        self.copy(array, target)
+        return target
+
+    def program(self, text: str, group_size: int, label: str) -> Program:
+        """A cached program keeps its context alive, so the context's address stays its own."""
+        fork.refuse_if_inherited()
+        context, device = self.queue.context, self.queue.device
+        try:
+            with _building:
+                return _programs.get(
+                    (context.int_ptr, device.int_ptr, text, group_size),
+                    lambda: in_default_float_mode(
+                        Program, context, device, text, group_size, label
+                    ),
+                )
+        except cl.Error as error:
+            raise self._error(error) from None
+
+    def launch(self, program: Program, name: str, groups: int, arguments: Sequence[Any]) -> None:
+        """Arguments are buffers and bytes."""
+        fork.refuse_if_inherited()
+        kernel, size = program.kernels[name], program.group_size
+        try:
+            with program.lock:
+                for index, argument in enumerate(arguments):
+                    if type(argument) is bytes:
+                        kernel._set_arg_buf(index, argument)
+                    else:
+                        kernel.set_arg(index, argument)
+                cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * size,), (size,))
+            self._keep_order()
+        except cl.Error as error:
+            raise self._error(error) from None
+
+    def map(self, program: Program, operands: Sequence[DeviceArray], params: bytes) -> None:
+        """Run an elementwise program. The last operand is the output."""
+        buffers = [operand._buffer for operand in operands]
+        layouts = tuple([operand._layout for operand in operands])
+        for name, items, packed in views.elementwise_launches(layouts):
+            self.launch(program, name, -(-items // program.group_size), [*buffers, packed + params])
+
+    def synchronize(self) -> None:
+        fork.refuse_if_inherited()
+        try:
+            self.queue.finish()
+        except cl.Error as error:
+            raise self._error(error) from None
+
+
+def _abandon_driver_objects() -> None:
+    """In a forked child even releasing a queue can wait for a thread that is gone: leak them."""
+    for survivor in (*_sessions, _programs):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(survivor))
+
+
+os.register_at_fork(after_in_child=_abandon_driver_objects)

@@ -1,0 +1,72 @@
+"""Layouts as the od_view structures that kernels take, and elementwise launches over them."""
+
+from __future__ import annotations
+
+import functools
+import struct
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from ..._values.device_array import DeviceArray
+from ..._values.layout import Layout, layout_of
+from .program_text import VIEW_AXES
+
+_CHUNK_BYTES = 16
+
+
+@attrs.frozen
+class View:
+    """Passes a strided array to a kernel, as two arguments: a pointer and an od_view."""
+
+    array: DeviceArray
+
+
+def fits_view(layout: Layout) -> bool:
+    return len(layout.axes) <= VIEW_AXES
+
+
+@functools.lru_cache(maxsize=1024)
+def pack_view(layout: Layout) -> bytes:
+    axes = (
+        struct.pack("=QqQ", extent, stride, (2**64 - 1) // max(extent, 1))
+        for extent, stride in reversed(layout.axes)
+    )
+    header = struct.pack("=qq", layout.offset, len(layout.axes))
+    return header + b"".join(axes).ljust(24 * VIEW_AXES, b"\0")
+
+
+@functools.lru_cache(maxsize=1024)
+def elementwise_launches(layouts: tuple[Layout, ...]) -> list[tuple[str, int, bytes]]:
+    """(kernel, work-items, od_launch without its params) for each launch. `out` is last."""
+    out = layouts[-1]
+    if not out.size:
+        return []
+    # Neighbouring work-items should write neighbouring memory.
+    order = sorted(range(len(out.shape)), key=lambda axis: -abs(out.strides[axis]))
+    shape = tuple(out.shape[axis] for axis in order)
+    permuted = [
+        layout_of(each.dtype, shape, tuple(each.strides[axis] for axis in order), each.offset)
+        for each in (layout.broadcast_to(out.shape) for layout in layouts)
+    ]
+    return [_launch(piece) for piece in _pieces(permuted)]
+
+
+def _pieces(layouts: Sequence[Layout]) -> Iterator[Sequence[Layout]]:
+    if all(map(fits_view, layouts)):
+        yield layouts
+        return
+    shape = layouts[0].shape
+    shortest = min(range(len(shape)), key=shape.__getitem__)
+    for index in range(shape[shortest]):
+        key = (*(slice(None),) * shortest, index)
+        yield from _pieces([layout.sliced(key) for layout in layouts])
+
+
+def _launch(layouts: Sequence[Layout]) -> tuple[str, int, bytes]:
+    *inputs, out = layouts
+    lanes = _CHUNK_BYTES // out.dtype.itemsize
+    packed = struct.pack("=Q", out.size) + b"".join(map(pack_view, [out, *inputs]))
+    if all(len(each.axes) == 1 or each.axes[-1][0] % lanes == 0 for each in layouts):
+        return "od_chunks", -(-out.size // lanes), packed
+    return "od_elements", out.size, packed

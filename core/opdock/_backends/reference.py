@@ -1,0 +1,72 @@
+"""Kernels that are Python functions on NumPy arrays, such as every operator's reference."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Unpack
+
+import attrs
+import numpy as np
+
+from .._base.errors import PluginError
+from .._declare.call import Call, flatten, regroup
+from .._declare.kernel import Kernel, KernelOptions, Runner, declare
+from .._declare.operator import Operator
+from .._runtime import in_default_float_mode
+from .._values import arrays
+from .._values.device import Device
+from .._values.info import TensorInfo
+from .._values.tensor import wrap
+
+
+def _present(array: Any, info: TensorInfo | None) -> Any:
+    """An input as a function sees it: read-only, with true as 1, and a Tensor if quantized."""
+    if info is None:
+        return None
+    array = np.asarray(array.view(np.uint8) != 0) if info.dtype == "bool" else array.view()
+    array.flags.writeable = False
+    return wrap(info.quant, array) if info.quant else array
+
+
+@attrs.frozen
+class Function:
+    function: Callable[..., Any]
+    rank = -1
+
+    def unmet(self, device: Device, dtype: str | None) -> str | None:
+        return None if device.name == "cpu" else 'runs on the CPU; pass device="cpu"'
+
+    def unbuildable(self, device: Device, probe: bool) -> str | None:
+        return None
+
+    def default_tuning(self, call: Call) -> None:
+        return None
+
+    def build(self, operator: Operator, call: Call, tuned: int | None) -> Runner:
+        infos = [info for _, info in flatten(call.inputs)]
+
+        def run(*operands: Any) -> Any:
+            *inputs, out = operands
+            grouped = regroup(call, map(_present, inputs, infos))
+            with np.errstate(all="ignore"):
+                result = in_default_float_mode(self.function, *grouped.values(), **call.attributes)
+            if call.out is None:
+                return result
+            result = np.asarray(result)
+            if (result.shape, result.dtype) != (call.out.shape, call.out.storage):
+                raise PluginError(
+                    f"{call.op} of the plugin {operator.plugin}: {self.function!r} returned "
+                    f"{result.dtype} {result.shape}, but the operator infers {call.out}."
+                )
+            out = arrays.allocate(result.shape, result.dtype) if out is None else out
+            np.copyto(out, result)
+            return out
+
+        return run
+
+
+def numpy_kernel(
+    op: Operator | str, function: Callable[..., Any], **options: Unpack[KernelOptions]
+) -> Kernel:
+    """A CPU kernel that is a Python function with the signature of the operator's reference."""
+    return declare(op, "numpy", Function(function), options)
