@@ -1,0 +1,1 @@
+"""Other libraries' arrays and conventions. Loaded only when used."""

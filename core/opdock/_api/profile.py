@@ -1,0 +1,63 @@
+"""Device profiles: what `opdock devices --json` writes, for queries about another machine."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from .._base.errors import ValidationError
+from .._base.json_file import read_json
+from .._values.device import KINDS, Device
+
+FORMAT = "opdock-profile"
+VERSION = 1
+
+ProfileLike: TypeAlias = str | PathLike[str]
+
+_TEXT_FIELDS = ("name", "kind", "vendor", "model", "driver")
+
+
+def to_document(devices: Iterable[Device]) -> dict[str, Any]:
+    records = [
+        {**{field: getattr(each, field) for field in _TEXT_FIELDS}, "features": list(each.features)}
+        for each in devices
+    ]
+    return {"format": FORMAT, "version": VERSION, "devices": records}
+
+
+def read(profile: ProfileLike) -> list[Device]:
+    if not isinstance(profile, str | PathLike):
+        raise ValidationError(f"profile is the path of a file, but got {type(profile).__name__}.")
+    path = Path(profile).expanduser()
+    devices = [_device(record, path) for record in read_json(path, FORMAT, VERSION, "devices")]
+    names = [device.name for device in devices]
+    if not names or len(set(names)) < len(names):
+        raise ValidationError(
+            f"{path} needs one or more devices of distinct names, but has {names}."
+        )
+    return devices
+
+
+def _device(record: dict[str, Any], path: Path) -> Device:
+    def refuse(field: str, expected: str) -> ValidationError:
+        found = repr(record.get(field))[:80]
+        return ValidationError(f'{path}: a device\'s "{field}" is {expected}, but got {found}.')
+
+    for field in _TEXT_FIELDS:
+        if not isinstance(record.get(field, ""), str):
+            raise refuse(field, "text")
+    name, kind, vendor, model, driver = (record.get(field, "").strip() for field in _TEXT_FIELDS)
+    features = record.get("features")
+    if not re.fullmatch(r"cpu|opencl:[0-9]+", name.lower()):
+        raise refuse("name", '"cpu" or "opencl:N"')
+    if kind.lower() not in KINDS:
+        raise refuse("kind", f"one of {', '.join(KINDS)}")
+    if not isinstance(features, list) or not all(isinstance(each, str) for each in features):
+        raise refuse("features", "a list of names")
+    features = [
+        each.strip().lower() if name.lower() == "cpu" else each.strip() for each in features
+    ]
+    return Device(name.lower(), kind.lower(), vendor, model, features, driver, remote=True)

@@ -1,0 +1,224 @@
+"""Registry: a set of plugins, and every call that depends on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from types import ModuleType
+from typing import Any, TypeVar
+
+import attrs
+
+from .. import _runtime
+from .._backends import devices as device_names
+from .._base.errors import Error, PluginError, UnknownOperatorError
+from .._base.locks import ForkSafeLock
+from .._declare.kernel import Kernel
+from .._declare.operator import Operator
+from .._plans import foreign
+from .._plans.operands import about
+from .._plans.plan import Plan
+from .._plans.planner import Planner, bind_call
+from .._plans.route import Route, find_route
+from .._select.catalog import Plugin
+from .._select.explanation import Explanation
+from .._select.plugin_set import PluginSet
+from .._select.selector import BrokenHookError, Question
+from .._values import dtypes
+from .._values.device import Device, DeviceLike
+from .._values.dtypes import DTypeLike
+from . import functions
+from . import profile as profiles
+from .profile import ProfileLike
+
+Result = TypeVar("Result")
+
+
+@attrs.frozen
+class Status:
+    """True if a call is valid; otherwise `reason` says why not."""
+
+    reason: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.reason is None
+
+
+def _find_device(device: DeviceLike, profile: ProfileLike | None) -> Device:
+    return device_names.find(device, None if profile is None else profiles.read(profile))
+
+
+class Registry:
+    """The installed plugins, loaded at first use, apart from every other registry's.
+
+    The functions of `opdock` are the methods of one default registry.
+    """
+
+    def __init__(self) -> None:
+        self._lock = ForkSafeLock()
+        self._plugins: PluginSet | None = None
+        self._current: Planner | None = None
+        self._loading = False
+        self._functions: dict[str, _runtime.Dispatcher] = {}
+        self.ops: Any = ModuleType("opdock.ops", "The operators, each as a function.")
+        self._serve(self.ops)
+
+    def _serve(self, module: ModuleType) -> None:
+        """Make `module` this registry's `ops`."""
+        self.ops = module
+        vars(module).update(
+            __getattr__=self._function, __dir__=lambda: list(self._planner.catalog.operators)
+        )
+
+    def _function(self, name: str) -> Any:
+        if name == "__all__":
+            return dir(self.ops)
+        if name.startswith("_"):  # tools probe modules for such names, which must load no plugin
+            raise UnknownOperatorError(f"opdock.ops has no attribute {name!r}.")
+        with self._lock:
+            operator = self._planner.catalog.operator(name)
+            if name not in self._functions:
+                self._functions[name] = functions.new_function(name, self._call)
+            functions.document(self._functions[name], operator)
+            setattr(self.ops, name, self._functions[name])
+            return self._functions[name]
+
+    @property
+    def _planner(self) -> Planner:
+        return self._current or self._change(lambda plugins: None, only_first=True)
+
+    def _change(self, edit: Callable[[PluginSet], None], only_first: bool = False) -> Planner:
+        """Edit the set of plugins, and drop every plan and route that the old set gave."""
+        with self._lock:
+            if only_first and self._current:
+                return self._current
+            if self._loading:
+                raise PluginError("a plugin cannot use the registry while the registry loads it.")
+            self._loading = True
+            try:
+                self._plugins = plugins = self._plugins or PluginSet()
+                edit(plugins)
+                self._current = planner = Planner(plugins.catalog(), _configure_by_names)
+            finally:
+                self._loading = False
+            for name, function in self._functions.items():
+                function._forget()
+                vars(self.ops).pop(name, None)
+        plugins.report(planner.catalog)
+        return planner
+
+    def _attempt(self, action: Callable[[Planner], Result]) -> Result:
+        """Set aside each plugin whose hook raises, and go on without it."""
+        broken = None
+        while True:
+            try:
+                return _runtime.in_default_float_mode(action, self._planner)
+            except BrokenHookError as error:
+                broken = error
+                self._change(lambda plugins: plugins.set_aside(error.candidate, error.reason))  # noqa: B023
+            except UnknownOperatorError:
+                if broken:
+                    raise PluginError(str(broken)) from broken.__cause__
+                raise
+
+    def _call(self, op: str, /, *args: Any, **keywords: Any) -> tuple[Any, Route | None]:
+        bound = bind_call(self._planner.catalog.operator(op), args, keywords)
+        if adapter := foreign.adapter_for(bound):
+            with about(op):
+                return adapter.run(lambda arguments: self._plan(op, arguments)[0], bound), None
+        plan, operands = self._plan(op, bound)
+        result = plan._execute(operands, bound)
+        return result, find_route(plan._executor, plan._operator, operands, args, keywords)
+
+    def _plan(self, op: str, bound: Mapping[str, Any]) -> tuple[Plan, Any]:
+        return self._attempt(lambda planner: planner.configure(planner.catalog.operator(op), bound))
+
+    def validate(self, op: str, /, *inputs: Any, **options: Any) -> Status:
+        """Whether `configure` would accept these arguments. Needs no data, and builds nothing."""
+
+        def check(planner: Planner) -> None:
+            operator = planner.catalog.operator(op)
+            planner.validate(operator, bind_call(operator, inputs, options))
+
+        try:
+            self._attempt(check)
+        except Error as error:
+            return Status(str(error))
+        return Status()
+
+    def configure(self, op: str, /, *inputs: Any, **options: Any) -> Plan:
+        """Validate, infer the output, select a kernel and build it, once.
+
+        Takes arrays or TensorInfos, the operator's attributes, `out`, `device` and `kernel`.
+        """
+        return self._plan(op, bind_call(self._planner.catalog.operator(op), inputs, options))[0]
+
+    def devices(self, profile: ProfileLike | None = None) -> list[Device]:
+        """The CPU and every OpenCL device; or those in a file from `opdock devices --json`."""
+        return device_names.local_devices() if profile is None else profiles.read(profile)
+
+    def plugins(self) -> list[Plugin]:
+        """Every plugin that was found, and what became of it."""
+        return sorted(self._planner.catalog.outcomes.values(), key=lambda plugin: plugin.name)
+
+    def operators(self) -> list[Operator]:
+        """The operators of the loaded plugins, by name."""
+        return list(self._planner.catalog.operators.values())
+
+    def kernels(
+        self,
+        op: str | None = None,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike | None = None,
+    ) -> list[Kernel]:
+        """The registered kernels, best first. With a device, only those that it can run."""
+        catalog = self._planner.catalog
+        name = None if dtype is None else dtypes.canonical(dtype)
+        target = None if device is None else device_names.find(device)
+        found = []
+        for operator in catalog.operators.values() if op is None else [catalog.operator(op)]:
+            question = target and Question(catalog, operator.name, name, target)
+            for kernel in catalog.kernels[operator.name]:
+                serves = name is None or (name in kernel.dtypes and name in operator.dtypes)
+                if serves and not (question and question.obstacle(kernel)):
+                    found.append(kernel)
+        return found
+
+    def which(
+        self,
+        op: str,
+        dtype: DTypeLike,
+        device: DeviceLike = "cpu",
+        *,
+        profile: ProfileLike | None = None,
+    ) -> Kernel:
+        """The kernel for the operator's typical call: large, with default attributes."""
+        subject = op, dtypes.canonical(dtype), _find_device(device, profile)
+        return self._attempt(lambda planner: planner.typical_question(*subject).answer())
+
+    def explain(
+        self,
+        op: str,
+        dtype: DTypeLike,
+        device: DeviceLike = "cpu",
+        *,
+        profile: ProfileLike | None = None,
+    ) -> Explanation:
+        """Why each kernel wins or loses the operator's typical call. Prints as a table."""
+        subject = op, dtypes.canonical(dtype), _find_device(device, profile)
+        return self._attempt(lambda planner: planner.typical_question(*subject).explain())
+
+    def register(self, plugin: Any, name: str | None = None) -> None:
+        """Add a module or an object with hooks. A broken or clashing one raises PluginError."""
+        self._change(lambda plugins: plugins.add(plugin, name))
+
+    def unregister(self, name: str) -> None:
+        """Remove a plugin, and bring back what it shadowed or outranked."""
+        self._change(lambda plugins: plugins.remove(name))
+
+
+default = Registry()
+
+
+def _configure_by_names(op: str, keywords: Mapping[str, Any]) -> Plan:
+    """Unpickles a plan."""
+    return default.configure(op, **keywords)

@@ -1,0 +1,97 @@
+"""Validation: from descriptions of the arguments to a Call with its output and window."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from .. import _runtime
+from .._backends import devices
+from .._base.errors import Error, PluginError, SignatureError, ValidationError
+from .._declare.call import Call, flatten
+from .._declare.operator import Operator
+from .._select.catalog import Catalog
+from .._select.loading import describe_exception
+from .._select.selector import BrokenHookError
+from .._values.device import Device, DeviceLike
+from .._values.info import TensorInfo, as_shape
+from .operands import Operands
+
+
+def choose_device(operands: Operands, asked: DeviceLike | None) -> Device:
+    session = operands.session()
+    if session is None:
+        return devices.find_local("cpu" if asked is None else asked)
+    home = session.device
+    kinds = ("opencl", "gpu") if home.kind == "gpu" else ("opencl",)
+    vague = isinstance(asked, str) and asked.strip().lower() in kinds
+    if asked is not None and not vague and devices.find_local(asked) != home:
+        raise ValidationError(
+            f"device is {asked}, but the data lives on {home} and never moves unasked. "
+            f'Leave device= away, or move the data with .to("{asked}").'
+        )
+    return home
+
+
+def read_attributes(
+    operator: Operator, bound: Mapping[str, Any], out: TensorInfo | None
+) -> dict[str, Any]:
+    found = {}
+    for attribute in operator.attributes:
+        value = bound.get(attribute.name, attribute.default)
+        if value is inspect.Parameter.empty:
+            raise SignatureError(f"{operator.name}: the attribute {attribute.name} is missing.")
+        found[attribute.name] = attribute.accept(value, out)
+    return found
+
+
+def infer(catalog: Catalog, call: Call) -> Call:
+    """The call with its output and its window's shape."""
+    operator = catalog.operators[call.op]
+    if call.dtype not in operator.dtypes:
+        raise ValidationError(
+            f"takes {', '.join(operator.dtypes)}, but got {call.dtype}. Cast the input to one of them."
+        )
+    if len(list(flatten(call.inputs))) >= _runtime.MAX_OPERANDS:
+        raise ValidationError(f"a call has fewer than {_runtime.MAX_OPERANDS} input arrays.")
+    try:
+        out = operator.infer(call) if operator.infer else None
+        if operator.infer and not isinstance(out, TensorInfo):
+            raise TypeError(f"infer returned {out!r}, not a TensorInfo")
+        if call.out and call.out != out:
+            raise ValidationError(f"out is {call.out}, but the result is {out}. Make them agree.")
+        call = attrs.evolve(call, out=out)
+        try:
+            shape = operator.law.window_shape(call)
+        except ValueError as error:
+            raise ValidationError(f"the inputs' shapes do not fit together: {error}") from None
+        return attrs.evolve(call, shape=as_shape(shape))
+    except Error:
+        raise
+    except Exception as error:
+        raise PluginError(
+            f"the plugin {catalog.provider(operator.plugin)} failed to infer the output of "
+            f"{call.op}: {describe_exception(error)}"
+        ) from error
+
+
+def apply_rules(catalog: Catalog, call: Call) -> None:
+    """Ask every plugin's validation hook."""
+    owner = catalog.operators[call.op].plugin
+    for rule in catalog.rules:
+        try:
+            reasons = [] if call.op in rule.lost else rule.hook(call=call)
+        except ValidationError as error:
+            reasons = [str(error)]
+        except Exception as error:
+            fault = f"opdock_validate raised {describe_exception(error)}"
+            raise BrokenHookError(rule.candidate, fault) from error
+        for reason in filter(None, reasons):
+            if not isinstance(reason, str):
+                fault = f"opdock_validate returns a reason or None, but returned {reason!r}"
+                raise BrokenHookError(rule.candidate, fault)
+            credit = "" if rule.candidate.name == owner else f" (a rule of {rule.candidate})"
+            raise ValidationError(reason + credit)

@@ -1,0 +1,102 @@
+"""Running a built kernel on arrays: overlap, awkward layouts, and carrying data to a device."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._backends import devices
+from .._declare.call import Call, flatten
+from .._declare.kernel import Runner
+from .._declare.operator import Operator
+from .._values import arrays
+from .._values.device_array import DeviceArray
+from .._values.dtypes import Array
+from .._values.layout import overlap, same_view
+from .operands import about, check_out
+
+
+def clashes(array: Any, out: Any, may_be_out: bool) -> bool:
+    """Whether writing `out` could change `array` before it is read."""
+    if isinstance(array, DeviceArray) and isinstance(out, DeviceArray):
+        if array._root != out._root:
+            return False
+        if array._buffer is out._buffer and array._layout is out._layout:
+            return not may_be_out
+        # OpenCL leaves it undefined to use two overlapping sub-buffers in one launch.
+        may_be_out = may_be_out and array._buffer is out._buffer
+        array, out = (each._layout.stand_in(each._origin) for each in (array, out))
+    elif not (isinstance(array, np.ndarray) and isinstance(out, np.ndarray)):
+        return False
+    return not (may_be_out and same_view(array, out)) and overlap(array, out)
+
+
+def _is_clean(array: Array | None) -> bool:
+    return array is None or (array.flags.aligned and array.dtype.isnative)
+
+
+def _clean_copy(array: Array) -> Array:
+    """Aligned and in native byte order. Broadcast axes stay broadcast."""
+    distinct = array[(*(slice(None) if step else slice(1) for step in array.strides), ...)]
+    copy = distinct.astype(array.dtype.newbyteorder("="))
+    return copy if copy.shape == array.shape else np.broadcast_to(copy, array.shape)
+
+
+class Executor:
+    """Its methods take the flattened inputs and then `out` or None, as a runner does."""
+
+    def __init__(self, operator: Operator, call: Call, runner: Runner) -> None:
+        self.runner = runner
+        self.call = call
+        in_place = {operand.name for operand in operator.inputs if operand.in_place}
+        self.may_be_out = [name in in_place for name, _ in flatten(call.inputs)]
+
+    def run(self, *operands: Any) -> Any:
+        *inputs, out = operands
+        if isinstance(out, np.ndarray):
+            with about(f"{self.call.op}: out"):
+                check_out(out)  # again: a remembered route knows nothing of layouts on the host
+        if self.call.device.name == "cpu":
+            return self._run_on_host(inputs, out)
+        resident = next((each for each in operands if isinstance(each, DeviceArray)), None)
+        session = resident._session if resident else devices.session_of(self.call.device)
+        carried = [
+            session.upload(each) if isinstance(each, np.ndarray) else each for each in inputs
+        ]
+        result = self.run_resident(*carried, None if isinstance(out, np.ndarray) else out)
+        comes_back = isinstance(out, np.ndarray) or (self.call.out and not resident)
+        return session.download(result, out) if comes_back else result
+
+    def run_resident(self, *operands: Any) -> Any:
+        """For operands that are all on the device."""
+        out = operands[-1]
+        if out is not None:
+            for place, may_be_out in enumerate(self.may_be_out):
+                array = operands[place]
+                if (
+                    array is not None
+                    and array._root == out._root
+                    and clashes(array, out, may_be_out)
+                ):
+                    operands = (
+                        *operands[:place],
+                        out._session.clone(array),
+                        *operands[place + 1 :],
+                    )
+        return self.runner(*operands)
+
+    def _run_on_host(self, inputs: list[Any], out: Array | None) -> Any:
+        tolerant = getattr(self.runner, "any_layout", False)
+        if out is None and self.call.out:
+            arrays.require_memory(self.call.out.nbytes)
+        inputs = [
+            _clean_copy(array)
+            if clashes(array, out, may_be_out) or not (tolerant or _is_clean(array))
+            else array
+            for array, may_be_out in zip(inputs, self.may_be_out, strict=True)
+        ]
+        if out is None or tolerant or _is_clean(out):
+            return self.runner(*inputs, out)
+        np.copyto(out, self.runner(*inputs, None))
+        return out

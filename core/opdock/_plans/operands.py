@@ -1,0 +1,214 @@
+"""From a caller's arguments to arrays and their descriptions, by the rules common to all operators."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from .._base.errors import SignatureError, ValidationError, suggest
+from .._declare.operator import Operator
+from .._values import arrays, dtypes
+from .._values.device_array import DeviceArray, Session
+from .._values.info import TensorInfo
+from .._values.layout import overlaps_itself
+from .._values.tensor import Tensor, info_of
+
+_INT64 = np.dtype("int64")
+
+
+@attrs.frozen
+class Given:
+    """One operand. `array` is a NumPy array, a DeviceArray, or None for a mere description."""
+
+    array: Any
+    info: TensorInfo
+
+
+@attrs.frozen
+class Operands:
+    dtype: str
+    inputs: dict[str, Given | tuple[Given, ...] | None]
+    out: Given | None
+
+    def flat(self) -> list[Given | None]:
+        """In the order that kernels take them, with `out` last."""
+        found: list[Given | None] = []
+        for given in self.inputs.values():
+            found.extend(given if isinstance(given, tuple) else [given])
+        return [*found, self.out]
+
+    def arrays(self) -> list[Any]:
+        """As `flat`, for a call that is to run."""
+        flat = self.flat()
+        if any(given and given.array is None for given in flat):
+            raise ValidationError(
+                "a TensorInfo has no data to run on. Pass arrays, or use od.validate or "
+                "od.configure."
+            )
+        return [given and given.array for given in flat]
+
+    def infos(self) -> dict[str, Any]:
+        return {
+            name: tuple(each.info for each in given)
+            if isinstance(given, tuple)
+            else given and given.info
+            for name, given in self.inputs.items()
+        }
+
+    def session(self) -> Session | None:
+        """Where the operands on a device live."""
+        resident = [
+            each.array for each in self.flat() if each and isinstance(each.array, DeviceArray)
+        ]
+        for other in resident[1:]:
+            if other._session is not resident[0]._session:
+                one, two = resident[0]._session.device, other._session.device
+                places = f"{one} and {two}" if one != two else f"two queues of {one}"
+                raise ValidationError(
+                    f"the operands live on {places}, and data never moves between them unasked. "
+                    "Bring them together, e.g. with .to(device) or .numpy()."
+                )
+        return resident[0]._session if resident else None
+
+
+@contextlib.contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Say whom a plain ValidationError is about."""
+    try:
+        yield
+    except ValidationError as error:
+        if type(error) is not ValidationError or str(error).startswith(f"{subject}: "):
+            raise
+        raise ValidationError(f"{subject}: {error}") from None
+
+
+def bind(
+    operator: Operator, args: tuple[Any, ...], keywords: Mapping[str, Any], others: list[str]
+) -> dict[str, Any]:
+    """Arguments by name. Inputs come by position or by name, and the `others` by name."""
+    names = [operand.name for operand in operator.inputs]
+    if len(args) > len(names):
+        raise SignatureError(
+            f"{operator.name} takes the inputs ({', '.join(names)}), but got {len(args)} "
+            "positional arguments. Pass the others by name, as in out=."
+        )
+    bound = dict(zip(names, args, strict=False))
+    for name, value in keywords.items():
+        if name in bound:
+            raise SignatureError(f"{operator.name}: {name} is given twice.")
+        if name not in names and name not in others:
+            hint = suggest(name, names + others)
+            raise SignatureError(f"{operator.name}: unexpected argument {name!r}. {hint}")
+        bound[name] = value
+    for operand in operator.inputs:
+        if operand.name not in bound and not operand.optional:
+            raise SignatureError(f"{operator.name}: the input {operand.name} is missing.")
+    return bound
+
+
+def _take(value: Any, writable: bool = False) -> Given:
+    if isinstance(value, TensorInfo):
+        return Given(None, value)
+    if type(value) is np.ndarray:
+        return Given(value, info_of(value.shape, value.dtype, None))
+    if not (isinstance(value, Tensor) or arrays.is_dask(value) or arrays.is_pyopencl(value)):
+        value = arrays.host_array(value, writable)
+    tensor = value if isinstance(value, Tensor) else Tensor(value)
+    return Given(None if arrays.is_dask(tensor._data) else tensor._data, tensor.info)
+
+
+def _take_out(value: Any) -> Given:
+    if arrays.is_literal(value):
+        raise ValidationError(f"expected an array or a Tensor, but got {type(value).__name__}.")
+    out = _take(value, writable=True)
+    check_out(out.array)
+    return out
+
+
+def check_out(array: Any) -> None:
+    if isinstance(array, np.ndarray) and not array.flags.writeable:
+        raise ValidationError("it is read-only. Pass a writable array, or leave out= away.")
+    if isinstance(array, DeviceArray):
+        array = array._layout.stand_in()
+    if array is not None and overlaps_itself(array):
+        raise ValidationError("it overlaps itself, as a broadcast view does. Pass its .copy().")
+
+
+def _take_index(value: Any) -> Given:
+    if arrays.is_literal(value):
+        natural = arrays.natural_array(value)
+        # NumPy makes floats of an empty list, and of integers that no one type holds.
+        whole = natural.dtype.kind in "iu" or all(
+            isinstance(item, int | np.integer) and not isinstance(item, bool)
+            for item in np.asarray(value, object).flat
+        )
+        typed = isinstance(value, np.generic) or not whole
+        value = natural if typed else arrays.literal_array(value, _INT64)
+    given = _take(value)
+    if given.info.dtype not in dtypes.INTEGERS:
+        hint = "np.nonzero(mask)" if given.info.dtype == "bool" else 'indices.astype("int64")'
+        raise ValidationError(
+            f"indices are integers, but these are {given.info.dtype}. Use {hint}."
+        )
+    return given
+
+
+def _common_type(values: Mapping[str, Given]) -> str | None:
+    if not values:
+        return None
+    first, given = next(iter(values.items()))
+    for name, other in values.items():
+        one, two = given.info.dtype, other.info.dtype
+        if one != two:
+            quantized = given.info.quant or other.info.quant
+            cast = f'Cast one of them, e.g. {first}.astype("{two}").'
+            remedy = "Quantize both to one type with od.Tensor.quantize." if quantized else cast
+            raise ValidationError(f"{first} is {one} but {name} is {two}. {remedy}")
+    return given.info.dtype
+
+
+def _default_type(literals: Mapping[str, Any]) -> str:
+    """NumPy's choice, in which Python numbers yield to NumPy scalars and lists."""
+    kinds = []
+    for name, value in literals.items():
+        with about(name):
+            array = arrays.natural_array(value)
+        weak = type(value) in (int, float, bool) and len(literals) > 1
+        kinds.append(value if weak else _INT64 if array.dtype.kind == "O" else array.dtype)
+    return dtypes.name_of(np.result_type(*kinds))
+
+
+def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = None) -> Operands:
+    """With no array to go by, literals take the `expected` type if there is one."""
+    inputs: dict[str, Any] = dict.fromkeys(operand.name for operand in operator.inputs)
+    values, literals = {}, {}
+    for operand in operator.inputs:
+        name, value = operand.name, bound.get(operand.name)
+        with about(name):
+            if value is None:
+                if not operand.optional:
+                    raise ValidationError("expected an array, a list or a number, but got None.")
+            elif operand.role == "index":
+                many = isinstance(value, tuple)
+                inputs[name] = tuple(map(_take_index, value)) if many else _take_index(value)
+            elif arrays.is_literal(value):
+                literals[name] = value
+            else:
+                inputs[name] = values[name] = _take(value)
+    with about("out"):
+        out = None if bound.get("out") is None else _take_out(bound["out"])
+
+    dtype = _common_type(values) or expected or (out and out.info.dtype) or _default_type(literals)
+    for name, value in literals.items():
+        with about(name):
+            if dtype in dtypes.QUANTIZED:
+                raise ValidationError(
+                    f"a plain number or list has no meaning beside {dtype} data. Give it a "
+                    f'quantization with od.Tensor.quantize({name}, quant, "{dtype}").'
+                )
+            inputs[name] = _take(arrays.literal_array(value, dtypes.TABLE[dtype].storage))
+    return Operands(dtype, inputs, out)

@@ -1,0 +1,117 @@
+"""Validating and configuring against one catalog, with a bounded cache of plans."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+from .._base.errors import NoKernelError, ValidationError
+from .._base.memo import Memo
+from .._declare import samples
+from .._declare.call import Call
+from .._declare.kernel import Kernel
+from .._declare.operator import Operator
+from .._select.catalog import Catalog
+from .._select.selector import Question
+from .._values.device import Device
+from . import describe, tuning
+from .operands import Operands, about, bind, gather
+from .plan import Plan
+
+_CACHED_PLANS = 256  # in each of the memo's two generations
+
+
+def bind_call(
+    operator: Operator, args: tuple[Any, ...], keywords: Mapping[str, Any]
+) -> dict[str, Any]:
+    attributes = [attribute.name for attribute in operator.attributes]
+    return bind(
+        operator, args, keywords, [*attributes, *["out"] * bool(operator.infer), "device", "kernel"]
+    )
+
+
+def _typed(value: Any) -> Hashable:
+    """Tells 1 from True and from 1.0, and 0.0 from -0.0."""
+    if isinstance(value, tuple):
+        return type(value), *map(_typed, value)
+    return type(value), value, value == 0 and str(value)
+
+
+def _forced_name(op: str, kernel: Any) -> str | None:
+    if isinstance(kernel, Kernel):
+        if kernel.op != op:
+            raise NoKernelError(
+                f"{op}: the kernel {kernel.name} that was passed is for {kernel.op}."
+            )
+        return kernel.name
+    if kernel is not None and not isinstance(kernel, str):
+        raise ValidationError(f"kernel is a Kernel or its name, but got {kernel!r}.")
+    return kernel
+
+
+class Planner:
+    def __init__(self, catalog: Catalog, rebuild: Callable[..., Plan]) -> None:
+        self.catalog = catalog
+        self._rebuild = rebuild
+        self._plans: Memo[Plan] = Memo(_CACHED_PLANS)
+
+    @functools.cached_property
+    def tuned(self) -> Mapping[tuning.Configuration, int]:
+        return tuning.read_values()
+
+    def _read(
+        self, operator: Operator, bound: Mapping[str, Any], device: Device | None = None
+    ) -> tuple[Call, Operands]:
+        operands = gather(operator, bound)
+        out = operands.out.info if operands.out else None
+        attributes = describe.read_attributes(operator, bound, out)
+        device = device or describe.choose_device(operands, bound.get("device"))
+        return Call(
+            operator.name, operands.dtype, operands.infos(), attributes, device, out
+        ), operands
+
+    def _question(self, call: Call, forced: str | None, probe: bool = True) -> Question:
+        call = describe.infer(self.catalog, call)
+        describe.apply_rules(self.catalog, call)
+        return Question(self.catalog, call.op, call.dtype, call.device, call, forced, probe)
+
+    def validate(self, operator: Operator, bound: Mapping[str, Any]) -> None:
+        with about(operator.name):
+            call, _ = self._read(operator, bound)
+            self._question(call, _forced_name(call.op, bound.get("kernel")), probe=False).answer()
+
+    def configure(self, operator: Operator, bound: Mapping[str, Any]) -> tuple[Plan, Operands]:
+        with about(operator.name):
+            call, operands = self._read(operator, bound)
+            forced = _forced_name(call.op, bound.get("kernel"))
+
+            def make() -> Plan:
+                return Plan(self._question(call, forced), self.tuned, self._rebuild)
+
+            try:
+                attributes = _typed(tuple(call.attributes.values()))
+                key = (call.op, *call.inputs.values(), call.out, attributes, call.device, forced)
+                hash(key)
+            except (TypeError, ValueError):
+                return make(), operands
+            return self._plans.get(key, make), operands
+
+    def typical_question(self, op: str, dtype: str, device: Device) -> Question:
+        """About the operator's first sample; if that is refused, about no call in particular."""
+        operator = self.catalog.operator(op)
+        known = dtype in operator.dtypes
+        sample = next(operator.sample_calls(dtype, samples.TYPICAL_SHAPE), None) if known else None
+        if sample:
+            inputs = (
+                samples.describe_input(each, dtype, place)
+                for place, each in enumerate(sample.inputs)
+            )
+            try:
+                call, _ = self._read(
+                    operator, bind_call(operator, tuple(inputs), sample.attributes), device
+                )
+                return Question(self.catalog, op, dtype, device, describe.infer(self.catalog, call))
+            except ValidationError:
+                pass
+        return Question(self.catalog, op, dtype, device)

@@ -1,0 +1,1 @@
+"""Which plugins are loaded, and which of their kernels serves a call."""

@@ -1,0 +1,145 @@
+"""Loading one plugin, whole or not at all."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import attrs
+import pluggy
+
+from .. import _runtime
+from .._backends.reference import numpy_kernel
+from .._base.errors import Error, PluginError, suggest
+from .._declare import hooks
+from .._declare.kernel import Kernel
+from .._declare.operator import Operator
+from .discovery import Candidate
+
+Item = TypeVar("Item")
+
+_BUNDLED_PRIORITY = 0
+_REFERENCE_PRIORITY = -100
+_HOOKS = [name for name in vars(hooks) if name.startswith("opdock_")]
+
+
+@attrs.frozen(eq=False)
+class Contribution:
+    """All that a plugin adds."""
+
+    operators: tuple[Operator, ...]
+    kernels: tuple[Kernel, ...]
+    references: tuple[Kernel, ...]
+    validate: Callable[..., list[Any]] | None
+
+
+def describe_exception(error: BaseException) -> str:
+    return str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+
+
+def load(candidate: Candidate) -> Contribution | str:
+    """The plugin's contribution, or why it has none."""
+    step = "cannot be imported: "
+    try:
+        plugin = candidate.load()
+        step = ""
+        _check_versions(plugin)
+        # A manager of its own, since one raising hook would lose a shared call for all plugins.
+        manager = _manager_for(plugin, candidate.name)
+        step = "opdock_operators failed: "
+        operators = _collect(manager.hook.opdock_operators(), Operator)
+        step = "opdock_kernels failed: "
+        kernels = _collect(manager.hook.opdock_kernels(), Kernel)
+        step = ""
+        validate = manager.hook.opdock_validate
+        return _bind(candidate, operators, kernels, validate if validate.get_hookimpls() else None)
+    except (Exception, SystemExit) as error:
+        return step + describe_exception(error)
+
+
+def _check_versions(plugin: Any) -> None:
+    if not hasattr(plugin, "OPDOCK_API"):
+        raise PluginError(
+            f"it declares no API version. Add OPDOCK_API = {hooks.API_VERSION} to it."
+        )
+    for attribute, what, ours in [
+        ("OPDOCK_API", "plugin API", hooks.API_VERSION),
+        ("OPDOCK_C_ABI", "C ABI", _runtime.ABI_VERSION),
+    ]:
+        wanted = getattr(plugin, attribute, 1)
+        if type(wanted) is not int or wanted < 1:
+            raise PluginError(f"{attribute} is a version such as {ours}, but it has {wanted!r}.")
+        if wanted > ours:
+            raise PluginError(
+                f"it needs version {wanted} of the {what}, but this opdock has {ours}. "
+                "Upgrade opdock."
+            )
+
+
+def _manager_for(plugin: Any, name: str) -> pluggy.PluginManager:
+    manager = pluggy.PluginManager("opdock")
+    manager.add_hookspecs(hooks)
+    manager.register(plugin, name)
+    implemented = {
+        caller.name: caller
+        for caller in manager.get_hookcallers(plugin) or ()
+        if caller.get_hookimpls()
+    }
+    try:
+        manager.check_pending()
+    except pluggy.PluginValidationError:
+        unknown = min(set(implemented) - set(_HOOKS))
+        raise PluginError(f"{unknown} is not a hook. {suggest(unknown, _HOOKS)}") from None
+    for hook in _HOOKS:
+        if hasattr(plugin, hook) and hook not in implemented:
+            raise PluginError(f"{hook} is not marked as a hook. Put @hookimpl above it.")
+    if not implemented:
+        raise PluginError(f"it implements none of the hooks {', '.join(_HOOKS)}.")
+    return manager
+
+
+def _collect(results: list[Any], kind: type[Item]) -> list[Item]:
+    items = []
+    for result in results:
+        if isinstance(result, kind):
+            items.append(result)
+        elif isinstance(result, Iterable) and not isinstance(result, str):
+            items += _collect(list(result), kind)
+        else:
+            raise PluginError(f"expected a list of {kind.__name__}, but got {result!r}.")
+    return items
+
+
+def _bind(
+    candidate: Candidate,
+    operators: list[Operator],
+    kernels: list[Kernel],
+    validate: Callable[..., list[Any]] | None,
+) -> Contribution:
+    def owned(kernel: Kernel) -> Kernel:
+        lowered = candidate.bundled and not kernel._own_priority
+        return attrs.evolve(
+            kernel,
+            name=f"{candidate.name}.{kernel.name}",
+            plugin=candidate.name,
+            priority=_BUNDLED_PRIORITY if lowered else kernel.priority,
+        )
+
+    references = [numpy_kernel(op, op.reference, priority=_REFERENCE_PRIORITY) for op in operators]
+    _refuse_repeats([f"the operator {op.name}" for op in operators], "")
+    _refuse_repeats(
+        [f"the kernel {candidate.name}.{each.name} of {each.op}" for each in kernels + references],
+        " Give one of them a name=.",
+    )
+    return Contribution(
+        tuple(attrs.evolve(op, plugin=candidate.name) for op in operators),
+        tuple(map(owned, kernels)),
+        tuple(map(owned, references)),
+        validate,
+    )
+
+
+def _refuse_repeats(names: list[str], remedy: str) -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise PluginError(f"it defines {name} twice.{remedy}")

@@ -1,0 +1,136 @@
+"""Choosing a kernel by type, ISA, device features and the kernel's own conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import attrs
+
+from .._backends.opencl.kernels import FLUSHES_DENORMALS
+from .._base.errors import NoKernelError, PluginError, suggest
+from .._declare.call import Call
+from .._declare.kernel import Condition, Kernel
+from .._values.device import Device
+from .catalog import Catalog
+from .discovery import Candidate
+from .explanation import Explanation, Verdict
+from .loading import describe_exception
+
+
+class BrokenHookError(PluginError):
+    """A plugin's code raised while a call was being planned. The registry sets it aside."""
+
+    def __init__(self, candidate: Candidate, reason: str) -> None:
+        super().__init__(f"the plugin {candidate} is broken: {reason}")
+        self.candidate, self.reason = candidate, reason
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return PluginError, (str(self),)
+
+
+@attrs.frozen
+class Question:
+    """Which kernel serves this? Without a `call`, kernels' conditions are not asked."""
+
+    catalog: Catalog
+    op: str
+    dtype: str | None
+    device: Device
+    call: Call | None = None
+    forced: str | None = None
+    probe: bool = True
+    """Whether the compiler may be tried, to learn if it works."""
+
+    def mismatch(self, kernel: Kernel) -> str | None:
+        """Why the kernel does not fit, by descriptions alone."""
+        own = self.catalog.operators[self.op].dtypes
+        return (
+            kernel._implementation.unmet(self.device, self.dtype)
+            or (self.dtype not in (None, *own) and f"{self.op} takes {', '.join(own)}")
+            or (self.dtype not in (None, *kernel.dtypes) and f"serves {', '.join(kernel.dtypes)}")
+            or kernel._requires.unmet(self.device)
+            or self._ask(kernel, kernel._declines)
+        )
+
+    def unbuildable(self, kernel: Kernel) -> str | None:
+        if self.device.remote:
+            return None
+        return kernel._implementation.unbuildable(self.device, self.probe)
+
+    def obstacle(self, kernel: Kernel) -> str | None:
+        return self.mismatch(kernel) or self.unbuildable(kernel)
+
+    def _ask(self, kernel: Kernel, condition: Condition | None) -> str | None:
+        try:
+            reason = condition(self.call) if condition and self.call else None
+        except Exception as error:
+            fault = f"a condition of {kernel.name} raised {describe_exception(error)}"
+            raise BrokenHookError(self.catalog.provider(kernel.plugin), fault) from error
+        return str(reason) if reason else None
+
+    def _contenders(self) -> Iterator[Kernel]:
+        """In the order of preference: kernels that defer come before the reference only."""
+        kernels = self.catalog.kernels[self.op]
+        if self.forced is not None:
+            yield from (kernel for kernel in kernels if kernel.name == self.forced)
+            return
+        deferring = []
+        for kernel in kernels[:-1]:
+            if kernel.exact and not self.mismatch(kernel) and self._ask(kernel, kernel._defers):
+                deferring.append(kernel)
+            elif kernel.exact:
+                yield kernel
+        yield from [*deferring, kernels[-1]]
+
+    def _winner(self) -> Kernel | None:
+        return next((kernel for kernel in self._contenders() if not self.obstacle(kernel)), None)
+
+    def answer(self) -> Kernel:
+        if winner := self._winner():
+            return winner
+        explanation = self.explain()
+        reasons = {verdict.kernel.name: verdict.reason for verdict in explanation.verdicts}
+        if self.forced is None:
+            problem = f"no kernel serves {self.dtype} on {self.device}.\n{explanation}"
+        elif self.forced in reasons:
+            problem = f"the kernel {self.forced} cannot serve this call: {reasons[self.forced]}."
+        else:
+            problem = f"unknown kernel {self.forced!r}. {suggest(self.forced, reasons)}"
+        raise NoKernelError(f"{self.op}: {problem}", explanation)
+
+    def explain(self) -> Explanation:
+        winner = self._winner()
+        verdicts = []
+        for kernel in self.catalog.kernels[self.op]:
+            obstacle = self.obstacle(kernel)
+            reason = obstacle or self._standing(kernel, winner)
+            verdicts.append(Verdict(kernel, kernel is winner, not obstacle, reason))
+        flushes = self.device.name != "cpu" and "denormals" not in self.device.features
+        notes = (f"{self.device} {FLUSHES_DENORMALS}.",) if flushes else ()
+        return Explanation(self.op, str(self.dtype), self.device, tuple(verdicts), notes)
+
+    def _standing(self, kernel: Kernel, winner: Kernel | None) -> str:
+        """Why a usable kernel won or lost."""
+        is_reference = kernel is self.catalog.kernels[self.op][-1]
+        if self.forced is not None:
+            return "forced by kernel=" if kernel is winner else f"kernel= forces {self.forced}"
+        if kernel is winner:
+            if is_reference:
+                return "the reference, as no other kernel can serve"
+            best = f"{kernel.isa} is the best ISA level that this processor can run it on"
+            return (
+                f"the highest priority, and {best}"
+                if kernel.isa
+                else (f"the highest priority of the kernels that serve this call on {self.device}")
+            )
+        if not kernel.exact or winner is None:
+            return f'may give other bits, so it runs only when forced: kernel="{kernel.name}"'
+        if is_reference:
+            return "the reference, which ranks last"
+        if deferred := self._ask(kernel, kernel._defers):
+            return deferred
+        if kernel.priority != winner.priority:
+            return f"{winner.name} has a higher priority"
+        if kernel._implementation.rank != winner._implementation.rank:
+            return f"{winner.name} has a higher ISA level"
+        return f"ties with {winner.name}, whose name sorts first"

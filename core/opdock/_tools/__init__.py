@@ -1,0 +1,1 @@
+"""The command line and what stands behind it. Loaded only when used."""

@@ -1,0 +1,48 @@
+"""What a plugin is written with.
+
+A plugin is a module that sets `OPDOCK_API = 1` and marks, with `hookimpl`, any of
+`opdock_operators()`, `opdock_kernels()` and `opdock_validate(call)`.
+"""
+
+from ._backends.native.kernels import native_kernels
+from ._backends.opencl.kernels import opencl_kernel
+from ._backends.opencl.launcher import Launcher
+from ._backends.opencl.views import View
+from ._backends.reference import numpy_kernel
+from ._base.errors import IndexOutOfRangeError
+from ._declare.call import Call
+from ._declare.hooks import hookimpl
+from ._declare.kernel import Requires
+from ._declare.laws import Independent, Merged, Ordered, broadcast_slices
+from ._declare.operator import Attribute, Elementwise, Operand, Operator
+from ._declare.samples import Indices, Sample, Values
+from ._values.device_array import DeviceArray
+from ._values.dtypes import FLOATS, INTEGERS, QUANTIZED, Array
+
+__all__ = [
+    "FLOATS",
+    "INTEGERS",
+    "QUANTIZED",
+    "Array",
+    "Attribute",
+    "Call",
+    "DeviceArray",
+    "Elementwise",
+    "Independent",
+    "IndexOutOfRangeError",
+    "Indices",
+    "Launcher",
+    "Merged",
+    "Operand",
+    "Operator",
+    "Ordered",
+    "Requires",
+    "Sample",
+    "Values",
+    "View",
+    "broadcast_slices",
+    "hookimpl",
+    "native_kernels",
+    "numpy_kernel",
+    "opencl_kernel",
+]
