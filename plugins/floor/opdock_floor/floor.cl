@@ -1,0 +1,1 @@
+OD_ELEMENTWISE(x) { return floor(x); }

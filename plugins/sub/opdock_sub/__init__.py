@@ -1,0 +1,46 @@
+"""The sub plugin."""
+
+from collections.abc import Callable
+
+from opdock import Kernel
+from opdock.plugin import Call, Operator, hookimpl, native_kernels, opencl_kernel
+
+from .operators import SUB, ratio, refusal
+
+OPDOCK_API = 1
+
+
+def _zero_point(name: str) -> Callable[[Call], int]:
+    return lambda call: call[name].quant.zero_point if call[name].quant else 0
+
+
+def _ratio(name: str) -> Callable[[Call], float]:
+    return lambda call: float(ratio(call[name].quant, call["out_quant"])) if call[name].quant else 1
+
+
+PARAMS: dict[str, Callable[[Call], float]] = {
+    "saturate": lambda call: call["policy"] == "saturate",
+    "a_zero": _zero_point("a"),
+    "a_ratio": _ratio("a"),
+    "b_zero": _zero_point("b"),
+    "b_ratio": _ratio("b"),
+    "out_zero": lambda call: call["out_quant"].zero_point if call["out_quant"] else 0,
+}
+
+
+@hookimpl
+def opdock_operators() -> list[Operator]:
+    return [SUB]
+
+
+@hookimpl
+def opdock_kernels() -> list[Kernel]:
+    return [
+        *native_kernels(SUB, "sub.c", params=PARAMS, defines={"OD_NATIVE_HALF": 1}),
+        opencl_kernel(SUB, "sub.cl", params=PARAMS),
+    ]
+
+
+@hookimpl
+def opdock_validate(call: Call) -> str | None:
+    return refusal(call) if call.op == SUB.name else None
