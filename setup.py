@@ -1,29 +1,68 @@
-"""The parts of the build that pyproject.toml cannot state: the packages and the C extension."""
+"""What pyproject.toml cannot state: the packages, the C extension and the prebuilt kernels."""
 
+import atexit
+import shutil
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 from setuptools import Extension, find_packages, setup
+from setuptools.command.build import build
 
-EXTENSION = Path("core/opdock/_extension")
-INCLUDE = Path("core/opdock/_backends/native/include")
+CORE = Path("core/opdock")
+EXTENSION = CORE / "_extension"
+INCLUDE = CORE / "_backends/native/include"
 
 BUNDLED = {
-    f"opdock._bundled.{folder.parent.name}": folder.as_posix()
+    f"opdock._bundled.{folder.parent.name}": folder
     for folder in sorted(Path("plugins").glob("*/opdock_*"))
     if (folder / "__init__.py").exists()
 }
+FOLDERS = {"opdock": CORE, **BUNDLED}
+
+
+def shipped_files(folder: Path) -> list[str]:
+    """All but build products and the extension's sources, so no kind of data file is forgotten."""
+    paths = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
+    return [
+        path.as_posix()
+        for path in paths
+        if path.suffix != ".so"
+        and not any(
+            part[0] == "." or part in ("__pycache__", EXTENSION.name) for part in path.parts
+        )
+    ]
+
+
+class BuildWithKernels(build):
+    """Editable installs run only the subcommands, and so compile micro-kernels at first use."""
+
+    def initialize_options(self) -> None:
+        super().initialize_options()
+        # A folder that outlived the build would carry deleted files into the next wheel.
+        self.build_base = tempfile.mkdtemp(prefix="opdock-build-")
+        atexit.register(shutil.rmtree, self.build_base, ignore_errors=True)
+
+    def run(self) -> None:
+        super().run()
+        plugins = self.distribution.entry_points["opdock.plugins"]
+        # Started in build_lib, Python imports the package that was just built.
+        script = (
+            "import sys; sys.path.insert(0, ''); from opdock._tools.prebuild import main; main()"
+        )
+        subprocess.run(
+            [sys.executable, "-B", "-c", script, ".", *plugins], cwd=self.build_lib, check=True
+        )
+
 
 setup(
+    cmdclass={"build": BuildWithKernels},
     packages=[*find_packages("core"), *BUNDLED],
-    package_dir={"opdock": "core/opdock", **BUNDLED},
+    package_dir={package: folder.as_posix() for package, folder in FOLDERS.items()},
     include_package_data=False,
-    package_data={
-        "opdock": ["py.typed", "*.pyi"],
-        "opdock._backends.native": ["include/opdock/*.h"],
-        "opdock._backends.opencl": ["include/*.cl"],
-        **{package: ["*.c", "*.h", "*.cl"] for package in BUNDLED},
-    },
+    package_data={package: shipped_files(folder) for package, folder in FOLDERS.items()},
     ext_modules=[
         Extension(
             "opdock._runtime",
