@@ -1,0 +1,113 @@
+"""What is tested: one kernel, on one device, for one type."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from .._api.registry import Registry, Status
+from .._backends import devices
+from .._backends.native import threads
+from .._base.errors import PluginError, suggest
+from .._declare.kernel import Kernel
+from .._declare.operator import Operator, as_dtypes
+from .._plans.plan import Plan
+from .._values.device import Device, DeviceLike
+from .._values.dtypes import DTypeLike
+
+
+@attrs.frozen
+class Subject:
+    registry: Registry = attrs.field(repr=False)
+    kernel: Kernel
+    device: Device
+    dtype: str
+
+    @property
+    def operator(self) -> Operator:
+        return self.registry._planner.catalog.operator(self.kernel.op)
+
+    @property
+    def on_host(self) -> bool:
+        return self.device.name == "cpu"
+
+    def _forced(self, options: dict[str, Any]) -> dict[str, Any]:
+        return {"kernel": self.kernel.name, "device": self.device, **options}
+
+    def call(self, /, *inputs: Any, **options: Any) -> Any:
+        return getattr(self.registry.ops, self.kernel.op)(*inputs, **self._forced(options))
+
+    def validate(self, /, *inputs: Any, **options: Any) -> Status:
+        return self.registry.validate(self.kernel.op, *inputs, **self._forced(options))
+
+    def configure(self, /, *inputs: Any, **options: Any) -> Plan:
+        return self.registry.configure(self.kernel.op, *inputs, **self._forced(options))
+
+    def reference(self) -> Subject:
+        kernel = self.registry._planner.catalog.kernels[self.kernel.op][-1]
+        return attrs.evolve(self, kernel=kernel, device=devices.find("cpu"))
+
+
+@contextlib.contextmanager
+def thread_count(count: int) -> Iterator[None]:
+    before = threads.get_num_threads()
+    threads.set_num_threads(count)
+    try:
+        yield
+    finally:
+        threads.set_num_threads(before)
+
+
+def chosen_devices(wanted: Sequence[DeviceLike], kernels: Iterable[Kernel]) -> list[Device]:
+    """By default all that the kernels could use. The CPU alone never loads PyOpenCL."""
+    if wanted:
+        return list(dict.fromkeys(map(devices.find_local, wanted)))
+    if any(kernel.backend == "opencl" for kernel in kernels):
+        return devices.local_devices()
+    return [devices.find("cpu")]
+
+
+def kernels_of(registry: Registry, plugin: str) -> list[Kernel]:
+    """The kernels that a plugin provides, for its own operators and for others'."""
+    known = registry.plugins()
+    named = [each for each in known if each.name.lower() == plugin.lower()]
+    if not named:
+        hint = suggest(plugin, [each.name for each in known])
+        raise PluginError(f"there is no plugin {plugin!r}. {hint}")
+    found = min(named, key=lambda each: (each.status != "failed", each.status != "loaded"))
+    if found.status != "loaded":
+        state = "failed to load" if found.status == "failed" else f"is {found.status}"
+        raise PluginError(f"the plugin {found.name} {state}: {found.reason}")
+    return [kernel for kernel in registry.kernels() if kernel.plugin == found.name]
+
+
+def subjects_of(
+    registry: Registry,
+    kernels: Sequence[Kernel],
+    wanted: Sequence[DeviceLike] = (),
+    dtypes: Iterable[DTypeLike] = (),
+    device_dtypes: Iterable[DTypeLike] | None = None,
+) -> list[Subject]:
+    """Each usable combination. `dtypes` limits all of them, and `device_dtypes` those off the CPU."""
+    names = as_dtypes(dtypes)
+    off_host = None if device_dtypes is None else as_dtypes(device_dtypes)
+    found = []
+    for device in chosen_devices(wanted, kernels):
+        for op in dict.fromkeys(kernel.op for kernel in kernels):
+            types = [
+                dtype
+                for dtype in registry._planner.catalog.operator(op).dtypes
+                if dtype in (names or [dtype])
+                and (device.name == "cpu" or off_host is None or dtype in off_host)
+            ]
+            usable = {dtype: registry.kernels(op, dtype, device) for dtype in types}
+            found += [
+                Subject(registry, kernel, device, dtype)
+                for kernel in kernels
+                for dtype in types
+                if kernel in usable[dtype]
+            ]
+    return found
