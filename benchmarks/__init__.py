@@ -1,0 +1,1 @@
+"""opdock against NumPy, OpenCV and PyTorch. Run `python -m benchmarks --help`."""

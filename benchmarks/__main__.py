@@ -1,0 +1,151 @@
+"""Time opdock against NumPy, OpenCV and PyTorch, and write a table, JSON and a chart."""
+
+import argparse
+import importlib
+import json
+import re
+import sys
+from pathlib import Path
+
+import opdock as od
+from opdock._base.json_file import read_json
+from opdock._tools.quantities import read_count
+
+from . import report
+from .cases import table
+from .cases.case import Case, Scale
+from .targets import Record
+
+FORMAT, VERSION = "opdock-benchmark", 1
+STUDIES = {
+    "idle": "footprint",
+    "start": "footprint",
+    "temporaries": "footprint",
+    "threads": "scaling",
+    "growth": "scaling",
+}
+"""Each is a function of that module, which is imported only when it is asked for."""
+
+_CPU_SIZES, _GPU_SIZES = [16 << 20, 256 << 10, 1 << 10], [64 << 20]
+_MIN_SIZE = 1 << 8
+_BANDWIDTH_ELEMENTS = 64 << 20
+
+
+def _sizes(text: str) -> list[int]:
+    sizes = [read_count(each) for each in text.split(",")]
+    if min(sizes) < _MIN_SIZE:
+        raise argparse.ArgumentTypeError(f"the cases need at least {_MIN_SIZE} elements")
+    return sizes
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text, re.IGNORECASE)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"not a regular expression: {error}") from None
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("--device", default="cpu", help="cpu, or gpu: data on the device, against PyTorch on CUDA")
+    add(
+        "-k", "--cases", type=_pattern, default="", metavar="REGEX", help="of 'NAME' or 'NAME out='"
+    )
+    add("--sizes", type=_sizes, help="default: 16M,256K,1K, and on a GPU 64M")
+    add("--rounds", type=read_count, default=7, help="default: 7")
+    add("--threads", type=read_count, help="for every library; default: opdock's")
+    add("--study", action="append", choices=[*STUDIES, "all"], help="in place of the table")
+    add("--output", type=Path, default=Path("build/benchmarks"), metavar="FOLDER")
+    add("--no-chart", action="store_true")
+    add("--list", action="store_true", help="show the cases and each library's idioms")
+    add("--render", type=Path, metavar="JSON", help="write the table and chart of an earlier run")
+    return parser
+
+
+def _selected(options: argparse.Namespace) -> list[tuple[int, list[Case]]]:
+    on_device = options.device != "cpu"
+    selected = []
+    for size in options.sizes or (_GPU_SIZES if on_device else _CPU_SIZES):
+        cases = table(Scale(size, on_device))
+        selected.append((size, [each for each in cases if options.cases.search(each.title)]))
+    if not any(cases for _, cases in selected):
+        raise od.ValidationError(f"no case matches {options.cases.pattern!r}. See --list.")
+    return selected
+
+
+def _save(run: Record, path: Path) -> None:
+    partial = path.with_suffix(".partial")
+    partial.write_text(json.dumps({"format": FORMAT, "version": VERSION, **run}, indent=1) + "\n")
+    partial.replace(path)
+
+
+def _render(run: Record, stem: Path, chart: bool) -> int:
+    stem.with_suffix(".md").write_text(report.markdown(run), encoding="utf-8")
+    print(f"\n{report.summary(run)}\n\nThe whole report is {stem}.md", flush=True)
+    if chart:
+        from .chart import draw
+
+        draw(run, stem.with_suffix(".png"))
+    return int(any("error" in case for case in run["cases"]))
+
+
+def _measure(options: argparse.Namespace) -> int:
+    from . import machine, measuring
+    from .libraries import Libraries, set_threads
+
+    selected, libraries = _selected(options), Libraries(options.device)
+    set_threads(options.threads or od.get_num_threads())
+    stem = options.output / ("gpu" if libraries.on_device else "cpu")
+    count = min(_BANDWIDTH_ELEMENTS, 256 * max(size for size, _ in selected))
+    run = machine.describe(libraries) | {"rounds": options.rounds, "cases": []}
+    run["bandwidth"] = machine.bandwidth(libraries, count, options.rounds)
+    print(f"{report.setting(run)}: {run['bandwidth'] / 1e9:,.1f} GB/s", flush=True)
+    for size, cases in selected:
+        for case in cases:
+            run["cases"].append(measuring.measure(case, size, libraries, options.rounds))
+            print(report.progress_line(run["cases"][-1]), flush=True)
+            _save(run, stem.with_suffix(".json"))  # so that a run that is cut short is not lost
+        libraries.forget()
+    return _render(run, stem, not options.no_chart)
+
+
+def _study(options: argparse.Namespace) -> int:
+    od.set_num_threads(options.threads or od.get_num_threads())
+    for name in STUDIES if "all" in options.study else options.study:
+        module = importlib.import_module(f".studies.{STUDIES[name]}", __package__)
+        text = getattr(module, name)(options) + "\n"
+        (options.output / f"{name}.md").write_text(text, encoding="utf-8")
+        print(text, flush=True)
+    return 0
+
+
+def _list(options: argparse.Namespace) -> int:
+    for _, cases in _selected(options)[:1]:
+        for case in cases:
+            print(
+                case.title, *(f"    {each.library:8}{each.code}" for each in case.idioms), sep="\n"
+            )
+    return 0
+
+
+def main() -> int:
+    """Exits with 1 if a case fails or gives a wrong result. A missed target is only reported."""
+    options = _parser().parse_args()
+    try:
+        if options.list:
+            return _list(options)
+        options.output.mkdir(parents=True, exist_ok=True)
+        if options.render:
+            read_json(options.render, FORMAT, VERSION, "cases")  # refuses any other file
+            run = json.loads(options.render.read_bytes())
+            return _render(run, options.output / options.render.stem, not options.no_chart)
+        return _study(options) if options.study else _measure(options)
+    except ModuleNotFoundError as error:
+        sys.exit(f"{error}. The benchmarks need the extra: pip install '.[bench]'")
+    except (od.Error, OSError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

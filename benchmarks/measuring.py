@@ -1,0 +1,145 @@
+"""Checking and timing one case."""
+
+import ast
+import re
+import timeit
+from typing import Any
+
+import attrs
+
+from opdock._tools.timing import Batch, Race, batch_of
+
+from . import checking
+from .cases.case import OPDOCK, PYTORCH, Case, Idiom
+from .libraries import Libraries, Namespace, set_deterministic
+
+Record = dict[str, Any]
+
+BATCH_SECONDS = 0.003
+# A peer whose best time is this many times the leading peer's cannot win, and gets no more rounds.
+_HOPELESS, _QUALIFYING_ROUNDS = 2.5, 2
+
+
+class Entrant:
+    """An idiom with its data."""
+
+    def __init__(self, idiom: Idiom, case: Case, space: Namespace, libraries: Libraries) -> None:
+        self.idiom, self._space, self._libraries = idiom, dict(space), libraries
+        exec(f"{case.setup}\n{idiom.setup}", self._space)
+
+    def result(self) -> Any:
+        set_deterministic(self.idiom.deterministic)
+        self._space["reset"]()
+        space = dict(self._space)
+        steps, _, last = self.idiom.code.rpartition("; ")
+        exec(steps, space)
+        return checking.parts_of(eval(last, space), self._libraries.torch_device)
+
+    def kernel(self) -> str | None:
+        """The kernel that serves an idiom that is one call of opdock."""
+        code, found = re.subn(r"^od\.ops\.(\w+)\(", r"od.configure('\1', ", self.idiom.code)
+        return eval(code, self._space).kernel.name if found else None
+
+    def batch(self) -> Batch:
+        # Every call frees what it made before the next, as a lone expression does.
+        assigned = {
+            name.id
+            for statement in ast.parse(self.idiom.code).body
+            if isinstance(statement, ast.Assign)
+            for name in ast.walk(statement)
+            if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)
+        }
+        code = self.idiom.code + "".join(f"; del {name}" for name in assigned)
+        wait = self._libraries.waiter(self.idiom.library)
+        timed = batch_of(timeit.Timer(code, globals=self._space), wait)
+
+        def batch(calls: int) -> float:
+            set_deterministic(self.idiom.deterministic)
+            return timed(calls)
+
+        return batch
+
+
+def _describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+
+
+def checked_entrants(case: Case, libraries: Libraries) -> tuple[list[Entrant], list[Record]]:
+    """Those whose result is right, opdock's first; and the peers that are left out, with why."""
+    spaces = libraries.namespaces(case.arrays())
+    idioms = [idiom for idiom in case.idioms if idiom.library in spaces]
+    peers, left_out, expected = [], [], None
+    for idiom in (each for each in idioms if each.library != OPDOCK):
+        fault = None
+        try:
+            entrant = Entrant(idiom, case, spaces[idiom.library], libraries)
+            result = entrant.result()
+            if idiom.repeatable and expected is None:
+                expected = [part.clone() for part in result]
+            elif idiom.repeatable and expected:
+                fault = checking.difference(result, expected, case.tolerance)
+        except Exception as error:
+            fault = _describe(error)
+        if fault:
+            left_out.append({"library": idiom.library, "code": idiom.code, "reason": fault})
+        else:
+            peers.append(entrant)
+    if expected is None:
+        raise AssertionError(f"no peer can run it: {left_out}")
+    own = [
+        Entrant(each, case, spaces[OPDOCK], libraries) for each in idioms if each.library == OPDOCK
+    ]
+    for entrant in own:
+        # NumPy's reference is exact. PyTorch's, on a device, rounds and sums in its own way.
+        tolerance = case.tolerance if peers[0].idiom.library == PYTORCH else 0
+        if fault := checking.difference(entrant.result(), expected, tolerance):
+            raise AssertionError(
+                f"{entrant.idiom.code} disagrees with {peers[0].idiom.code}: {fault}"
+            )
+    return own + peers, left_out
+
+
+def _measure(case: Case, libraries: Libraries, rounds: int) -> Record:
+    entrants, left_out = checked_entrants(case, libraries)
+    batches = {entrant: entrant.batch() for entrant in entrants}
+    race = Race(batches, BATCH_SECONDS, settles=libraries.torch_device == "cpu")
+    timings = race.run(min(rounds, _QUALIFYING_ROUNDS))
+    peers = [each for each in entrants if each.idiom.library != OPDOCK]
+    rivals = [each for each in peers if not each.idiom.aside]
+    lead = min(timings[each].median for each in rivals)
+    for peer in peers:
+        if min(timings[peer].samples) > _HOPELESS * lead:
+            race.retire(peer)
+    timings = race.run(rounds - _QUALIFYING_ROUNDS)
+    runs = [
+        attrs.asdict(entrant.idiom)
+        | {"seconds": timing.median, "noise": timing.noise, "rounds": len(timing.samples)}
+        for entrant, timing in timings.items()
+    ]
+    seconds = timings[entrants[0]].median
+    fastest = min(rivals, key=lambda each: timings[each].median)
+    return {
+        "kernel": entrants[0].kernel(),
+        "seconds": seconds,
+        "peer": fastest.idiom.library,
+        "peer_seconds": timings[fastest].median,
+        "ratio": timings[fastest].median / seconds,
+        "bytes_per_second": case.traffic / seconds,
+        "runs": runs,
+        "left_out": left_out,
+    }
+
+
+def measure(case: Case, size: int, libraries: Libraries, rounds: int) -> Record:
+    """A case that fails has an "error" in place of its figures."""
+    record = {
+        "name": case.name,
+        "size": size,
+        "elements": case.elements,
+        "out": case.out,
+        "tags": list(case.tags),
+    }
+    try:
+        return record | _measure(case, libraries, rounds)
+    except Exception as error:
+        return record | {"error": _describe(error)}

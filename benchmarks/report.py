@@ -1,0 +1,124 @@
+"""A run's JSON as Markdown. It needs none of the peers."""
+
+from collections.abc import Iterable, Sequence
+
+from opdock._tools.quantities import show_count, show_microseconds
+
+from . import targets
+from .targets import Record, fastest
+
+_PEERS = ("NumPy", "OpenCV", "PyTorch")
+_UNREPEATABLE = "not repeatable"
+_NAMED_MISSES = 12
+
+
+def times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.2f}\N{MULTIPLICATION SIGN}"
+
+
+def label(case: Record) -> str:
+    return f"{case['name']}, {show_count(case['elements'])}{', out=' * case['out']}"
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def _time(seconds: float | None) -> str:
+    return "" if seconds is None else show_microseconds(seconds)
+
+
+def progress_line(case: Record) -> str:
+    if "error" in case:
+        return f"{label(case):58} FAILED: {case['error']}"
+    own, peer = _time(case["seconds"]), _time(case["peer_seconds"])
+    return (
+        f"{label(case):58} {own:>8} us {case['peer']:>8} {peer:>8} us "
+        f"{times(case['ratio']):>7}  {case['kernel'] or ''}"
+    )
+
+
+def setting(run: Record) -> str:
+    hardware = run["hardware"]
+    host = f"{hardware['processor']}, {hardware['threads']} threads"
+    if not run["on_device"]:
+        return host
+    return f"{hardware['device']}, with PyTorch on {hardware['pytorch_device']}"
+
+
+def _cases_table(run: Record, cases: list[Record]) -> str:
+    peers = _PEERS[2:] if run["on_device"] else _PEERS
+    headings = ["case", "elements", "`out=`", "opdock", *peers, f"PyTorch, {_UNREPEATABLE}"]
+    rows = [
+        [
+            case["name"],
+            show_count(case["elements"]),
+            "yes" if case["out"] else "",
+            _time(case["seconds"]),
+            *(_time(fastest(case, peer)) for peer in peers),
+            _time(fastest(case, "PyTorch", _UNREPEATABLE)),
+            times(case["ratio"]),
+            f"{case['bytes_per_second'] / run['bandwidth']:.0%}",
+        ]
+        for case in cases
+    ]
+    return table([*headings, "to the fastest peer", "of bandwidth"], rows)
+
+
+def _small_calls_table(cases: list[Record]) -> str:
+    rows = [
+        [
+            case["name"],
+            _time(fastest(case, "NumPy")),
+            _time(fastest(case, "opdock", "plan.run")),
+            times(targets.against_numpy(case, "plan.run")),
+            _time(case["seconds"]),
+            times(targets.against_numpy(case)),
+        ]
+        for case in cases
+    ]
+    return table(["case", "NumPy", "`plan.run`", "to NumPy", "`od.ops`", "to NumPy"], rows)
+
+
+def summary(run: Record) -> str:
+    """The targets, and whatever failed or was left out."""
+    rows = []
+    for outcome in targets.judge(run):
+        short = [f"{label(case)} ({times(ratio) or 'failed'})" for case, ratio in outcome.short]
+        if len(short) > _NAMED_MISSES:
+            short[_NAMED_MISSES:] = [f"and {len(short) - _NAMED_MISSES} more"]
+        target = outcome.target
+        figures = times(target.at_least), times(outcome.ratio), outcome.cases, outcome.verdict
+        rows.append([target.name, *figures, "; ".join(short)])
+    notes = [
+        f"- FAILED: {label(case)}: {case['error']}" for case in run["cases"] if "error" in case
+    ]
+    left_out = {
+        (case["name"], peer["code"]): peer["reason"]
+        for case in run["cases"]
+        for peer in case.get("left_out", ())
+    }
+    notes += [f"- Left out of {name}: `{code}`: {why}" for (name, code), why in left_out.items()]
+    headings = ["target", "at least", "measured", "cases", "verdict", "cases below it"]
+    return "\n\n".join(filter(None, [table(headings, rows), "\n".join(notes)]))
+
+
+def markdown(run: Record) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
+    timed = [case for case in run["cases"] if "error" not in case]
+    sections = [
+        f"# {setting(run)}",
+        f"`{run['command']}` on {run['date']}, with {versions}.",
+        f"Times are in µs, each the median of {run['rounds']} interleaved rounds of a library's "
+        f"best idiom. The memory's measured bandwidth is {run['bandwidth'] / 1e9:,.1f} GB/s; "
+        "data that stays in a cache can exceed it.",
+        "## Targets",
+        summary(run),
+    ]
+    for size in sorted({case["size"] for case in timed}, reverse=True):
+        of_size = [case for case in timed if case["size"] == size]
+        sections += [f"## Size {show_count(size)}", _cases_table(run, of_size)]
+    if not run["on_device"] and (small := list(filter(targets.is_small_call, timed))):
+        sections += ["## Small calls with `out=`", _small_calls_table(small)]
+    return "\n\n".join(sections) + "\n"
