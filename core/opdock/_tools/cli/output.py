@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import sys
 from collections.abc import Iterable, Sequence
@@ -23,6 +24,11 @@ def complain(text: object) -> None:
     """A message on stderr, after whatever has been printed so far."""
     sys.stdout.flush()
     print(_plain(f"opdock: {text}"), file=sys.stderr)
+
+
+def aside() -> contextlib.AbstractContextManager[object]:
+    """Around plugins' code: whatever it prints goes to stderr, and stays out of the answer."""
+    return contextlib.redirect_stdout(sys.stderr)
 
 
 def print_json(value: object) -> None:

@@ -1,0 +1,85 @@
+"""`opdock run`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from ..._api.registry import default as registry
+from .options import DeviceName
+from .output import aside, say
+
+_NEGATIVE_NUMBER = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
+
+
+class Parser(TyperCommand):
+    """Takes a negative number for an input, not for a flag, by putting a space before it."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        flags = {flag for each in self.params for flag in each.opts if flag.startswith("-")}
+        words = [
+            f" {word}" if _NEGATIVE_NUMBER.match(word) and before not in {*flags, "--"} else word
+            for before, word in zip(["", *args], args, strict=False)
+        ]
+        return super().parse_args(ctx, words)
+
+
+def command(
+    op: Annotated[str, typer.Argument(metavar="OP", help="An operator.")],
+    inputs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="INPUT",
+            help="A .npy, PNG, JPEG or TIFF file; numbers such as -1.5, 1,2,3 or [[0,1]]; or None.",
+        ),
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            readable=False,
+            help="Write the result as .npy, .png, .tif or .jpg; one with named parts as .npz.",
+        ),
+    ] = None,
+    device: DeviceName = "cpu",
+    kernel: Annotated[str | None, typer.Option(metavar="K", help="Force this kernel.")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="An attribute. May be repeated."),
+    ] = None,
+    dtype: Annotated[
+        str | None,
+        typer.Option(
+            metavar="T",
+            help="The type of numbers typed in place. Default: the file's beside them, or NumPy's.",
+        ),
+    ] = None,
+) -> None:
+    """Run an operator on files or on numbers.
+
+    For example: opdock run OP photo.png 10 -o result.png. A failed run leaves an existing output
+    file as it was. `opdock operators` lists each operator's inputs and attributes.
+    """
+    from .. import files
+    from . import arguments, results
+
+    with aside():
+        operator = registry._planner.catalog.operator(op)
+        attributes = arguments.read_attributes(operator, assignments or [])
+        destination = output and files.Destination(output)
+        operands = arguments.read_inputs(operator, inputs, dtype)
+        plan = registry.configure(op, *operands, **attributes, device=device, kernel=kernel)
+        if destination and plan.out:
+            destination.check(plan.out)
+        result = plan.run(*operands)
+    if destination:
+        destination.write(results.fields_of(result) or result)
+    say(f"{op}{f' -> {plan.out}' if plan.out else ''}, by {plan.kernel} on {plan.device}")
+    if not (destination and plan.out):
+        say(results.as_text(result))
+    if destination:
+        say(f"wrote {output}")
