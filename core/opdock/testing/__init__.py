@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._compare import assert_same
     from ._decorators import Run, conformance_tests, on_every_kernel
+    from ._examination import Outcome
     from ._memory import LAYOUTS, lay_out
-    from ._report import Outcome, Report, check
+    from ._report import Report, check
 
 __all__ = [
     "LAYOUTS",
@@ -31,7 +32,8 @@ _HOMES = {
     "_compare": ["assert_same"],
     "_decorators": ["Run", "conformance_tests", "on_every_kernel"],
     "_memory": ["LAYOUTS", "lay_out"],
-    "_report": ["Outcome", "Report", "check"],
+    "_examination": ["Outcome"],
+    "_report": ["Report", "check"],
 }
 
 

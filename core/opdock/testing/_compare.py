@@ -100,8 +100,9 @@ def _array_difference(
     first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
     if actual.dtype.kind == "b" and actual[first] == expected[first]:
         actual, expected, name = bits_of(actual), bits_of(expected), f"the byte of {name}"
+    place = list(first) if first else ""
     return (
-        f"{name}{list(first) if first else ''} is {actual[first]!s}, but expected {expected[first]!s}"
+        f"{name}{place} is {actual[first]!s}, but expected {expected[first]!s}"
         + (f" within {tolerance:g}" if tolerance else "")
         + (f" ({wrong.sum()} of {wrong.size} elements differ)" if wrong.size > 1 else "")
     )

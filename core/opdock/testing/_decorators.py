@@ -52,8 +52,7 @@ class Run:
 
     def declines(self, /, *inputs: Any, **options: Any) -> bool:
         """Whether the operator takes this call but the kernel does not."""
-        accepted = self._subject.reference().validate(*inputs, **options)
-        return bool(accepted) and not self._subject.validate(*inputs, **options)
+        return self._subject.declines(*inputs, **options)
 
     def on_threads(self, count: int) -> Run:
         """The same, with the pool at this size during each call."""
@@ -80,7 +79,7 @@ def _label(subject: Subject) -> str:
     return "-".join([subject.kernel.op, subject.kernel.name, *place, subject.dtype])
 
 
-def _usable(
+def _fitting(
     registry: Registry,
     kernels: Sequence[Kernel],
     dtypes: Iterable[DTypeLike],
@@ -110,7 +109,8 @@ def on_every_kernel(
         if foreign := [dtype for dtype in as_dtypes(dtypes) if dtype not in own]:
             raise ValidationError(f"{name} takes {', '.join(own)}, but not {foreign[0]}.")
     kernels = [kernel for name in names for kernel in registry.kernels(name)]
-    subjects = _usable(registry, kernels, dtypes, device_dtypes)
+    fitting = _fitting(registry, kernels, dtypes, device_dtypes)
+    subjects = [subject for subject in fitting if not subject.unbuildable()]
     return pytest.mark.parametrize("run", list(map(Run, subjects)), ids=list(map(_label, subjects)))
 
 
@@ -120,11 +120,12 @@ def conformance_tests(
     """The checks of `opdock check PLUGIN`, as one parametrized test. Give it a name with test_."""
     import pytest
 
-    from ._report import check_one, nothing_to_run
+    from ._isolation import check_one
+    from ._report import nothing_to_run
 
     try:
         kernels = kernels_of(registry, plugin)
-        subjects = _usable(registry, kernels, (), device_dtypes)
+        subjects = _fitting(registry, kernels, (), device_dtypes)
         problem = None if subjects else nothing_to_run(plugin, kernels)
     except PluginError as error:
         subjects, problem = [], str(error)

@@ -11,10 +11,12 @@ import attrs
 from .._api.registry import Registry, Status
 from .._backends import devices
 from .._backends.native import threads
-from .._base.errors import PluginError, suggest
+from .._base.errors import NoKernelError, PluginError, ValidationError, suggest
 from .._declare.kernel import Kernel
 from .._declare.operator import Operator, as_dtypes
 from .._plans.plan import Plan
+from .._plans.planner import bind_call
+from .._select.selector import Question
 from .._values.device import Device, DeviceLike
 from .._values.dtypes import DTypeLike
 
@@ -34,6 +36,9 @@ class Subject:
     def on_host(self) -> bool:
         return self.device.name == "cpu"
 
+    def unbuildable(self) -> str | None:
+        return self.kernel._implementation.unbuildable(self.device, True)
+
     def _forced(self, options: dict[str, Any]) -> dict[str, Any]:
         return {"kernel": self.kernel.name, "device": self.device, **options}
 
@@ -42,6 +47,16 @@ class Subject:
 
     def validate(self, /, *inputs: Any, **options: Any) -> Status:
         return self.registry.validate(self.kernel.op, *inputs, **self._forced(options))
+
+    def declines(self, /, *inputs: Any, **options: Any) -> bool:
+        operator = self.operator
+        try:
+            self.registry._planner.validate(
+                operator, bind_call(operator, inputs, self._forced(options))
+            )
+        except (NoKernelError, ValidationError) as error:
+            return isinstance(error, NoKernelError)
+        return False
 
     def configure(self, /, *inputs: Any, **options: Any) -> Plan:
         return self.registry.configure(self.kernel.op, *inputs, **self._forced(options))
@@ -81,7 +96,10 @@ def kernels_of(registry: Registry, plugin: str) -> list[Kernel]:
     if found.status != "loaded":
         state = "failed to load" if found.status == "failed" else f"is {found.status}"
         raise PluginError(f"the plugin {found.name} {state}: {found.reason}")
-    return [kernel for kernel in registry.kernels() if kernel.plugin == found.name]
+    kernels = [kernel for kernel in registry.kernels() if kernel.plugin == found.name]
+    if found.reason and not kernels:
+        raise PluginError(f"the plugin {found.name} has nothing to check: {found.reason}")
+    return kernels
 
 
 def subjects_of(
@@ -91,23 +109,15 @@ def subjects_of(
     dtypes: Iterable[DTypeLike] = (),
     device_dtypes: Iterable[DTypeLike] | None = None,
 ) -> list[Subject]:
-    """Each usable combination. `dtypes` limits all of them, and `device_dtypes` those off the CPU."""
-    names = as_dtypes(dtypes)
+    """Each combination that fits, built or not. `device_dtypes` limits the types off the CPU."""
+    names, catalog = as_dtypes(dtypes), registry._planner.catalog
     off_host = None if device_dtypes is None else as_dtypes(device_dtypes)
-    found = []
-    for device in chosen_devices(wanted, kernels):
-        for op in dict.fromkeys(kernel.op for kernel in kernels):
-            types = [
-                dtype
-                for dtype in registry._planner.catalog.operator(op).dtypes
-                if dtype in (names or [dtype])
-                and (device.name == "cpu" or off_host is None or dtype in off_host)
-            ]
-            usable = {dtype: registry.kernels(op, dtype, device) for dtype in types}
-            found += [
-                Subject(registry, kernel, device, dtype)
-                for kernel in kernels
-                for dtype in types
-                if kernel in usable[dtype]
-            ]
-    return found
+    return [
+        Subject(registry, kernel, device, dtype)
+        for device in chosen_devices(wanted, kernels)
+        for kernel in kernels
+        for dtype in kernel.dtypes
+        if dtype in (names or [dtype])
+        and (device.name == "cpu" or off_host is None or dtype in off_host)
+        and not Question(catalog, kernel.op, dtype, device).mismatch(kernel)
+    ]

@@ -1,0 +1,230 @@
+"""The checks: each gives trials, small ones first, so that the first failure is a small one."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from .._declare.laws import Law, Ordered
+from .._declare.operator import Elementwise
+from .._declare.samples import Indices, Sample, Values
+from .._tools.sampling import special_values
+from .._values import dtypes
+from .._values.dtypes import Array
+from .._values.info import Shape
+from .._values.tensor import Tensor
+from ._memory import INPUT_ONLY, LAYOUTS
+from ._supply import Supply
+from ._trials import Trial, is_array
+
+_ROW, _MATRIX, _CUBE = (67,), (5, 67), (2, 3, 19)
+_EMPTY: list[Shape] = [(0,), (3, 0), (0, 5)]
+# Around the width of each register and work-group, and of their usual multiples.
+_LENGTHS = sorted(
+    {*range(1, 10), 67, 259, 1000, 4099, 16411}
+    | {width + step for width in (16, 32, 64, 128, 256, 1024) for step in (-1, 0, 1)}
+)
+_BROADCASTS: list[tuple[Shape, Shape]] = [
+    ((67,), ()),
+    ((1,), (67,)),
+    ((5, 67), (67,)),
+    ((5, 1), (5, 67)),
+    ((3, 1), (1, 64)),
+    ((37, 3), (3,)),
+    ((2, 1, 3), (4, 1)),
+    ((1,), (0,)),
+]
+
+
+def lengths(supply: Supply) -> Iterator[Trial]:
+    yield from supply.trials([(length,) for length in _LENGTHS])
+    for shape in supply.shapes(_ROW, _MATRIX):
+        yield from (supply.trial(sample, out=None) for sample in supply.served(shape))
+    yield from supply.trials(
+        [(), *_EMPTY, (1, 1), (67, 1), (37, 3), _CUBE, (2, 1, 2, 3, 1, 2, 5)], 2
+    )
+    yield from supply.trials(supply.large_shapes())
+
+
+def _plant(which: int, where: slice, flat: Array, specials: Array) -> None:
+    flat[where] = specials[which % specials.size : which % specials.size + 1]
+
+
+def special(supply: Supply) -> Iterator[Trial]:
+    subject = supply.subject
+    shape = supply.shapes(_ROW, _MATRIX)[0]
+    for sample in supply.served(shape):
+        yield supply.trial(sample, supply.mixed)
+    if isinstance(subject.operator, Elementwise):
+        # Long enough that nearly every pair of special values meets.
+        for sample in supply.served(supply.shapes((8195,), (128, 64))[0]):
+            yield supply.trial(sample, supply.mixed)
+        return
+    # One element can decide a reduction, so each value also comes alone, and as every element.
+    places = itertools.cycle([slice(-1, None), slice(1), slice(33, 34)])
+    for which in range(special_values(dtypes.TABLE[subject.dtype].storage).size):
+        for where in (next(places), slice(None)):
+            yield from supply.trials([shape], edit=functools.partial(_plant, which, where))
+    for edit in (supply.mixed_finite, supply.ties):
+        yield from supply.trials([shape, _MATRIX, (4099,)], 3, edit=edit)
+
+
+def _repeat_first(value: Any) -> Any:
+    """With the first row in every row, which leaves it a valid input."""
+    array = np.asarray(value)
+    array = np.broadcast_to(array[:1], array.shape).copy() if array.ndim else array
+    return Tensor(array, value.quant) if isinstance(value, Tensor) else array
+
+
+def _laid_out(trial: Trial, layout: str, only: int | None = None) -> Trial:
+    """With every operand in `layout`, or `only` one: a turn among the inputs and `out`."""
+    flat = trial.flat
+    places = [place for place, each in enumerate(flat) if is_array(each)]
+    places += [] if layout in INPUT_ONLY else [-1]
+    if only is not None and places:
+        places = [places[only % len(places)]]
+    if layout == "broadcast":
+        flat = [_repeat_first(each) if n in places else each for n, each in enumerate(flat)]
+    return attrs.evolve(
+        trial,
+        inputs=trial.regroup(flat),
+        layouts=dict.fromkeys(places, layout),
+        out=layout if -1 in places else trial.out,
+    )
+
+
+def layouts(supply: Supply) -> Iterator[Trial]:
+    turns = itertools.count()
+    for shape, layout in itertools.product(supply.shapes(_ROW, _MATRIX, _CUBE), LAYOUTS[1:]):
+        for trial in supply.trials([shape]):
+            yield _laid_out(trial, layout)
+            yield _laid_out(trial, layout, next(turns))
+    for layout in ("offset", "unaligned", "big-endian", "read-only"):
+        yield from (_laid_out(trial, layout) for trial in supply.trials([()]))
+    if not supply.subject.on_host:
+        for layout in LAYOUTS:
+            carried = supply.trials(supply.shapes(_MATRIX), resident=False)
+            yield from (_laid_out(trial, layout) for trial in carried)
+    # Past the blocks through which strided data is staged.
+    for layout in ("strided", "fortran"):
+        yield from (_laid_out(trial, layout) for trial in supply.trials([(67, 259)]))
+
+
+def _reshaped(sample: Sample, shapes: dict[int, Shape]) -> Sample:
+    inputs = [
+        attrs.evolve(each, shape=shapes[place])
+        if place in shapes and isinstance(each, Values | Indices)
+        else each
+        for place, each in enumerate(sample.inputs)
+    ]
+    return Sample(*inputs, **sample.attributes)
+
+
+def broadcasting(supply: Supply) -> Iterator[Trial]:
+    operator = supply.subject.operator
+    if isinstance(operator, Elementwise) and len(operator.inputs) > 1:
+        for pair, odd in itertools.product(_BROADCASTS, range(len(operator.inputs))):
+            shapes = {place: pair[place == odd] for place in range(len(operator.inputs))}
+            for sample in supply.in_turn(supply.shapes()[0]):
+                if supply.serves(reshaped := _reshaped(sample, shapes)):
+                    yield supply.trial(reshaped)
+
+
+def guard_pages(supply: Supply) -> Iterator[Trial]:
+    if supply.subject.kernel.backend == "native":
+        for shape in supply.shapes((1,), (3,), (17,), _ROW, (259,), _MATRIX, (4099,)):
+            yield from supply.trials([shape], 2, edge="end")
+            yield from supply.trials([shape], edge="start")
+        for layout, edge in itertools.product(("strided", "reversed"), ("end", "start")):
+            yield from (_laid_out(trial, layout) for trial in supply.trials([_ROW], edge=edge))
+
+
+def _in_place(supply: Supply, trial: Trial) -> Iterator[Trial]:
+    """With `out` as each input that could serve as it."""
+    out = supply.subject.reference().configure(*trial.inputs, **trial.attributes).out
+    for place, each in enumerate(trial.flat):
+        if out and is_array(each):
+            if out.quant and isinstance(each, Tensor) and each.info.dtype == out.dtype:
+                flat = trial.flat
+                flat[place] = each = Tensor(each, out.quant)
+                trial = attrs.evolve(trial, inputs=trial.regroup(flat))
+            if Tensor(each).info == out:
+                yield attrs.evolve(trial, out=place)
+
+
+def aliasing(supply: Supply) -> Iterator[Trial]:
+    if supply.subject.operator.infer:
+        for trial in supply.trials(supply.shapes((3,), _ROW, _MATRIX, (4099,)), 2):
+            for aliased in _in_place(supply, trial):
+                yield aliased
+                if isinstance(aliased.out, int) and aliased.flat[aliased.out].ndim:
+                    yield attrs.evolve(aliased, flip_out=True)
+                    yield attrs.evolve(aliased, layouts={aliased.out: "strided"})
+
+
+def windows(supply: Supply) -> Iterator[Trial]:
+    operator = supply.subject.operator
+    if type(operator.law) is Law:
+        return
+    shapes = supply.shapes((4,), _ROW, _MATRIX, _CUBE)
+    trials = [trial for shape in shapes for trial in supply.trials([shape], 2)]
+    if not isinstance(operator, Elementwise):
+        trials += map(supply.trial, supply.served(shapes[len(shapes) // 2]))
+        for edit in (supply.ties, supply.mixed, functools.partial(_plant, 9, slice(-1, None))):
+            trials += supply.trials(shapes[1:] or shapes, edit=edit)
+    for trial, parts in zip(trials, itertools.cycle((2, 3, 7))):
+        if isinstance(operator.law, Ordered):
+            names = trial.names(supply.subject)
+            target = names.index(operator.law.target) if operator.law.target in names else None
+            if target is None or not is_array(trial.flat[target]):
+                continue
+            trial = attrs.evolve(trial, out=target)
+        yield attrs.evolve(trial, parts=parts)
+
+
+def repeatability(supply: Supply) -> Iterator[Trial]:
+    subject, large = supply.subject, supply.large_shapes()
+    threads = (2, 7, 7) if subject.kernel.backend == "native" else (1, 1)
+    yield from supply.trials(supply.shapes(_ROW), threads=(1, 1, 1))
+    yield from supply.trials(large[:1], threads=threads)
+    if not isinstance(subject.operator, Elementwise):
+        yield from supply.trials(large[:1], edit=supply.ties, threads=threads[1:])
+        for trial in supply.trials(large[-1:], threads=threads[1:2]):
+            yield _laid_out(next(_in_place(supply, trial), trial), "cropped", 0)
+
+
+def validation(supply: Supply) -> Iterator[Trial]:
+    """Samples as they are, valid or not, and with one input's shape spoiled."""
+    for shape in [(), (0,), (3,)]:
+        yield from (supply.trial(each, doubtful=True) for each in supply.declared(shape)[:4])
+    for shape in supply.shapes((3,), (2, 3)):
+        for sample in supply.in_turn(shape, 2):
+            for place, each in enumerate(sample.inputs):
+                if isinstance(each, Values | Indices):
+                    longer = (*each.shape[:-1], sum(each.shape[-1:]) + 2)
+                    for spoiled in (longer, (2, *each.shape), each.shape[1:]):
+                        yield supply.trial(_reshaped(sample, {place: spoiled}), doubtful=True)
+
+
+# From the plain to the elaborate, so that the first check to fail names the cause.
+CHECKS: dict[str, Callable[[Supply], Iterator[Trial]]] = {
+    "lengths": lengths,
+    "special values": special,
+    "layouts": layouts,
+    "broadcasting": broadcasting,
+    "guard pages": guard_pages,
+    "aliasing": aliasing,
+    "windows": windows,
+    "repeatability": repeatability,
+    "validation": validation,
+}
+
+
+def trials_of(supply: Supply, check: str) -> Iterator[Trial]:
+    supply.restart(check)
+    return CHECKS[check](supply)

@@ -1,0 +1,108 @@
+"""Putting one kernel through every check, for one type, up to the first failure."""
+
+from __future__ import annotations
+
+import itertools
+import textwrap
+from collections.abc import Iterator
+
+import attrs
+
+from .._base.errors import Error
+from .._declare.kernel import Kernel
+from .._select.loading import describe_exception
+from ._checks import CHECKS, trials_of
+from ._reproducer import program, shrink
+from ._subjects import Subject
+from ._supply import Supply
+from ._trials import FaultError, attempt
+
+
+@attrs.frozen
+class Outcome:
+    """What the kit found for one kernel, device and type.
+
+    `status` is "passed", "failed", "declined" (the kernel serves no sample of this type, but some
+    of another) or "untested", which counts as a failure.
+    """
+
+    kernel: Kernel
+    device: str
+    dtype: str
+    status: str
+    check: str | None = None
+    """The check that failed."""
+    message: str = ""
+    reproducer: str = ""
+    """A program that makes the call that failed."""
+    calls: int = 0
+
+    def __str__(self) -> str:
+        verdict = f"fails the check of {self.check}" if self.check else f"is {self.status}"
+        verdict = "passed" if self.status == "passed" else f"{verdict}: {self.message}"
+        subject = f"{self.kernel} ({self.kernel.op} of {self.dtype} on {self.device})"
+        return f"{subject} {verdict}\n{textwrap.indent(self.reproducer, '    ')}".rstrip()
+
+
+@attrs.frozen
+class Step:
+    """What is about to run."""
+
+    check: str = "build"
+    trial: int | None = None
+
+
+def outcome_of(
+    subject: Subject, status: str, check: str | None = None, message: str = ""
+) -> Outcome:
+    return Outcome(subject.kernel, subject.device.name, subject.dtype, status, check, message)
+
+
+def outcome_of_death(subject: Subject, step: Step, message: str) -> Outcome:
+    """Trials are seeded, so the one that ended a process can be drawn again without running it."""
+    outcome = outcome_of(subject, "failed", step.check, message)
+    if step.trial is None:
+        return outcome
+    trial = next(itertools.islice(trials_of(Supply(subject), step.check), step.trial, None), None)
+    return attrs.evolve(outcome, reproducer=program(subject, trial) if trial else "")
+
+
+def _idle(subject: Subject, reason: str) -> Outcome:
+    others = (attrs.evolve(subject, dtype=dtype) for dtype in subject.kernel.dtypes)
+    if any(Supply(other).any_shape() is not None for other in others):
+        return outcome_of(subject, "declined", message=reason)
+    advice = "Give the operator a sample that it serves"
+    return outcome_of(subject, "untested", message=f"no sample reaches it ({reason}) {advice}.")
+
+
+def examine(subject: Subject) -> Iterator[Step | Outcome]:
+    """Each step before it runs, and the outcome. A later outcome replaces an earlier one."""
+    yield (step := Step())
+    supply, calls = Supply(subject), 0
+    try:
+        if reason := subject.unbuildable():
+            yield outcome_of(subject, "failed", step.check, f"it {reason}")
+            return
+        if (shape := supply.any_shape()) is None:
+            yield _idle(subject, supply.refusal)
+            return
+        supply.configure(supply.served(shape)[0])
+        for check in CHECKS:
+            yield (step := Step(check))
+            for number, trial in enumerate(trials_of(supply, check)):
+                yield Step(check, number)
+                try:
+                    calls += attempt(subject, trial)
+                except FaultError as fault:
+                    failed = outcome_of(subject, "failed", fault.check or check, str(fault))
+                    yield failed  # in case the process does not survive the shrinking
+                    trial, smaller = shrink(subject, trial, fault)
+                    code = program(subject, trial)
+                    yield attrs.evolve(failed, message=str(smaller), reproducer=code, calls=calls)
+                    return
+    except Exception as error:
+        origin = "" if isinstance(error, Error) else "the operator's description raised "
+        yield outcome_of(subject, "failed", step.check, origin + describe_exception(error))
+        return
+    passed = attrs.evolve(outcome_of(subject, "passed"), calls=calls)
+    yield passed if calls else _idle(subject, supply.refusal)

@@ -1,0 +1,232 @@
+"""Trials: single calls, with their data and layouts, that hold a kernel against the reference."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from .._backends import devices
+from .._base.errors import Error, NoKernelError, ValidationError
+from .._declare.call import flatten
+from .._declare.laws import Merged, Ordered
+from .._plans.plan import Plan
+from .._select.loading import describe_exception
+from .._values.info import TensorInfo
+from .._values.tensor import Tensor
+from ._compare import bits_of, difference
+from ._memory import Edge, Placed
+from ._subjects import Subject, thread_count
+
+# For a kernel with exact=False whose operator states no tolerance. Integers may be 1 apart.
+_INEXACT_TOLERANCES = {"float16": 1e-2, "float32": 1e-3, "float64": 1e-6}
+
+
+class FaultError(Exception):
+    """A kernel or its operator is wrong. `check` names the fault, if the trial's does not."""
+
+    def __init__(self, message: str, check: str | None = None) -> None:
+        super().__init__(message)
+        self.check = check
+
+
+@attrs.frozen(eq=False)
+class Trial:
+    inputs: tuple[Any, ...]
+    attributes: dict[str, Any]
+    layouts: dict[int, str] = attrs.field(factory=dict)
+    """By place among the flattened inputs. The others are plain."""
+    out: str | int | None = "plain"
+    """The layout of `out`, the place of the input that serves as `out`, or None for a new one."""
+    flip_out: bool = False
+    """Whether that input serves with its first axis reversed."""
+    edge: Edge = None
+    resident: bool = True
+    """Whether the operands are put on the kernel's device before the call."""
+    parts: int = 0
+    threads: tuple[int, ...] = (1,)
+    """The call runs once for each of these pool sizes."""
+    judged: bool = True
+    """False if any result will do, so long as memory is respected."""
+    doubtful: bool = False
+    """Whether the call may be invalid, so that `validate` is on trial too."""
+
+    @property
+    def flat(self) -> list[Any]:
+        return [each for _, each in flatten({str(n): x for n, x in enumerate(self.inputs)})]
+
+    def regroup(self, flat: Iterable[Any]) -> tuple[Any, ...]:
+        rest = iter(flat)
+        return tuple(
+            tuple(next(rest) for _ in each) if isinstance(each, tuple) else next(rest)
+            for each in self.inputs
+        )
+
+    def names(self, subject: Subject) -> list[str]:
+        """One for each flattened input."""
+        found = []
+        for operand, each in zip(subject.operator.inputs, self.inputs, strict=False):
+            many = isinstance(each, tuple)
+            found += [f"{operand.name}_{n}" for n in range(len(each))] if many else [operand.name]
+        return found
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray | Tensor)
+
+
+def tolerance_of(subject: Subject) -> tuple[float, int]:
+    """For all numbers, and in steps for integers."""
+    if subject.kernel.exact or subject.operator.tolerance:
+        return subject.operator.tolerance, 0
+    return _INEXACT_TOLERANCES.get(subject.dtype, 0.0), 1
+
+
+def attempt(subject: Subject, trial: Trial) -> bool:
+    """Raise FaultError, or return whether the kernel ran."""
+    if trial.doubtful and not _validate_truthfully(subject, trial):
+        return False
+    plan = subject.reference().configure(*trial.inputs, **trial.attributes)
+    try:
+        expected = plan.run(*trial.inputs)
+    except ValidationError as refusal:
+        expected = refusal
+    except Exception as error:
+        problem = (
+            f"validate accepts a call on which the reference raises {describe_exception(error)}"
+        )
+        raise FaultError(
+            f"{problem}. Refuse the call, or mend the reference", "validation"
+        ) from None
+    if trial.parts and (isinstance(expected, ValidationError) or plan.window.size < 2):
+        return False
+
+    earlier: dict[int, Any] = {}
+    for count in trial.threads:
+        try:
+            with thread_count(count):
+                result = _run_once(subject, trial, plan.out, expected)
+        except NoKernelError:
+            return False  # it declines a part of the window
+        except FaultError as fault:
+            raise (
+                FaultError(f"on {count} threads, {fault}", fault.check) if count > 1 else fault
+            ) from None
+        if (
+            count in earlier
+            and subject.kernel.exact
+            and (found := difference(result, earlier[count]))
+        ):
+            raise FaultError(f"a second run differs from the first: {found}")
+        earlier[count] = result
+    return True
+
+
+def _refusal_of(action: Callable[[], Any]) -> str | None:
+    try:
+        action()
+    except Error as error:
+        return str(error)
+    return None
+
+
+def _validate_truthfully(subject: Subject, trial: Trial) -> bool:
+    """Whether the call is valid, if `validate` and `configure` agree on that."""
+    infos = trial.regroup(Tensor(each).info if is_array(each) else each for each in trial.flat)
+    said = subject.validate(*infos, **trial.attributes).reason
+    outcomes = {
+        "configure": _refusal_of(lambda: subject.configure(*infos, **trial.attributes)),
+        "validate on the arrays": subject.validate(*trial.inputs, **trial.attributes).reason,
+    }
+    for other, reason in outcomes.items():
+        if reason != said:
+            first, second = (
+                f"says {each!r}" if each else "accepts the call" for each in (said, reason)
+            )
+            raise FaultError(f"validate {first}, but {other} {second}")
+    return said is None
+
+
+def _unlike(expected: Any, info: TensorInfo) -> Any:
+    """An `out` in which every element is wrong, so that one left unwritten shows."""
+    if isinstance(expected, ValidationError):
+        array = np.ones(info.shape, info.storage)
+    else:
+        array = np.asarray(~bits_of(np.asarray(expected))).view(info.storage)
+    return Tensor(array, info.quant) if info.quant else array
+
+
+def _run_once(subject: Subject, trial: Trial, info: TensorInfo | None, expected: Any) -> Any:
+    session = devices.session_of(subject.device) if trial.resident and not subject.on_host else None
+    operands, placed = trial.flat, {}
+    names = trial.names(subject)
+    for place, each in enumerate(operands):
+        if is_array(each):
+            layout = trial.layouts.get(place, "plain")
+            placed[names[place]] = Placed(each, layout, session, trial.edge, place + 1)
+            operands[place] = placed[names[place]].operand
+    out, written = None, None
+    if info and isinstance(trial.out, int):
+        written, out = names[trial.out], operands[trial.out]
+        out = out[::-1] if trial.flip_out else out
+    elif info and isinstance(trial.out, str):
+        placed["out"] = Placed(_unlike(expected, info), trial.out, session, trial.edge)
+        written, out = "out", placed["out"].operand
+
+    try:
+        result = _call(subject, trial, trial.regroup(operands), {} if out is None else {"out": out})
+    except NoKernelError:
+        raise
+    except Exception as error:
+        result = error
+    _check_memory(placed, None if isinstance(expected, ValidationError) else written)
+    if isinstance(result, Exception) or isinstance(expected, Exception):
+        _check_refusals(result, expected)
+        return None
+    if isinstance(result, Tensor):
+        result = result.to("cpu")
+    if trial.judged and (found := difference(result, expected, *tolerance_of(subject))):
+        raise FaultError(f"in {trial.parts} parts, {found}" if trial.parts else found)
+    return result
+
+
+def _call(subject: Subject, trial: Trial, inputs: tuple[Any, ...], out: dict[str, Any]) -> Any:
+    if not trial.parts:
+        return subject.call(*inputs, **trial.attributes, **out)
+    plan: Plan = subject.configure(*inputs, **trial.attributes)
+    windows = plan.window.split(trial.parts)[:: window_order(subject)]
+    results = [plan.run(*inputs, **out, window=window) for window in windows]
+    if not isinstance(subject.operator.law, Merged):
+        return out["out"]
+    return plan.merge([*results[2:], plan.merge(results[:2])])
+
+
+def window_order(subject: Subject) -> int:
+    """The step through a list of parts: backwards, if the law allows any order."""
+    return 1 if isinstance(subject.operator.law, Ordered) else -1
+
+
+def _check_memory(placed: dict[str, Placed], written: str | None) -> None:
+    for name, each in placed.items():
+        changed, stray = each.damage()
+        if stray:
+            raise FaultError(f"the kernel wrote {stray} of {name}", "guard bytes")
+        if changed and name != written:
+            if name == "out":
+                raise FaultError("out has changed, though the reference refuses these inputs")
+            raise FaultError(f"the kernel changed its input {name}", "inputs unchanged")
+
+
+def _check_refusals(result: Any, expected: Any) -> None:
+    """Data that the reference refuses, a kernel refuses too; a bad index in the same words."""
+    if isinstance(result, ValidationError) and isinstance(expected, ValidationError):
+        about_index = isinstance(result, IndexError) or isinstance(expected, IndexError)
+        if not about_index or str(result) == str(expected):
+            return
+    ours, theirs = (
+        f"raises {describe_exception(each)!r}" if isinstance(each, Exception) else "gives a result"
+        for each in (result, expected)
+    )
+    raise FaultError(f"the kernel {ours}, but the reference {theirs}")
