@@ -9,8 +9,10 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 import stat
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from . import settings
@@ -19,6 +21,9 @@ from .errors import warn_once
 MAX_BYTES = 256 << 20
 _PARTIAL = "partial-"
 _ABANDONED_AFTER_SECONDS = 3600
+# OPDOCK_CACHE_DIR may name a folder whose kernels/ holds files of the user's, which must stay.
+_OUR_NAMES = rf"[\w-]+\.[0-9a-f]{{32}}|{_PARTIAL}[0-9a-f]{{16}}"
+_SPARE_TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 
 
 def digest(*parts: str | bytes) -> str:
@@ -67,6 +72,46 @@ def location() -> Path:
     return Path(os.path.realpath(settings.cache_folder() / "kernels"))
 
 
+def is_usable(folder: Path) -> bool:
+    """Whether another library can make this folder and safely keep code in it."""
+    import tempfile
+
+    folder = Path(os.path.realpath(folder))
+    try:
+        # If others can write even to a sticky ancestor, they can make the rest of the path first.
+        nearest = next(part for part in (folder, *folder.parents) if part.exists())
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
+            file.write(b"room")
+    except OSError:
+        return False
+    return not exposed_part(nearest)
+
+
+def make_private_folder() -> Path:
+    """A new temporary folder in which no other user can plant code."""
+    import tempfile
+
+    for parent in (None, *_SPARE_TEMPORARY_FOLDERS, location()):
+        with contextlib.suppress(OSError):
+            folder = Path(os.path.realpath(tempfile.mkdtemp(prefix="opdock-", dir=parent)))
+            if not exposed_part(folder):
+                return folder
+            folder.rmdir()
+    raise OSError("no temporary folder is writable and safe from other users (see TMPDIR)")
+
+
+@contextlib.contextmanager
+def private_folder() -> Iterator[Path]:
+    """Not a TemporaryDirectory, which a forked child would delete when it exits."""
+    import shutil
+
+    folder = make_private_folder()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def _trusted(folder: Path) -> bool:
     exposed = exposed_part(folder)
     if exposed:
@@ -93,9 +138,14 @@ def find(prefix: str) -> Path | None:
                 with contextlib.suppress(OSError):
                     os.utime(entry)  # marks it as recently used
                 return entry
-            settings.log.info("discarding the damaged cache entry %s", entry)
-            entry.unlink()
+            discard(entry)
     return None
+
+
+def discard(entry: Path) -> None:
+    settings.log.info("discarding the damaged cache entry %s", entry)
+    with contextlib.suppress(OSError):
+        entry.unlink()
 
 
 def _make_folder(folder: Path) -> None:
@@ -131,7 +181,8 @@ def _evict(folder: Path, room: int) -> None:
     entries = []
     for entry in folder.iterdir():
         with contextlib.suppress(OSError):
-            entries.append((entry.stat(), entry))
+            if re.fullmatch(_OUR_NAMES, entry.name):
+                entries.append((entry.stat(), entry))
     for status, entry in sorted(entries, key=lambda item: -item[0].st_mtime):
         if entry.name.startswith(_PARTIAL):
             unwanted = time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS

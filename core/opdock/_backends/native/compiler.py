@@ -7,25 +7,29 @@ import os
 import shlex
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
 
-from ..._base import settings
+from ..._base import disk_cache, settings
 from ..._base.errors import DeviceError
+from ..._base.locks import ForkSafeLock
 
 INCLUDE = Path(__file__).parent / "include"
 
-# Contraction and fast-math would change results; wrapping makes signed overflow defined.
+# Contraction and fast-math would change results, so they are off whatever CC says.
+# Wrapping makes signed overflow defined.
 FLAGS = (
     *("-std=gnu11", "-O3", "-shared", "-fPIC", "-fvisibility=hidden"),
-    *("-ffp-contract=off", "-fno-math-errno", "-fwrapv", "-fno-strict-aliasing"),
+    *("-fno-fast-math", "-ffp-contract=off", "-fno-math-errno", "-fwrapv", "-fno-strict-aliasing"),
     *("-Wall", "-Werror=implicit-function-declaration", "-Werror=return-type"),
 )
 _TIMEOUT_SECONDS = 600
 _REMEDY = "install a C compiler (GCC or Clang), or point CC at one"
+
+# A child forked while the compiler starts would inherit its pipes, and keep them from ever closing.
+_starting = ForkSafeLock(delays_fork=True)
 
 
 @attrs.frozen
@@ -36,26 +40,36 @@ class Compiler:
 
     def compile(self, unit: str, flags: Sequence[str]) -> bytes:
         """The shared library built from the text `unit`."""
+        arguments = [*FLAGS, *flags, f"-I{INCLUDE}", "unit.c", "-ounit.so", "-lm"]
         try:
-            with tempfile.TemporaryDirectory(prefix="opdock-") as folder:
-                Path(folder, "unit.c").write_text(unit, encoding="utf-8")
-                outcome = subprocess.run(
-                    [*self.command, *FLAGS, *flags, f"-I{INCLUDE}", "unit.c", "-ounit.so", "-lm"],
-                    cwd=folder,
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
-                    timeout=_TIMEOUT_SECONDS,
-                    check=False,
-                )
-                log = outcome.stdout.decode(errors="replace").strip()
-                if outcome.returncode:
-                    raise DeviceError(f"{self} exited with {outcome.returncode}\n{log}".strip())
+            with disk_cache.private_folder() as folder:
+                (folder / "unit.c").write_text(unit, encoding="utf-8")
+                status, log = self._run(arguments, folder)
+                if status:
+                    raise DeviceError(f"{self} exited with {status}\n{log}".strip())
                 if log:
                     settings.log.info("%s says:\n%s", self, log)
-                return Path(folder, "unit.so").read_bytes()
+                return (folder / "unit.so").read_bytes()
         except (OSError, subprocess.TimeoutExpired) as error:
             raise DeviceError(f"cannot run {self}: {error}") from None
+
+    def _run(self, arguments: list[str], folder: Path) -> tuple[int, str]:
+        with _starting:
+            process = subprocess.Popen(
+                [*self.command, *arguments],
+                cwd=folder,
+                env={**os.environ, "TMPDIR": str(folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+            )
+        with process:
+            try:
+                log = process.communicate(timeout=_TIMEOUT_SECONDS)[0]
+            except BaseException:
+                process.kill()
+                raise
+        return process.returncode, log.decode(errors="replace").strip()
 
     def __str__(self) -> str:
         return shlex.join(self.command)

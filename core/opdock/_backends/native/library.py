@@ -10,7 +10,7 @@ from pathlib import Path
 from ... import _runtime
 from ..._base import disk_cache, settings
 from ..._base.errors import DeviceError
-from ..._base.locks import ForkSafeLock
+from ..._base.locks import ForkSafeLock, cached_property
 from ..._values import dtypes
 from .. import sources
 from . import compiler, isa
@@ -41,7 +41,7 @@ class Library:
         self._loaded: ctypes.CDLL | None = None
         self._lock = ForkSafeLock()
 
-    @functools.cached_property
+    @cached_property
     def _text(self) -> str:
         return sources.expand(self.source)
 
@@ -63,7 +63,7 @@ class Library:
             parts += [f"#undef {macro}\n" for macro in macros]
         return "".join(parts)
 
-    @functools.cached_property
+    @cached_property
     def prebuilt_path(self) -> Path:
         """Where a wheel carries it. Wheels outlive releases of the core, so the name depends on
         what the plugin wrote and on nothing of the core's."""
@@ -104,18 +104,19 @@ class Library:
         return binary
 
     def _load(self) -> ctypes.CDLL:
-        for find in (lambda: self.prebuilt_path, lambda: self._find_cached(probe=True)):
-            if library := _try_loading(find()):
+        if library := _try_loading(self.prebuilt_path):
+            return library
+        if cached := self._find_cached(probe=True):
+            if library := _try_loading(cached):
                 return library
+            disk_cache.discard(cached)
         binary = self.compile()
         if library := _try_loading(disk_cache.store(self._cache_key(compiler.find()), binary)):
             return library
-        import tempfile
-
         try:
-            with tempfile.TemporaryDirectory(prefix="opdock-") as folder:
-                Path(folder, "unit.so").write_bytes(binary)
-                return ctypes.CDLL(str(Path(folder, "unit.so")))
+            with disk_cache.private_folder() as folder:
+                (folder / "unit.so").write_bytes(binary)
+                return ctypes.CDLL(str(folder / "unit.so"))
         except OSError as error:
             raise DeviceError(f"cannot load {self}: {error}") from None
 

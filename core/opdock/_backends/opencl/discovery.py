@@ -15,8 +15,9 @@ from ..._base.errors import DeviceError
 from ..._base.locks import ForkSafeLock
 from ..._runtime import in_default_float_mode
 from ..._values.device import Device
-from . import fork
+from . import fork, pocl
 from .session import Session
+from .session import _sessions as _every_session
 
 _lock = ForkSafeLock()
 _found: dict[Device, Any] | None = None
@@ -33,6 +34,7 @@ def describe(name: str, handle: Any) -> Device:
     return Device(name, kind, handle.vendor.strip(), handle.name.strip(), features, driver)
 
 
+@pocl.usable_folder()
 def _list_devices() -> dict[Device, Any]:
     found: dict[Device, Any] = {}
     try:
@@ -65,6 +67,8 @@ def session_of(device: Device) -> Session:
         if device not in _sessions:
             if device not in handles():
                 raise DeviceError(f"this machine has no {device.name} that is a {device.model}.")
+            if not handles()[device].endian_little:
+                raise DeviceError(f'{device} ({device.model}) is big-endian; use device="cpu".')
             try:
                 context = in_default_float_mode(cl.Context, [handles()[device]])
                 _sessions[device] = Session(device, cl.CommandQueue(context))
@@ -87,6 +91,7 @@ def fault_of(device: Device) -> str | None:
 @atexit.register
 def _finish_queued_work() -> None:
     """A driver that is still compiling or running when the process unloads it may crash."""
-    for session in list(_sessions.values()):
+    fork.send_other_threads_away()
+    for session in list(_every_session):  # on callers' queues too
         with contextlib.suppress(DeviceError):
             session.synchronize()

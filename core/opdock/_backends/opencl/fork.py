@@ -1,14 +1,22 @@
-"""OpenCL drivers do not survive a fork: their threads are gone, and calls into them may hang."""
+"""When a driver must not be called: in a forked child, and from other threads at exit.
+
+After a fork the driver's threads are gone, and calls into it may hang.
+"""
 
 from __future__ import annotations
 
 import os
 import sys
+import threading
+import time
 
 from ..._base.errors import DeviceError
 
 inherited = False
 """Whether this process was forked from one that had PyOpenCL loaded."""
+
+_MAX_WAIT_AT_EXIT_SECONDS = 30
+_exiting_thread: int | None = None
 
 
 def _note_fork() -> None:
@@ -22,6 +30,29 @@ def refuse_if_inherited() -> None:
             "OpenCL cannot be used in a process that was forked after OpenCL was loaded. Start "
             'workers with multiprocessing.get_context("spawn"), or use device="cpu" in them.'
         )
+    if _exiting_thread and _exiting_thread != threading.get_ident():
+        raise SystemExit  # which ends a thread quietly
+
+
+def send_other_threads_away() -> None:
+    """At exit Python kills a daemon thread as it takes the GIL back. If that is on its way out of
+    PyOpenCL, the C++ runtime aborts the process. So let no more in, and wait for those inside."""
+    global _exiting_thread
+    _exiting_thread = threading.get_ident()
+    deadline = time.monotonic() + _MAX_WAIT_AT_EXIT_SECONDS
+    while _another_thread_is_inside() and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
+def _another_thread_is_inside() -> bool:
+    import traceback
+
+    return any(
+        frame.f_globals.get("__package__") == __package__
+        for thread, top in sys._current_frames().items()
+        if thread != _exiting_thread
+        for frame, _ in traceback.walk_stack(top)
+    )
 
 
 os.register_at_fork(after_in_child=_note_fork)

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+import sqlite3
 import time
 from typing import Any
 
+import platformdirs
 import pyopencl as cl
 
 from ..._base import disk_cache, settings
 from ..._base.errors import DeviceError
 from ..._base.locks import ForkSafeLock
+from . import pocl
 
 
 class Program:
     """A program for the largest group size, up to the one asked for, at which all its kernels run."""
 
     def __init__(self, context: Any, device: Any, text: str, group_size: int, label: str) -> None:
+        pocl.require_linker(device)
         limit = min(group_size, device.max_work_group_size, device.max_work_item_sizes[0])
         self.group_size = 1 << (limit.bit_length() - 1)
         while True:
             sized = f"#define OD_GROUP_SIZE {self.group_size}\n{text}"
-            kernels = _build(context, device, sized, label).all_kernels()
+            kernels = _kernels_of(_build(context, device, sized, label))
             if all(_fits(kernel, device, self.group_size) for kernel in kernels):
                 break
             if self.group_size == 1:
@@ -30,6 +34,17 @@ class Program:
         self.kernels = {kernel.function_name: kernel for kernel in kernels}
         self.argument_counts = {name: kernel.num_args for name, kernel in self.kernels.items()}
         self.lock = ForkSafeLock()  # a kernel object holds its arguments until it is enqueued
+
+
+def _kernels_of(program: Any) -> list[Any]:
+    """For each kernel PyOpenCL consults a database of pickles, and fails if it cannot."""
+    if disk_cache.is_usable(platformdirs.user_cache_path("pytools")):
+        try:
+            return list(program.all_kernels())
+        except (OSError, sqlite3.Error) as error:
+            settings.log.info("not using the cache of PyOpenCL: %s", error)
+    cl._PYOPENCL_NO_CACHE = True
+    return list(program.all_kernels())
 
 
 def _fits(kernel: Any, device: Any, group_size: int) -> bool:
@@ -59,6 +74,7 @@ def _build(context: Any, device: Any, text: str, label: str) -> Any:
             program._build(options, [device])
         except (cl.Error, OSError) as error:
             settings.log.info("cannot load %s: %s", entry, error)
+            disk_cache.discard(entry)
         else:
             return program
 
@@ -73,7 +89,8 @@ def _build(context: Any, device: Any, text: str, label: str) -> Any:
     except cl.Error as error:
         settings.log.info("%s gives no binary for %s: %s", device.name, label, error)
     else:
-        disk_cache.store(key, binary)
+        if binary:  # the specification lets a driver give an empty one
+            disk_cache.store(key, binary)
     return program
 
 

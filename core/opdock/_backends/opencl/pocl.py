@@ -1,0 +1,102 @@
+"""PoCL needs a folder and a linker. Without the one it lists no device; without the other it aborts
+the process."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyopencl as cl
+
+from ..._base import disk_cache, settings
+from ..._base.errors import DeviceError
+from ..native import compiler
+from .program_text import copy_text
+
+_VARIABLE = "POCL_CACHE_DIR"
+_TRIAL_SECONDS = 300
+_temporary_folders: dict[int, Path] = {}  # by process, so that a forked child leaves them alone
+
+
+def _own_folder() -> Path:
+    """Where PoCL keeps and loads compiled code."""
+    home = os.environ.get("HOME")
+    caches = os.environ.get("XDG_CACHE_HOME") or ("/tmp" if home is None else f"{home}/.cache")
+    return Path(os.environ.get(_VARIABLE) or f"{caches}/pocl/kcache")
+
+
+@contextlib.contextmanager
+def usable_folder() -> Iterator[None]:
+    """Start the drivers in here. PoCL reads the variable once, and children must not inherit it."""
+    chosen, folder = os.environ.get(_VARIABLE), _own_folder()
+    if not disk_cache.is_usable(folder):
+        with contextlib.suppress(OSError):
+            _temporary_folders[os.getpid()] = spare = disk_cache.make_private_folder()
+            os.environ[_VARIABLE] = str(spare)
+            settings.log.info("PoCL, if it is installed, uses %s instead of %s", spare, folder)
+    try:
+        yield
+    finally:
+        if chosen is None:
+            os.environ.pop(_VARIABLE, None)
+        else:
+            os.environ[_VARIABLE] = chosen
+
+
+@atexit.register
+def _remove_temporary_folder() -> None:
+    if folder := _temporary_folders.get(os.getpid()):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _links(device: Any) -> bool:
+    return "Portable Computing" in device.platform.name and bool(device.type & cl.device_type.CPU)
+
+
+def require_linker(device: Any) -> None:
+    if _links(device) and not _can_link():
+        raise DeviceError(
+            f"PoCL cannot build for {device.name}: it needs the linker and libraries that come "
+            'with a C compiler. Install GCC, or use device="cpu".'
+        )
+
+
+@functools.cache
+def _can_link() -> bool:
+    """Some builds of PoCL bring their own linker, so in doubt another process tries."""
+    if shutil.which("ld") and compiler.find():
+        return True
+    try:
+        with disk_cache.private_folder() as folder:
+            trial = subprocess.run(
+                [sys.executable, "-P", "-c", f"import {__name__} as pocl; pocl._link_once()"],
+                cwd=folder,
+                env={**os.environ, _VARIABLE: str(folder), "PYTHONPATH": _search_path()},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_TRIAL_SECONDS,
+                check=False,
+            )
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return trial.returncode == 0
+
+
+def _search_path() -> str:
+    return os.pathsep.join(map(os.path.abspath, sys.path))
+
+
+def _link_once() -> None:
+    listed = (device for platform in cl.get_platforms() for device in platform.get_devices())
+    device = next(filter(_links, listed))
+    program = cl._cl._Program(cl.Context([device]), f"#define OD_GROUP_SIZE 1\n{copy_text(1)}")
+    program._build(b"", [device])
+    program.get_info(cl.program_info.BINARIES)
