@@ -1,0 +1,3 @@
+#include "many.c"
+
+OD_INLINE int OD_NAME(faulty)(void) { return not_declared_anywhere; }
