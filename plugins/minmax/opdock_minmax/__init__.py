@@ -1,1 +1,37 @@
 """The minmax plugin."""
+
+from collections.abc import Callable, Iterator
+
+from opdock import Kernel
+from opdock.plugin import Call, Operator, hookimpl, native_kernels, opencl_kernel
+
+from . import launches
+from .operators import MINMAX, MINMAX_LOCATION, refusal
+
+OPDOCK_API = 1
+
+PARAMS: dict[str, Callable[[Call], int]] = {
+    "omit_nan": lambda call: call["nan"] == "omit",
+    "min_limit": lambda call: launches.limits(call)[0],
+    "max_limit": lambda call: launches.limits(call)[1],
+}
+
+
+@hookimpl
+def opdock_operators() -> list[Operator]:
+    return [MINMAX, MINMAX_LOCATION]
+
+
+@hookimpl
+def opdock_kernels() -> Iterator[Kernel]:
+    for operator, run in [(MINMAX, launches.extremes), (MINMAX_LOCATION, launches.locations)]:
+        name, defines = operator.name, {"OD_FLOAT_BITS": 1}
+        yield from native_kernels(
+            operator, f"{name}.c", params=PARAMS, defines=defines, any_layout=True
+        )
+        yield opencl_kernel(operator, f"{name}.cl", run=run, params=PARAMS, any_layout=True)
+
+
+@hookimpl
+def opdock_validate(call: Call) -> str | None:
+    return refusal(call) if call.op in (MINMAX.name, MINMAX_LOCATION.name) else None
