@@ -4,6 +4,7 @@ Operators are the functions of `opdock.ops`. `opdock.plugin` is for writing your
 """
 
 from . import ops
+from ._adapters import threadpoolctl as _threadpoolctl
 from ._api.registry import Registry, Status
 from ._api.registry import default as _default
 from ._backends.native.threads import get_num_threads, set_num_threads
@@ -17,6 +18,8 @@ from ._values.tensor import Tensor
 from ._values.window import Window
 
 __version__ = "0.1.0"
+
+_threadpoolctl.register()
 
 validate = _default.validate
 configure = _default.configure

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from operator import methodcaller
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -54,7 +55,7 @@ class Registry:
     """
 
     def __init__(self) -> None:
-        self._lock = ForkSafeLock()
+        self._lock = ForkSafeLock(delays_fork=True)
         self._plugins: PluginSet | None = None
         self._current: Planner | None = None
         self._loading = False
@@ -114,7 +115,7 @@ class Registry:
                 return _runtime.in_default_float_mode(action, self._planner)
             except BrokenHookError as error:
                 broken = error
-                self._change(lambda plugins: plugins.set_aside(error.candidate, error.reason))  # noqa: B023
+                self._change(methodcaller("set_aside", error.candidate, error.reason))
             except UnknownOperatorError:
                 if broken:
                     raise PluginError(str(broken)) from broken.__cause__
@@ -150,7 +151,9 @@ class Registry:
 
         Takes arrays or TensorInfos, the operator's attributes, `out`, `device` and `kernel`.
         """
-        return self._plan(op, bind_call(self._planner.catalog.operator(op), inputs, options))[0]
+        plan, _ = self._plan(op, bind_call(self._planner.catalog.operator(op), inputs, options))
+        _runtime.in_default_float_mode(plan._build)
+        return plan
 
     def devices(self, profile: ProfileLike | None = None) -> list[Device]:
         """The CPU and every OpenCL device; or those in a file from `opdock devices --json`."""

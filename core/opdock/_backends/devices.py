@@ -29,6 +29,12 @@ def session_of(device: Device) -> Session:
     return discovery.session_of(device)
 
 
+def synchronize(device: Device) -> None:
+    from .opencl import session
+
+    session.synchronize(device)
+
+
 def find(device: DeviceLike, among: Sequence[Device] | None = None) -> Device:
     """The device that `device` means, on this machine or `among` those of a profile."""
     if isinstance(device, Device):

@@ -50,7 +50,7 @@ class IndexOutOfRangeError(ValidationError, IndexError):
 
 
 class NoKernelError(Error):
-    """An unknown operator or kernel, or no usable kernel. `explanation` has the verdicts, if any."""
+    """An unknown operator or kernel, or no usable kernel. `explanation` may have verdicts."""
 
     def __init__(self, message: str, explanation: Any = None) -> None:
         super().__init__(message)

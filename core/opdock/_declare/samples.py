@@ -38,7 +38,7 @@ class Sample:
     attributes: dict[str, Any]
 
     def __init__(self, *inputs: Any, **attributes: Any) -> None:
-        self.__attrs_init__(inputs, attributes)  # type: ignore[attr-defined]
+        self.__attrs_init__(inputs, attributes)
 
 
 def sample_quant(dtype: str, position: int) -> Quant | None:

@@ -53,7 +53,7 @@ def infer(catalog: Catalog, call: Call) -> Call:
     operator = catalog.operators[call.op]
     if call.dtype not in operator.dtypes:
         raise ValidationError(
-            f"takes {', '.join(operator.dtypes)}, but got {call.dtype}. Cast the input to one of them."
+            f"takes {', '.join(operator.dtypes)}, but got {call.dtype}. Cast the input first."
         )
     if len(list(flatten(call.inputs))) >= _runtime.MAX_OPERANDS:
         raise ValidationError(f"a call has fewer than {_runtime.MAX_OPERANDS} input arrays.")

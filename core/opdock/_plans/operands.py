@@ -1,9 +1,8 @@
-"""From a caller's arguments to arrays and their descriptions, by the rules common to all operators."""
+"""From a caller's arguments to arrays and their descriptions, by the rules for all operators."""
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -75,15 +74,20 @@ class Operands:
         return resident[0]._session if resident else None
 
 
-@contextlib.contextmanager
-def about(subject: str) -> Iterator[None]:
-    """Say whom a plain ValidationError is about."""
-    try:
-        yield
-    except ValidationError as error:
-        if type(error) is not ValidationError or str(error).startswith(f"{subject}: "):
-            raise
-        raise ValidationError(f"{subject}: {error}") from None
+class about:
+    """Say whom a plain ValidationError is about. A class, as a generator costs five times more."""
+
+    __slots__ = ("_subject",)
+
+    def __init__(self, subject: str) -> None:
+        self._subject = subject
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if kind is ValidationError and not str(error).startswith(f"{self._subject}: "):
+            raise ValidationError(f"{self._subject}: {error}") from None
 
 
 def bind(

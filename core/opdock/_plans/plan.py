@@ -12,6 +12,7 @@ import attrs
 from .. import _runtime
 from .._base import settings
 from .._base.errors import IndexOutOfRangeError, ValidationError, warn_once
+from .._base.locks import cached_property
 from .._base.memo import Memo
 from .._declare import laws
 from .._declare.call import Call, flatten, regroup
@@ -47,11 +48,20 @@ class Plan:
         settings.log.debug(
             "selected %s for %s of %s on %s", kernel, call.op, call.dtype, call.device
         )
-        if kernel.backend == "numpy" and question.forced is None:
-            self._warn_if_nothing_builds()
-        runner = kernel._implementation.build(self._operator, call, self._tuned)
-        self._executor = Executor(self._operator, call, runner)
         self._parts: Memo[Plan] = Memo(32)
+
+    @cached_property
+    def _executor(self) -> Executor:
+        """Made on demand, since a plan for lazy arrays runs in other processes."""
+        if self._kernel.backend == "numpy" and self._question.forced is None:
+            self._warn_if_nothing_builds()
+        runner = self._kernel._implementation.build(self._operator, self._call, self._tuned)
+        return Executor(self._operator, self._call, runner)
+
+    def _build(self) -> None:
+        """Do now all that the first run would have to."""
+        if prepare := getattr(self._executor.runner, "prepare", None):
+            prepare()
 
     def _warn_if_nothing_builds(self) -> None:
         question = self._question
@@ -89,7 +99,7 @@ class Plan:
         tuned = (f"tuned: {name} = {value}" for name, value in self.tuning.items())
         return attrs.evolve(explanation, notes=(*explanation.notes, *tuned))
 
-    @functools.cached_property
+    @cached_property
     def run(self) -> Callable[..., Any]:
         """run(*inputs, out=None, window=None): the result, or with `window` that of one part."""
         run = _runtime.Dispatcher(functools.partial(_runtime.in_default_float_mode, self._run), 8)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._base.errors import NoKernelError, ValidationError
+from .._base.locks import cached_property
 from .._base.memo import Memo
 from .._declare import samples
 from .._declare.call import Call
@@ -31,7 +31,7 @@ def bind_call(
     )
 
 
-def _typed(value: Any) -> Hashable:
+def _typed(value: Any) -> tuple[Any, ...]:
     """Tells 1 from True and from 1.0, and 0.0 from -0.0."""
     if isinstance(value, tuple):
         return type(value), *map(_typed, value)
@@ -56,7 +56,7 @@ class Planner:
         self._rebuild = rebuild
         self._plans: Memo[Plan] = Memo(_CACHED_PLANS)
 
-    @functools.cached_property
+    @cached_property
     def tuned(self) -> Mapping[tuning.Configuration, int]:
         return tuning.read_values()
 

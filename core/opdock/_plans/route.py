@@ -66,7 +66,8 @@ def find_route(
         else:
             found.append((places.get(name), bound.get(name)))
 
-    session, sources, resident = operands.session(), [], True
+    session, resident = operands.session(), True
+    sources: list[Any] = []
     for (place, value), given in zip(found, operands.flat(), strict=True):
         if given is None:
             sources.append(None)

@@ -49,7 +49,7 @@ class Explanation:
     def _parts(self) -> tuple[str, list[tuple[str, ...]], list[str]]:
         winner = self.kernel or "no usable kernel"
         title = f"{self.op} of {self.dtype} on {self.device} ({self.device.model}): {winner}"
-        rows = [
+        rows: list[tuple[str, ...]] = [
             (
                 "chosen" if each.chosen else "usable" if each.usable else "no",
                 printable(each.kernel.name) + " *" * each.conditional,

@@ -35,12 +35,12 @@ class Device:
 
     def synchronize(self) -> None:
         """Wait until every call that was made on this device has finished."""
-        from .._backends.devices import session_of
+        from .._backends.devices import synchronize
 
         if self.remote:
             raise DeviceError(f"{self.name} comes from a profile, so nothing runs on it.")
         if self.name != "cpu":
-            session_of(self).synchronize()
+            synchronize(self)
 
     def __str__(self) -> str:
         return self.name

@@ -10,8 +10,8 @@ import numpy as np
 
 from .._base.errors import ValidationError, suggest
 
-DTypeLike: TypeAlias = "str | type | np.dtype[Any]"
-Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+DTypeLike: TypeAlias = str | type | np.dtype[Any]
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 
 @attrs.frozen
@@ -60,7 +60,7 @@ INTEGERS = tuple(
 )
 
 _BY_SPELLING = {word: row.name for row in TABLE.values() for word in (row.name, *row.aliases)}
-_BY_STORAGE = {
+_BY_STORAGE: dict[tuple[str, int, bool], str] = {
     (row.storage.kind, row.storage.itemsize, row.quantized): row.name for row in TABLE.values()
 }
 

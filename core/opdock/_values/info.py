@@ -91,7 +91,7 @@ class TensorInfo:
     def __init__(
         self, shape: ShapeLike, dtype: dtypes.DTypeLike, quant: Quant | None = None
     ) -> None:
-        self.__attrs_init__(as_shape(shape), quantized_type(dtype, quant), quant)  # type: ignore[attr-defined]
+        self.__attrs_init__(as_shape(shape), quantized_type(dtype, quant), quant)
 
     @property
     def ndim(self) -> int:

@@ -107,7 +107,8 @@ class Tensor:
 
     def numpy(self) -> Array:
         """The stored elements: the wrapped array itself, or a copy from the device or from Dask."""
-        return self._data.numpy() if isinstance(self._data, DeviceArray) else np.asarray(self._data)
+        data = self._data
+        return data.numpy() if isinstance(data, DeviceArray) else np.asarray(data)
 
     def dequantize(self) -> Array:
         """The real values as float32 on the host; of a Dask array, lazily."""

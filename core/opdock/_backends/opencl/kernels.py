@@ -10,7 +10,6 @@ from typing import Any, Unpack
 import attrs
 
 from ..._base.errors import DeviceError, warn_once
-from ..._base.memo import Memo
 from ..._declare.call import Call, regroup
 from ..._declare.kernel import Kernel, KernelOptions, Runner, declare
 from ..._declare.operator import Elementwise, Operator
@@ -66,14 +65,16 @@ class Source:
 
 
 class _Bound:
-    """A runner. Operands may be on a caller's own queue, so it has a launcher for each session."""
+    """A runner. Operands may be on a caller's own queue, so it builds for the one they are on."""
 
     def __init__(self, source: Source, call: Call, text: str, group_size: int) -> None:
         self._source, self._call, self._text, self._group_size = source, call, text, group_size
         self._params = sources.pack_params(source.params, call)
         self._storage = call.out.storage if call.out else None
-        self._others: Memo[Launcher] = Memo(2)
-        self._own = self._launcher_on(devices.session_of(call.device))
+        self._latest: Launcher | None = None
+
+    def prepare(self) -> None:
+        self._latest = self._latest or self._launcher_on(devices.session_of(self._call.device))
 
     def _launcher_on(self, session: Any) -> Launcher:
         label = f"{self._source.path.name} for {self._call.dtype}"
@@ -83,9 +84,9 @@ class _Bound:
     def __call__(self, *operands: Any) -> Any:
         *inputs, out = operands
         session = (inputs[0] or next(filter(None, inputs)))._session
-        launcher = self._own
-        if session is not launcher._session:
-            launcher = self._others.get(session, lambda: self._launcher_on(session))
+        launcher = self._latest
+        if launcher is None or launcher._session is not session:
+            launcher = self._latest = self._launcher_on(session)
         if out is None and self._call.out:
             out = session.empty(self._call.out.shape, self._storage)
         if self._source.run is None:

@@ -88,7 +88,7 @@ class Session:
         distinct = array[(*(slice(None) if step else slice(1) for step in array.strides), ...)]
         target = self.empty(distinct.shape, array.dtype.newbyteorder("="))
         if distinct.size:
-            self._transfer(target._buffer, np.require(distinct, target.dtype, "CA"))
+            self._transfer(target._buffer, np.require(distinct, target.dtype, ["C", "A"]))
         return target.broadcast_to(array.shape)
 
     def download(self, array: DeviceArray, out: Array | None = None) -> Array:
@@ -180,6 +180,13 @@ class Session:
             self.queue.finish()
         except cl.Error as error:
             raise self._error(error) from None
+
+
+def synchronize(device: Device) -> None:
+    """Wait for the device's queues: opdock's own, and those of callers' arrays."""
+    for session in list(_sessions):
+        if session.device == device:
+            session.synchronize()
 
 
 def _abandon_driver_objects() -> None:

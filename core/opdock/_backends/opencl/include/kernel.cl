@@ -7,6 +7,11 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
+/* `#pragma unroll` is a hint for GPUs; a compiler for CPUs need not apologize for ignoring it. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #define OD_PASTE_(a, b) a##b
 #define OD_PASTE(a, b) OD_PASTE_(a, b)
 #define OD_NAME(name) name
@@ -167,7 +172,8 @@ OD_INLINE void od_store_chunk(global od_type *first, long stride, uint4 bits) {
 #define OD_SCAN_SCRATCH (OD_GROUP_SIZE + OD_SCAN_SEGMENTS)
 
 /* The sum of `value` over the work-items before this one; `total` gets that over all. The whole
- * group must call it. Each segment has one spare slot, for its sum and against bank conflicts. */
+ * group must call it, outside any `if` and before any `return`: PoCL 3.0 miscompiles what follows
+ * a conditional barrier. Each segment has one spare slot, for its sum and against bank conflicts. */
 OD_INLINE uint od_group_scan(uint value, local uint *scratch, uint *total) {
   const uint item = get_local_id(0), segment = item / OD_SCAN_SEGMENT;
   scratch[item + segment] = value;
