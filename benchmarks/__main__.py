@@ -98,7 +98,7 @@ def _measure(options: argparse.Namespace) -> int:
     set_threads(options.threads or od.get_num_threads())
     stem = options.output / ("gpu" if libraries.on_device else "cpu")
     count = min(_BANDWIDTH_ELEMENTS, 256 * max(size for size, _ in selected))
-    run = machine.describe(libraries) | {"rounds": options.rounds, "cases": []}
+    run: Record = machine.describe(libraries) | {"rounds": options.rounds, "cases": []}
     run["bandwidth"] = machine.bandwidth(libraries, count, options.rounds)
     print(f"{report.setting(run)}: {run['bandwidth'] / 1e9:,.1f} GB/s", flush=True)
     for size, cases in selected:

@@ -19,7 +19,7 @@ def parts_of(result: Any, device: str) -> list[torch.Tensor]:
     if isinstance(result, od.Tensor):
         result = result.numpy()
     if not isinstance(result, torch.Tensor):
-        result = torch.from_numpy(np.require(np.ravel(result), requirements="CW"))
+        result = torch.from_numpy(np.require(np.ravel(result), requirements=["C", "W"]))
     return [result.to(device).reshape(-1)]
 
 

@@ -70,7 +70,7 @@ class Libraries:
 
     def namespaces(self, arrays: Mapping[str, Any]) -> dict[str, Namespace]:
         """By library. On the CPU all share the very same memory. `reset()` restores `out`."""
-        spaces = {
+        spaces: dict[str, Namespace] = {
             library: {"od": od, "np": np, "cv2": cv2, "torch": torch, "reset": lambda: None}
             | {name: self._convert(library, array) for name, array in arrays.items()}
             for library in self.names

@@ -32,6 +32,7 @@ def describe(libraries: Libraries) -> Record:
     return {
         "date": datetime.datetime.now(datetime.UTC).date().isoformat(),
         "command": shlex.join(["python", "-m", "benchmarks", *sys.argv[1:]]),
+        "load": os.getloadavg()[0],
         "on_device": libraries.on_device,
         "hardware": {
             "processor": host.model,

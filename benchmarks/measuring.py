@@ -124,6 +124,7 @@ def _measure(case: Case, libraries: Libraries, rounds: int) -> Record:
         "peer": fastest.idiom.library,
         "peer_seconds": timings[fastest].median,
         "ratio": timings[fastest].median / seconds,
+        "noise": max(each.noise / each.median for each in (timings[entrants[0]], timings[fastest])),
         "bytes_per_second": case.traffic / seconds,
         "runs": runs,
         "left_out": left_out,

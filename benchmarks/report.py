@@ -10,6 +10,7 @@ from .targets import Record, fastest
 _PEERS = ("NumPy", "OpenCV", "PyTorch")
 _UNREPEATABLE = "not repeatable"
 _NAMED_MISSES = 12
+_UNSTEADY = 0.2
 
 
 def times(ratio: float | None) -> str:
@@ -94,6 +95,11 @@ def summary(run: Record) -> str:
     notes = [
         f"- FAILED: {label(case)}: {case['error']}" for case in run["cases"] if "error" in case
     ]
+    if unsteady := [label(case) for case in run["cases"] if case.get("noise", 0) > _UNSTEADY]:
+        notes.append(
+            f"- The rounds differ by more than {_UNSTEADY:.0%} (the load average at the start was "
+            f"{run['load']:.1f}) for: {'; '.join(unsteady)}"
+        )
     left_out = {
         (case["name"], peer["code"]): peer["reason"]
         for case in run["cases"]

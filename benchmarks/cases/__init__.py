@@ -1,8 +1,8 @@
 """The one table of cases."""
 
-from . import elementwise, minmax, scatter
+from . import demo, elementwise, minmax, scatter
 from .case import Case, Scale
 
 
 def table(scale: Scale) -> list[Case]:
-    return [case for family in (elementwise, minmax, scatter) for case in family.cases(scale)]
+    return [case for family in (elementwise, minmax, scatter, demo) for case in family.cases(scale)]

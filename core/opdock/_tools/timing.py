@@ -85,7 +85,7 @@ class Race(Generic[Key]):
 
     def run(self, rounds: int) -> dict[Key, Timing]:
         """Run so many more rounds, and return the timings of all rounds so far."""
-        for _ in range(rounds):
+        for _ in range(rounds if self._rivals else 0):
             order = list(self._rivals)
             first = self._rounds % len(order)
             for key in order[first:] + order[:first]:
