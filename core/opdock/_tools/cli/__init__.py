@@ -1,9 +1,11 @@
-"""The `opdock` command. Each subcommand is the function `command` of one module here."""
+"""The `opdock` command.
+
+Each subcommand is the function `command` of one module here, which may also have its own `Parser`.
+"""
 
 from __future__ import annotations
 
 import importlib
-import importlib.util
 import io
 import os
 import signal
@@ -52,9 +54,8 @@ def _options(
 
 
 for _name in _SUBCOMMANDS:
-    if importlib.util.find_spec(f".{_name}", __name__):
-        _module = importlib.import_module(f".{_name}", __name__)
-        app.command(_name, cls=getattr(_module, "Parser", None))(_module.command)
+    _module = importlib.import_module(f".{_name}", __name__)
+    app.command(_name, cls=getattr(_module, "Parser", None))(_module.command)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -11,7 +11,7 @@ import typer
 
 from ..._base.errors import ValidationError, suggest
 from ..._declare.operator import Operand, Operator
-from ..._plans.operands import about
+from ..._plans.operands import about, gather
 from ..._values import arrays, dtypes
 from .. import files
 from . import literals
@@ -25,14 +25,26 @@ def read_inputs(operator: Operator, words: list[str], dtype: str | None) -> list
         raise typer.BadParameter(
             f"{operator.name} takes the inputs {names}, but got {len(words)}.", param_hint="INPUT"
         )
-    inputs = []
-    for operand, word in zip(operator.inputs, words, strict=False):
-        value = _read_input(operand, word)
-        if dtype is not None and operand.role == "value" and value is not None:
-            with about(operand.name):
-                value = _as_type(value, dtypes.TABLE[dtypes.canonical(dtype)])
-        inputs.append(value)
-    return inputs
+    pairs = list(zip(operator.inputs, words, strict=False))
+    inputs = {operand.name: _read_input(operand, word) for operand, word in pairs}
+    values = [each.name for each, _ in pairs if each.role == "value"]
+    values = [name for name in values if inputs[name] is not None]
+    if dtype is None and all(arrays.is_literal(inputs[name]) for name in values):
+        dtype = _stand_in_type(operator, inputs)
+    if dtype is not None:
+        for name in values:
+            with about(name):
+                inputs[name] = _as_type(inputs[name], dtypes.TABLE[dtypes.canonical(dtype)])
+    return list(inputs.values())
+
+
+def _stand_in_type(operator: Operator, inputs: dict[str, Any]) -> str | None:
+    """The operator's widest type, if it does not take the one that NumPy gives typed numbers."""
+    with about(operator.name):
+        if gather(operator, inputs).dtype in operator.dtypes:
+            return None
+    widest_first = reversed(("bool", *dtypes.INTEGERS, *dtypes.FLOATS))
+    return next((name for name in widest_first if name in operator.dtypes), None)
 
 
 def _as_type(value: Any, dtype: dtypes.DType) -> Any:

@@ -37,7 +37,7 @@ def print_kernels(kernels: Sequence[Kernel], as_json: bool, title: str | None = 
             )
             for kernel in kernels
         ]
-        headings = ("operator", "kernel", "back end", "ISA", "priority", "exact", "types")
+        headings = ("operator", "kernel", "backend", "ISA", "priority", "exact", "types")
         print_table(headings, rows, title)
 
 

@@ -55,7 +55,7 @@ def command(
         str | None,
         typer.Option(
             metavar="T",
-            help="The type of numbers typed in place. Default: the file's beside them, or NumPy's.",
+            help="The type of numbers typed in place. Default: that of the file beside them.",
         ),
     ] = None,
 ) -> None:

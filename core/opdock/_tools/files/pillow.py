@@ -1,6 +1,11 @@
 """Pillow, which is an extra."""
 
+import logging
+
 from ..._base.errors import ValidationError
+
+# Pillow logs some faults just before it raises them, which would report them twice.
+logging.getLogger("PIL").addHandler(logging.NullHandler())
 
 
 def require() -> None:
