@@ -1,0 +1,244 @@
+"""Clean up a photograph of the sky and find its brightest pixels, on the CPU and on OpenCL.
+
+python examples/demo.py [IMAGE] [-o PICTURE]
+"""
+
+import argparse
+import io
+import sys
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+import opdock as od
+from opdock.plugin import Array
+
+CREDIT = "Hubble eXtreme Deep Field. Credit: NASA, public domain"
+
+BINS, BIN_WIDTH = 23, 32  # enough for the sum of three posterized channels, 720 at most
+TOP_BITS = 0b1111_0000
+MAX_MARKS = 500
+GREEN = (70, 255, 150)
+RING = np.argwhere(abs(np.hypot(*np.ogrid[-20:21, -20:21]) - 18) < 1) - 20  # (row, column) offsets
+
+
+class Result(NamedTuple):
+    picture: Array
+    brightest: Array
+    histogram: Array
+
+
+def prepare(image: Array) -> tuple[Array, Array]:
+    """The colour of the sky, and a mask that keeps an oval field of view."""
+    sky = np.percentile(image, 25, axis=(0, 1)).astype(np.uint8)
+    down, across = ((np.arange(extent) + 0.5) / extent * 2 - 1 for extent in image.shape[:2])
+    inside = np.hypot(down[:, None], across) < 1
+    return sky, inside[..., None] * np.full(3, 0xFF, np.uint8)
+
+
+def job(image: Array, sky: Array, mask: Array, device: str = "cpu", ops: Any = od.ops) -> Result:
+    """The whole job, for an RGB image of uint8."""
+    # Remove the sky, mask, and posterize to 16 levels a channel.
+    clean = ops.sub(image, sky, policy="saturate", device=device)
+    masked = ops.bitwise_and(clean, mask, device=device)
+    poster = ops.bitwise_and(masked, TOP_BITS, device=device)
+
+    # Find the brightest pixels, and ring them. Parts of rings beyond the edge are skipped.
+    brightness = poster[..., 0].astype(np.float32) + poster[..., 1] + poster[..., 2]
+    brightest = ops.minmax_location(brightness, limit=(0, MAX_MARKS), device=device).max_locations
+    picture = ops.scatter(
+        poster, brightest[:, None] + RING, GREEN, out_of_range="skip", device=device
+    )
+
+    # A histogram: floor gives each pixel its bin, and scatter adds one there.
+    bins = ops.floor(brightness / BIN_WIDTH, device=device).astype(np.int32)
+    histogram = ops.scatter(None, bins.ravel(), 1, reduce="add", shape=(BINS,), device=device)
+    return Result(picture, brightest, histogram)
+
+
+def job_in_numpy(image: Array, sky: Array, mask: Array) -> Result:
+    """The same job without opdock, to check against."""
+    poster = (np.maximum(image, sky) - sky) & mask & TOP_BITS
+    brightness = poster[..., 0].astype(np.float32) + poster[..., 1] + poster[..., 2]
+    brightest = np.argwhere(brightness == brightness.max())[:MAX_MARKS]
+    rings = (brightest[:, None] + RING).reshape(-1, 2)
+    rows, columns = rings[((rings >= 0) & (rings < brightness.shape)).all(axis=1)].T
+    poster[rows, columns] = GREEN
+    bins = np.floor(brightness / BIN_WIDTH).astype(np.int32)
+    return Result(poster, brightest, np.bincount(bins.ravel(), minlength=BINS))
+
+
+# The rest reports on the job, and draws the picture.
+
+STEPS = ("remove the sky", "mask", "posterize", "find the brightest", "mark them", "bin", "count")
+
+
+class Step(NamedTuple):
+    device: od.Device
+    kernel: str
+    reason: str
+    milliseconds: float
+
+
+def best_time(function: Any, *inputs: Any) -> float:
+    times = []
+    for _ in range(5):
+        started = time.perf_counter()
+        function(*inputs)
+        times.append(time.perf_counter() - started)
+    return min(times) * 1000
+
+
+class Recorder:
+    """Stands in for od.ops. It makes each call through a plan, which knows its kernel and why."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+
+    def __getattr__(self, op: str) -> Any:
+        def call(*inputs: Any, **options: Any) -> Any:
+            plan = od.configure(op, *inputs, **options)
+            reason = next(each.reason for each in plan.explain().verdicts if each.chosen)
+            milliseconds = best_time(plan.run, *inputs)
+            self.steps.append(Step(plan.device, plan.kernel.name, reason, milliseconds))
+            return plan.run(*inputs)
+
+        return call
+
+
+def print_steps(steps: dict[str, list[Step]]) -> None:
+    for name, (first, *_) in steps.items():
+        print(f"{name}: {first.device.model}, a {first.device.kind.upper()}")
+    print()
+
+    rows = [["step", *(heading for device in steps for heading in (device, "ms"))]]
+    for name, *each in zip(STEPS, *steps.values(), strict=True):
+        rows.append(
+            [name, *(x for step in each for x in (step.kernel, f"{step.milliseconds:.2f}"))]
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligns = ["<", *"<>" * len(steps)]
+    for row in rows:
+        print("   ".join(map("{:{}{}}".format, row, aligns, widths)))
+
+    print("\nWhy these kernels:")
+    reasons: dict[str, dict[str, None]] = {}
+    for step in (step for each in steps.values() for step in each):
+        reasons.setdefault(step.reason, {})[step.kernel] = None
+    for reason, kernels in reasons.items():
+        print(f"  {', '.join(kernels)}:\n      {reason}")
+
+
+def load(path: Path | None) -> Array:
+    """Any image as 8-bit RGB: upright, with what is transparent as black."""
+    if path is None:
+        from skimage.data import hubble_deep_field
+
+        return np.asarray(hubble_deep_field())  # type: ignore[no-untyped-call]
+    try:
+        with Image.open(path) as opened:
+            image = ImageOps.exif_transpose(opened)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        sys.exit(f"demo: cannot read {str(path)!r}: {getattr(error, 'strerror', None) or error}")
+    if image.mode[0] in "IF":  # deep grey, which Pillow would clip at 255
+        grey = np.nan_to_num(np.asarray(image, np.float64), posinf=0, neginf=0)
+        image = Image.fromarray(np.rint((grey - grey.min()) / (np.ptp(grey) or 1) * 255))
+    black = Image.new("RGBA", image.size, "black")
+    return np.asarray(Image.alpha_composite(black, image.convert("RGBA")).convert("RGB"))
+
+
+def draw(image: Array, result: Result, caption: str) -> Image.Image:
+    """Before and after, above the histogram."""
+    width, margin, chart, ink, faint = 760, 32, 130, "#e8ecf4", "#8a93a6"
+    rows, columns = image.shape[:2]
+    scale = width / max(rows, columns)
+    size = max(round(columns * scale), 1), max(round(rows * scale), 1)
+    top, base = 2 * margin, 4 * margin + size[1] + chart
+    canvas = Image.new("RGB", (2 * width + 3 * margin, base + 2 * margin), "#12151d")
+    pen, large, small = ImageDraw.Draw(canvas), *map(ImageFont.load_default, (20, 14))
+
+    after = "After: sky removed, masked, posterized, brightest pixels ringed"
+    smoothing = Image.Resampling.LANCZOS if scale < 1 else Image.Resampling.NEAREST
+    for left, title, pixels in [(margin, "Before", image), (width + top, after, result.picture)]:
+        pen.text((left, top - 12), title, ink, large, anchor="ls")
+        panel = Image.fromarray(pixels).resize(size, smoothing)
+        canvas.paste(panel, (left + (width - size[0]) // 2, top))
+
+    title = "Pixels by brightness, afterwards (logarithmic)"
+    pen.text((margin, base - chart - 14), title, ink, large, anchor="ls")
+    step = (canvas.width - 2 * margin) / len(result.histogram)
+    heights = np.log1p(result.histogram) / np.log1p(result.histogram.max()) * chart
+    for place, height in enumerate(heights):
+        start, glow = margin + place * step, place / len(heights)
+        colour = round(60 + 195 * glow), round(110 + 115 * glow), round(230 - 70 * glow)
+        pen.rectangle((start, base - height, start + step - 4, base), colour)
+    pen.text((margin, base + 22), "dark", faint, small, anchor="ls")
+    pen.text((canvas.width - margin, base + 22), "bright", faint, small, anchor="rs")
+    pen.text((canvas.width // 2, base + 44), caption, faint, small, anchor="ms")
+    return canvas
+
+
+def save(picture: Image.Image, path: Path) -> None:
+    encoded = io.BytesIO()  # first, so that a format that fails leaves an old file alone
+    picture.save(encoded, Image.registered_extensions()[path.suffix.lower()])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encoded.getvalue())
+
+
+def run(source: Path | None, output: Path) -> bool:
+    """Whether every device gave NumPy's result."""
+    image, caption = load(source), ascii(source.name)[1:-1] if source else CREDIT
+    print(f"{caption} ({image.shape[1]} x {image.shape[0]})")
+    inputs = image, *prepare(image)
+    results, steps = {}, {}
+    for device in ("cpu", "opencl"):
+        recorder = Recorder()
+        try:
+            results[device] = job(*inputs, device, recorder)
+        except od.DeviceError as error:
+            if device == "cpu":
+                raise
+            print(f"Skipping OpenCL: {error}")
+        else:
+            steps[device] = recorder.steps
+    print_steps(steps)
+
+    print("\nThe whole job, with its NumPy glue and any copies to and from the device:")
+    print(f"  {'NumPy':6} {best_time(job_in_numpy, *inputs):8.2f} ms")
+    expected, agreements = job_in_numpy(*inputs), []
+    for device, result in results.items():
+        agreements.append(all(map(np.array_equal, result, expected)))
+        verdict = "the same bits as NumPy" if agreements[-1] else "DIFFERS FROM NUMPY"
+        print(f"  {device:6} {best_time(job, *inputs, device):8.2f} ms   {verdict}")
+
+    save(draw(image, results["cpu"], caption), output)
+    print(f"\nRinged {len(results['cpu'].brightest)} of the brightest pixels, and saved {output}")
+    return all(agreements)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("image", nargs="?", type=Path, help=f"default: the {CREDIT}")
+    parser.add_argument(
+        "-o", "--output", type=Path, default="build/demo.png", help="default: %(default)s"
+    )
+    options = parser.parse_args(arguments)
+    if Image.registered_extensions().get(options.output.suffix.lower()) not in Image.SAVE:
+        parser.error(f"{str(options.output)!r} needs an image's suffix, such as .png")
+    if options.image and options.image.resolve() == options.output.resolve():
+        parser.error("the picture would overwrite the image; give -o another name")
+    try:
+        agreed = run(options.image, options.output)
+    except ModuleNotFoundError as error:
+        sys.exit(f"demo: {error}. Give an image of your own, or pip install scikit-image.")
+    except (od.Error, OSError) as error:
+        sys.exit(f"demo: {error}")
+    if not agreed:
+        sys.exit("demo: a result differs from NumPy's. `opdock check` finds the kernel at fault.")
+
+
+if __name__ == "__main__":
+    main()
