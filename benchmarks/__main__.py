@@ -53,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
         "-k", "--cases", type=_pattern, default="", metavar="REGEX", help="of 'NAME' or 'NAME out='"
     )
     add("--sizes", type=_sizes, help="default: 16M,256K,1K, and on a GPU 64M")
-    add("--rounds", type=read_count, default=7, help="default: 7")
+    add("--rounds", type=read_count, default=7, help="default: 7; slow cases get fewer, 3 at least")
     add("--threads", type=read_count, help="for every library; default: opdock's")
     add("--study", action="append", choices=[*STUDIES, "all"], help="in place of the table")
     add("--output", type=Path, default=Path("build/benchmarks"), metavar="FOLDER")

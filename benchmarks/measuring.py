@@ -2,6 +2,7 @@
 
 import ast
 import re
+import time
 import timeit
 from typing import Any
 
@@ -18,6 +19,8 @@ Record = dict[str, Any]
 BATCH_SECONDS = 0.003
 # A peer whose best time is this many times the leading peer's cannot win, and gets no more rounds.
 _HOPELESS, _QUALIFYING_ROUNDS = 2.5, 2
+# A case whose round takes longer than this gets fewer rounds, which bounds the whole run's time.
+_ROUND_SECONDS = {"cpu": 0.25, "cuda": 0.08}
 
 
 class Entrant:
@@ -110,7 +113,11 @@ def _measure(case: Case, libraries: Libraries, rounds: int) -> Record:
     for peer in peers:
         if min(timings[peer].samples) > _HOPELESS * lead:
             race.retire(peer)
-    timings = race.run(rounds - _QUALIFYING_ROUNDS)
+    deadline = time.perf_counter() + rounds * _ROUND_SECONDS[libraries.torch_device]
+    for _ in range(rounds - _QUALIFYING_ROUNDS):
+        timings = race.run(1)
+        if time.perf_counter() > deadline:
+            break
     runs = [
         attrs.asdict(entrant.idiom)
         | {"seconds": timing.median, "noise": timing.noise, "rounds": len(timing.samples)}

@@ -11,6 +11,8 @@ from opdock.plugin import Array
 
 demo = importlib.import_module("examples.demo")
 
+_TOP = demo.BINS * demo.BIN_WIDTH
+
 
 def _ring_brightest(poster: Array, places: Array) -> Array:
     """Draws on `poster`. `places` are flat; there are too few for the library to matter."""
@@ -31,7 +33,7 @@ def in_numpy(image: Array, sky: Array, mask: Array) -> tuple[Any, ...]:
     brightness += poster[..., 1]
     brightness += poster[..., 2]
     brightest = _ring_brightest(poster, np.flatnonzero(brightness == brightness.max()))
-    brightness *= demo.BINS_PER_LEVEL
+    brightness /= demo.BIN_WIDTH
     return poster, brightest, np.bincount(brightness.astype(np.intp).ravel(), minlength=demo.BINS)
 
 
@@ -43,7 +45,7 @@ def in_opencv(image: Any, sky: Array, mask: Array) -> tuple[Any, ...]:
     red, green, blue = cv2.split(poster)
     brightness = cv2.add(cv2.add(red, green, dtype=cv2.CV_32F), blue, dtype=cv2.CV_32F)
     brightest = _ring_brightest(poster, np.flatnonzero(brightness == cv2.minMaxLoc(brightness)[1]))
-    return poster, brightest, cv2.calcHist([brightness], [0], None, [demo.BINS], [0, 3 * 255 + 1])
+    return poster, brightest, cv2.calcHist([brightness], [0], None, [demo.BINS], [0, _TOP])
 
 
 def in_pytorch(image: torch.Tensor, sky: torch.Tensor, mask: torch.Tensor) -> tuple[Any, ...]:
@@ -52,4 +54,4 @@ def in_pytorch(image: torch.Tensor, sky: torch.Tensor, mask: torch.Tensor) -> tu
     brightness = poster[..., 0].float().add_(poster[..., 1]).add_(poster[..., 2]).view(-1)
     places = (brightness == brightness.amax()).nonzero().view(-1)
     brightest = _ring_brightest(poster.numpy(), places.numpy())
-    return poster, brightest, brightness.histc(demo.BINS, 0, 3 * 255 + 1)
+    return poster, brightest, brightness.histc(demo.BINS, 0, _TOP)
