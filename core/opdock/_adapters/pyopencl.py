@@ -1,0 +1,251 @@
+"""PyOpenCL arrays as operands: on the caller's own queue, in order with the caller's work."""
+
+from __future__ import annotations
+
+import contextlib
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+import pyopencl as cl
+import pyopencl.array as cl_array
+
+from .._backends.opencl import discovery, fork
+from .._backends.opencl.program import Program
+from .._backends.opencl.session import Session
+from .._base.errors import DeviceError, ValidationError
+from .._base.locks import ForkSafeLock
+from .._base.memo import Memo
+from .._plans.operands import about
+from .._plans.plan import Plan
+from .._plans.route import result_wrapper
+from .._values import arrays
+from .._values.device import Device
+from .._values.device_array import DeviceArray
+from .._values.layout import Layout, layout_of
+from .._values.tensor import Tensor, info_of, wrap
+
+_IDLE_SESSIONS = 4  # in each of the memo's two generations; each holds a queue and a buffer pool
+
+
+@attrs.frozen
+class _Loan:
+    """A caller's buffer, as the root of DeviceArrays. Loans that share memory are equal."""
+
+    address: int
+    """The handle of the buffer, or of the one that it is a sub-buffer of."""
+    origin: int = attrs.field(eq=False)
+    buffer: Any = attrs.field(eq=False)
+    event_lists: dict[int, list[Any]] = attrs.field(eq=False, factory=dict)
+    """The `events` of the arrays over the buffer, by identity: views share their base's list."""
+
+
+def _wait(queue: Any, events: Sequence[Any]) -> None:
+    """Hold back the queue's later commands until its earlier ones and `events` are done."""
+    for event in events:
+        # An event that its own queue has not submitted might never complete.
+        if (source := event.command_queue) is not None and source != queue:
+            source.flush()
+    if events:
+        cl.enqueue_barrier(queue, wait_for=list(events))
+    if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
+        cl.enqueue_barrier(queue)
+
+
+def _guards_memory(event: Any) -> bool:
+    """Whether it holds the host's side of an unfinished copy, so that dropping it would block."""
+    complete = cl.command_execution_status.COMPLETE
+    return isinstance(event, cl.NannyEvent) and event.command_execution_status > complete
+
+
+class _CallerSession(Session):
+    """Each command waits for the events of the arrays that it touches, and leaves its own there.
+
+    Doing so here, and not around a call, also serves a Tensor that wrapped an array long ago.
+    """
+
+    def __init__(self, device: Device, queue: Any) -> None:
+        super().__init__(device, queue)
+        self._loans: weakref.WeakValueDictionary[int, _Loan] = weakref.WeakValueDictionary()
+
+    def borrow(self, array: Any) -> DeviceArray:
+        info = info_of(tuple(array.shape), array.dtype, None)
+        if not info.size:
+            return self.empty(info.shape, info.storage)  # PyOpenCL gives it no buffer
+        buffer, layout = array.base_data, _layout_of(array)
+        loan = self._loans.get(id(buffer))
+        if loan is None:
+            parent = buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
+            origin = 0 if parent is None else buffer.get_info(cl.mem_info.OFFSET)
+            address = (buffer if parent is None else parent).int_ptr
+            loan = self._loans.setdefault(id(buffer), _Loan(address, origin, buffer))
+        loan.event_lists[id(array.events)] = array.events
+        return DeviceArray(self, buffer, layout, loan, loan.origin)
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        fork.refuse_if_inherited()
+        try:
+            yield
+        except cl.Error as error:
+            raise self._error(error) from None
+
+    @contextlib.contextmanager
+    def _in_turn(self, arguments: Iterable[Any]) -> Iterator[None]:
+        loans = filter(None, map(self._loans.get, map(id, arguments)))
+        lists = {key: each for loan in loans for key, each in loan.event_lists.copy().items()}
+        awaited = [event for events in lists.values() for event in events]
+        with self.reporting():
+            _wait(self.queue, awaited)
+            yield
+            if lists:
+                done = cl.enqueue_marker(self.queue)
+                self.queue.flush()
+                # `done` implies what it waited for. Array.add_event would block to drop those.
+                for events in lists.values():
+                    kept = (each for each in events if each not in awaited or _guards_memory(each))
+                    events[:] = [*kept, done]
+
+    def launch(self, program: Program, name: str, groups: int, arguments: Sequence[Any]) -> None:
+        with self._in_turn(arguments):
+            super().launch(program, name, groups, arguments)
+
+    def fill(self, target: DeviceArray, value: float) -> None:
+        with self._in_turn([target._buffer]):
+            super().fill(target, value)
+
+    def _transfer(self, target: Any, source: Any, **options: int) -> None:
+        with self._in_turn([target, source]):
+            super()._transfer(target, source, **options)
+
+
+def _layout_of(array: Any) -> Layout:
+    if not isinstance(array.base_data, cl.MemoryObjectHolder):
+        raise ValidationError(
+            "this PyOpenCL array is in shared virtual memory, but opdock works on buffers. "
+            "Allocate it with the default allocator or a pyopencl.tools.MemoryPool."
+        )
+    if not array.dtype.isnative:
+        raise ValidationError(
+            f"this PyOpenCL array is {array.dtype.str}, which a device cannot compute with. "
+            f'Convert it with .astype("{array.dtype.name}") before it is sent to the device.'
+        )
+    size, shape = array.dtype.itemsize, tuple(map(int, array.shape))
+    offset = int(array.offset)
+    strides = [int(step) if n > 1 else 0 for n, step in zip(shape, array.strides, strict=True)]
+    where = f"this {array.dtype} array's offset ({offset}) and strides {array.strides}"
+    if any(step % size for step in (offset, *strides)):
+        raise ValidationError(f"{where} must be multiples of {size} bytes on a device. Copy it.")
+    reaches = [(n - 1) * step for n, step in zip(shape, strides, strict=True)]
+    low = offset + sum(reach for reach in reaches if reach < 0)
+    high = offset + sum(reach for reach in reaches if reach > 0) + size
+    if low < 0 or high > array.base_data.size:
+        raise ValidationError(
+            f"{where} reach bytes {low} to {high} of a buffer of {array.base_data.size}. "
+            "Check how the view was made."
+        )
+    return layout_of(array.dtype, shape, tuple(step // size for step in strides), offset // size)
+
+
+_lock = ForkSafeLock()
+# A queue has one session for as long as any tensor uses it, and the latest few are kept besides.
+_sessions: weakref.WeakValueDictionary[int, _CallerSession] = weakref.WeakValueDictionary()
+_recent: Memo[_CallerSession] = Memo(_IDLE_SESSIONS)
+
+
+def _device_of(queue: Any) -> Device:
+    known = {handle: device for device, handle in discovery.handles().items()}
+    handle = queue.device
+    while handle is not None and handle not in known:
+        handle = handle.parent_device
+    if handle is None:
+        raise DeviceError(f"this queue's device ({queue.device.name}) is not in od.devices().")
+    return known[handle]
+
+
+def _session_on(queue: Any) -> _CallerSession:
+    fork.refuse_if_inherited()
+    if queue is None:
+        raise ValidationError("this PyOpenCL array has no queue. Pass its .with_queue(queue).")
+    with _lock:
+        session = _sessions.get(queue.int_ptr) or _CallerSession(_device_of(queue), queue)
+        _sessions[queue.int_ptr] = session
+        return _recent.get(queue.int_ptr, lambda: session)
+
+
+def borrow(array: Any) -> DeviceArray:
+    """The array's own memory, on its own queue."""
+    session = _session_on(array.queue)
+    with session.reporting():
+        return session.borrow(array)
+
+
+def _choose_session(items: Sequence[Any]) -> _CallerSession:
+    """That of a Tensor, which cannot change queues; else that of the first array with a queue."""
+    for item in items:
+        data = item._data if isinstance(item, Tensor) else None
+        if isinstance(data, DeviceArray) and isinstance(data._session, _CallerSession):
+            return data._session
+        if isinstance(data, DeviceArray):
+            raise ValidationError(
+                f"a Tensor on {data._session.device} lives in opdock's own context, where "
+                "PyOpenCL arrays cannot meet it. Pass its .numpy(), or wrap an array of yours."
+            )
+    queues = (item.queue for item in items if arrays.is_pyopencl(item))
+    return _session_on(next((queue for queue in queues if queue is not None), None))
+
+
+def _adopt(value: Any, session: _CallerSession) -> Any:
+    if type(value) is tuple:
+        return tuple(_adopt(item, session) for item in value)
+    if not arrays.is_pyopencl(value):
+        return value
+    home = session.queue
+    elsewhere = value.queue is not None and value.queue.device != home.device
+    if elsewhere or value.context != home.context:
+        raise ValidationError(
+            f"it lives {'on another device' if elsewhere else 'in another context'} than the "
+            "other operands, and data never moves unasked. Bring them together, e.g. with .get()."
+        )
+    return wrap(None, session.borrow(value))
+
+
+def _require_writable(out: Any) -> None:
+    data = out._data if isinstance(out, Tensor) else None
+    if isinstance(data, DeviceArray) and data._buffer.flags & cl.mem_flags.READ_ONLY:
+        raise ValidationError("out: its buffer is read-only. Pass another, or leave out= away.")
+
+
+def run(plan_for: Callable[[Mapping[str, Any]], Plan], bound: Mapping[str, Any]) -> Any:
+    values = [bound.get("out"), *bound.values()]
+    items = [item for each in values for item in (each if type(each) is tuple else [each])]
+    theirs: list[Any] = list(filter(arrays.is_pyopencl, items))
+    session = _choose_session(items)
+    queue, adopted = session.queue, {}
+    others = {each.queue for each in theirs if each.queue is not None} - {queue}
+    with session.reporting():
+        for name, value in bound.items():
+            with about(name):
+                adopted[name] = _adopt(value, session)
+        _require_writable(adopted.get("out"))
+        plan = plan_for(adopted)
+
+        result, windowed = bound.get("out"), bound.get("window") is not None
+        if plan.out and result is None and not windowed:
+            # From the caller's allocator: our pool would reuse it while another queue reads it.
+            allocator = next((each.allocator for each in theirs if each.allocator), None)
+            result = cl_array.Array(queue, plan.out.shape, plan.out.storage, allocator=allocator)
+            adopted["out"] = wrap(plan.out.quant, session.borrow(result))
+            if result_wrapper(plan._executor, plan._operator, bound):
+                result = adopted["out"]
+        operands = plan._accept(adopted)
+
+        # A kernel that the caller launched by hand on another queue is in no array's events.
+        _wait(queue, [cl.enqueue_marker(other) for other in others])
+        try:
+            answer = (plan._run_part if windowed else plan._execute)(operands, adopted)
+        finally:
+            for other in others:
+                _wait(other, [cl.enqueue_marker(queue)])
+    return result if plan.out else answer
