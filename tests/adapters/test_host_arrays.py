@@ -1,0 +1,122 @@
+"""Other libraries' arrays on the host, without copies."""
+
+import array
+
+import numpy as np
+import pytest
+
+import opdock as od
+from opdock.testing import assert_same
+
+X = np.linspace(-9, 9, 24, dtype="float32").reshape(4, 6)
+
+
+class DLPack:
+    def __init__(self, data):
+        self.data = data
+
+    def __dlpack__(self, **options):
+        return self.data.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.data.__dlpack_device__()
+
+
+class Converts:
+    def __init__(self, data):
+        self.data = data
+
+    def __array__(self, dtype=None, copy=None):
+        return np.asarray(self.data, dtype, copy=copy)
+
+
+class Interface:
+    def __init__(self, data):
+        self.data, self.__array_interface__ = data, data.__array_interface__
+
+
+def from_torch(data):
+    return pytest.importorskip("torch").from_numpy(data)
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.mark.parametrize("kind", [DLPack, Converts, Interface, memoryview, from_torch])
+def test_as_input_and_as_out(kind):
+    for _ in range(2):
+        result = od.ops.floor(kind(X[::2].T))
+        assert type(result) is np.ndarray
+        assert_same(result, np.floor(X[::2].T))
+        memory = X.copy()
+        out = kind(memory[:, 1::2])
+        assert od.ops.floor(out, out=out) is out
+        assert_same(memory, np.where(np.arange(6) % 2, np.floor(X), X))
+    assert np.shares_memory(od.Tensor(kind(memory)).numpy(), memory)
+
+
+def test_plain_buffers():
+    out = bytearray(3)
+    od.ops.sub(b"\x05\x06\x07", array.array("B", [1, 2, 3]), out=out)
+    assert out == b"\x04\x04\x04"
+    with pytest.raises(od.ValidationError, match="read-only"):
+        od.ops.sub(out, 1, out=b"abc")
+
+
+def test_out_that_only_gives_copies_is_refused():
+    with pytest.raises(od.ValidationError, match="does not share its memory"):
+        od.ops.sub([1.0, 2.0], 1, out=Converts([0.0, 0.0]))
+
+
+def test_pillow_images():
+    Image = pytest.importorskip("PIL.Image")
+    pixels = np.arange(36, dtype="uint8").reshape(3, 4, 3)
+    image = Image.fromarray(pixels)
+    expected = np.maximum(pixels, [9, 8, 7]) - [9, 8, 7]
+    assert_same(od.ops.sub(image, [9, 8, 7], policy="saturate"), expected.astype("uint8"))
+    with pytest.raises(od.ValidationError, match="out: it is read-only"):
+        od.ops.sub(pixels, 1, out=image)
+    assert_same(np.asarray(image), pixels)
+
+
+def test_tensor_exports_its_memory():
+    tensor = od.Tensor(X.copy())[:, ::2]
+    assert np.shares_memory(np.from_dlpack(tensor), tensor.numpy())
+    assert np.shares_memory(np.asarray(tensor), tensor.numpy())
+    assert not np.shares_memory(np.array(tensor), tensor.numpy())
+    assert np.asarray(tensor, "float64").dtype == "float64"
+
+
+def test_torch_takes_a_tensor(torch):
+    tensor = od.Tensor(X.copy())
+    torch.from_dlpack(tensor).zero_()
+    assert not tensor.numpy().any()
+
+
+def test_torch_tensors_that_cannot_be_used_say_what_to_do(torch):
+    remedies = {
+        r"requires gradients.*\.detach\(\)": torch.ones(2, requires_grad=True),
+        r"bfloat16.*\.float\(\)": torch.ones(2, dtype=torch.bfloat16),
+        r"lives on meta.*\.cpu\(\)": torch.ones(2, device="meta"),
+        "no type for complex64": torch.ones(2, dtype=torch.complex64),
+        "dense tensors": torch.ones(2).to_sparse(),
+        "resolve_neg": torch.tensor([1j]).conj().imag,
+    }
+    for message, tensor in remedies.items():
+        with pytest.raises(od.ValidationError, match=message):
+            od.ops.floor(tensor)
+    with pytest.raises(od.ValidationError, match="overlaps itself"):
+        od.ops.floor(X, out=torch.zeros(6).expand(4, 6))
+
+
+def test_a_tensor_on_cuda_says_what_to_do():
+    class OnCuda(DLPack):
+        device = "cuda:0"
+
+        def __dlpack_device__(self):
+            return 2, 0
+
+    with pytest.raises(od.ValidationError, match=r"floor: x: .*cuda:0.*\.cpu\(\)"):
+        od.ops.floor(OnCuda(X))

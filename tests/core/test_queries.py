@@ -1,0 +1,159 @@
+"""Queries about this machine, and through a profile about another; and the errors."""
+
+import json
+
+import numpy as np
+import pytest
+
+import opdock as od
+
+ISAS = ["baseline", "sse4", "avx2", "avx512", "neon", "neon_fp16"]
+
+
+def test_devices():
+    cpu, *others = od.devices()
+    assert (cpu.name, cpu.kind) == ("cpu", "cpu") and cpu.model and "baseline" in cpu.features
+    assert [each.name for each in others] == [f"opencl:{n}" for n in range(len(others))]
+    assert all(each.vendor and each.model and each.features for each in others)
+
+
+def test_plugins_and_operators():
+    plugins = {each.name: each for each in od.plugins() if each.status == "loaded"}
+    assert {"bitwise", "floor", "minmax", "scatter", "sub"} <= set(plugins)
+    assert plugins["floor"].version and "opdock" in plugins["floor"].distribution
+    operators = {each.name: each for each in od.operators()}
+    assert operators["bitwise_xor"].plugin == "bitwise"
+    assert operators["floor"].dtypes == ("float16", "float32", "float64")
+
+
+def test_every_kernel_describes_itself():
+    for operator in od.operators():
+        kernels = od.kernels(operator.name)
+        assert len({each.name for each in kernels}) == len(kernels)
+        assert (kernels[-1].backend, kernels[-1].dtypes) == ("numpy", operator.dtypes)
+        for kernel in kernels:
+            assert kernel.op == operator.name and kernel.name.startswith(kernel.plugin)
+            assert kernel.isa in {"native": ISAS, "opencl": [None], "numpy": [None]}[kernel.backend]
+    bundled = {each.name for each in od.plugins() if each.distribution == "opdock"}
+    assert all(-100 <= each.priority <= 0 for each in od.kernels() if each.plugin in bundled)
+
+
+def test_kernels_by_type_and_device():
+    assert od.kernels("floor", "U8") == []
+    assert {each.op for each in od.kernels(dtype="qasymm8")} >= {"sub"}
+    assert not any(each.op == "floor" for each in od.kernels(dtype="qasymm8"))
+    levels = [isa for isa in ISAS if isa in od.devices()[0].features][::-1]
+    assert [each.isa for each in od.kernels("floor", "F16", "cpu")] == [*levels, None]
+
+
+def test_which_and_explain_agree(device):
+    for operator in od.operators():
+        for dtype in operator.dtypes:
+            verdicts = od.explain(operator.name, dtype, device).verdicts
+            assert [each.kernel for each in verdicts] == od.kernels(operator.name)
+            assert all(each.reason for each in verdicts)
+            chosen = [each.kernel for each in verdicts if each.chosen and each.usable]
+            runnable = od.kernels(operator.name, dtype, device)
+            assert chosen == ([od.which(operator.name, dtype, device)] if runnable else [])
+            assert {each.kernel for each in verdicts if each.usable} <= set(runnable)
+
+
+def test_no_kernel_carries_the_explanation():
+    with pytest.raises(od.NoKernelError, match="floor takes float16") as caught:
+        od.which("floor", "U8")
+    assert caught.value.explanation == od.explain("floor", "U8")
+    assert not any(each.usable for each in caught.value.explanation.verdicts)
+
+
+def test_unknown_names_get_the_nearest():
+    for ask in (od.kernels, lambda op: od.which(op, "F32"), lambda op: getattr(od.ops, op)):
+        with pytest.raises(od.NoKernelError, match="Did you mean 'floor'"):
+            ask("flooor")
+    assert hasattr(od.ops, "floor") and not hasattr(od.ops, "flooor")
+    with pytest.raises(od.ValidationError, match="Did you mean 'opencl'"):
+        od.which("floor", "F32", "opencll")
+
+
+def test_the_family_of_errors():
+    kinds = (od.ValidationError, od.NoKernelError, od.DeviceError, od.PluginError)
+    assert all(issubclass(kind, od.Error) for kind in kinds)
+    assert issubclass(od.ValidationError, ValueError)
+    with pytest.raises(IndexError) as caught:
+        od.ops.scatter(np.zeros(3), [3], 1)
+    assert isinstance(caught.value, od.ValidationError)
+
+
+def test_a_registry_is_isolated():
+    registry = od.Registry()
+    registry.unregister("floor")
+    assert not hasattr(registry.ops, "floor") and not registry.validate("floor", 1.5)
+    assert od.ops.floor(1.5) == 1 and registry.ops.sub(3, 1) == 2
+
+
+def profile(**changes):
+    board = {"name": "cpu", "kind": "cpu", "vendor": "Arm", "model": "Café"}
+    mali = {"name": "opencl:0", "kind": "gpu", "vendor": "Arm", "model": "Mali", "features": []}
+    devices = [{**board, "features": ["baseline", "neon", "neon_fp16"]}, mali]
+    document = {"format": "opdock-profile", "version": 1, "devices": devices, **changes}
+    return json.dumps(document, indent=2, ensure_ascii=False)
+
+
+@pytest.fixture
+def board(tmp_path):
+    path = tmp_path / "an arm board.json"
+    path.write_text(profile(), "utf-8")
+    return path
+
+
+def test_a_profile_answers_for_another_machine(board):
+    assert od.which("sub", "F16", profile=board).isa == "neon_fp16"
+    assert od.which("sub", "F32", profile=str(board)).isa == "neon"
+    assert od.which("sub", "F32", "gpu", profile=board).backend == "opencl"
+    with pytest.raises(od.NoKernelError, match="cl_khr_fp64"):
+        od.which("sub", "F64", "gpu", profile=board)
+    assert "flushes" in str(od.explain("sub", "F32", "gpu", profile=board))
+    with pytest.raises(od.DeviceError, match="the profile has"):
+        od.which("sub", "F32", "opencl:1", profile=board)
+
+
+def test_a_device_of_a_profile_runs_nothing(board):
+    remote = od.devices(board)[0]
+    assert od.which("sub", "F32", remote).isa == "neon"
+    for use in (lambda: od.ops.floor(1.5, device=remote), remote.synchronize):
+        with pytest.raises(od.DeviceError, match="profile"):
+            use()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_profiles_saved_by_windows_tools(board, encoding):
+    expected = od.devices(board)
+    board.write_bytes((profile() + "\n").replace("\n", "\r\n").encode(encoding))
+    assert od.devices(board) == expected and expected[0].model == "Café"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "not a JSON file"),
+        (profile()[:-9], "not a JSON file"),
+        ("[" * 100_000, "not a JSON file"),
+        ("[]", "format"),
+        (profile(version=2), "Upgrade opdock"),
+        (profile(version="1"), "version"),
+        (profile(devices=[]), "one or more devices"),
+        (profile(devices=[{"name": "cpu", "kind": "cpu", "features": "neon"}]), "features"),
+        (profile(devices=[{"name": "tpu", "kind": "cpu", "features": []}]), "name"),
+    ],
+    ids=range(9),
+)
+def test_bad_profiles_are_refused_by_name(board, text, message):
+    board.write_text(text, "utf-8")
+    with pytest.raises(od.ValidationError, match=message) as caught:
+        od.which("sub", "F32", profile=board)
+    assert board.name in str(caught.value)
+
+
+def test_a_missing_profile(tmp_path):
+    for path in (tmp_path / "none.json", tmp_path):
+        with pytest.raises(od.ValidationError, match="cannot read"):
+            od.devices(path)
