@@ -1,0 +1,78 @@
+"""Timing the registered kernels of an operator against each other."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import attrs
+
+from .._base.errors import NoKernelError
+from .._declare.call import Call, flatten
+from .._declare.kernel import Kernel
+from .._plans.planner import Planner
+from .._select.loading import describe_exception
+from .._values.device import Device
+from .timing import Race
+from .workload import Workload, workloads
+
+_ROUNDS, _BATCH_SECONDS = 5, 0.002
+_SLOW_SECONDS = 0.05  # a kernel that takes this long gets one round
+
+
+@attrs.frozen
+class Measurement:
+    op: str
+    dtype: str
+    device: str
+    call: str
+    elements: int
+    kernel: str
+    chosen: bool
+    """Whether this call gets this kernel unless another is forced."""
+    seconds: float | None = None
+    noise: float | None = None
+    error: str | None = None
+
+
+def _describe(call: Call) -> str:
+    inputs = [f"{name}={info and info.shape}" for name, info in flatten(call.inputs)]
+    options = [f"{name}={value!r}" for name, value in call.attributes.items() if value is not None]
+    return ", ".join(inputs + options)
+
+
+def _race(workload: Workload, kernels: list[Kernel], planner: Planner) -> Iterator[Measurement]:
+    batches, errors = {}, {}
+    for kernel in kernels:
+        try:
+            batches[kernel] = workload.batch(workload.plan(kernel, planner.tuned))
+        except Exception as error:  # anyone's kernel, which must not hide the others
+            errors[kernel] = describe_exception(error)
+    race = Race(batches, _BATCH_SECONDS)
+    for kernel, timing in race.run(1).items():
+        if timing.median > _SLOW_SECONDS:
+            race.retire(kernel)
+    timings, call = race.run(_ROUNDS - 1), workload.call
+    try:
+        chosen = workload.question.answer()
+    except NoKernelError:
+        chosen = None
+    subject = call.op, call.dtype, call.device.name, _describe(call), math.prod(call.shape)
+    for kernel, timing in sorted(timings.items(), key=lambda item: item[1].median):
+        yield Measurement(*subject, kernel.name, kernel is chosen, timing.median, timing.noise)
+    for kernel, reason in errors.items():
+        yield Measurement(*subject, kernel.name, kernel is chosen, error=reason)
+
+
+def compare(
+    planner: Planner, op: str, dtype: str, device: Device, size: int
+) -> Iterator[list[Measurement]]:
+    """On the typical sample, and on each later one that is the first to suit some kernel."""
+    served: set[Kernel] = set()
+    kernels = planner.catalog.kernels[op]
+    for workload in workloads(planner, op, dtype, device, size):
+        able = [kernel for kernel in kernels if workload.accepts(kernel)]
+        suited = set(filter(workload.suits, able))
+        if suited - served or (able and not served):
+            served |= suited
+            yield list(_race(workload, able, planner))

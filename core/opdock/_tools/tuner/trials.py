@@ -1,0 +1,138 @@
+"""What there is to tune, and measuring it."""
+
+from __future__ import annotations
+
+import contextlib
+import statistics
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from ..._backends.native.threads import get_num_threads
+from ..._base.errors import DeviceError
+from ..._declare.kernel import Kernel
+from ..._plans import tuning
+from ..._plans.plan import Plan
+from ..._plans.planner import Planner
+from ..._values.device import Device
+from ..timing import Race, Timing
+from ..workload import Workload, workloads
+from .decision import Improvement, decide
+
+GROUP_SIZES = (32, 64, 128, 256, 512, 1024)
+WORKLOAD_FACTORS = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8, 16)
+CLASS_SIZES = {"small": 1 << 14, "medium": 1 << 20, "large": 1 << 24}
+"""The size at which each of `tuning.SIZE_CLASSES` is measured."""
+
+_ROUNDS = 7
+_BATCH_SECONDS = {"native": 0.0003, "opencl": 0.002}
+
+
+@attrs.frozen
+class Trial:
+    """One configuration, with the values to try and the sizes to try them at."""
+
+    configuration: tuning.Configuration
+    kernel: Kernel
+    device: Device
+    default: int
+    candidates: tuple[int, ...]
+    sizes: tuple[int, ...]
+
+
+def _workload(
+    planner: Planner, kernel: Kernel, dtype: str, device: Device, size: int
+) -> Workload | None:
+    """The first sample that suits the kernel, or else the first that it can run."""
+    able = None
+    for workload in workloads(planner, kernel.op, dtype, device, size):
+        if workload.suits(kernel):
+            return workload
+        able = able or (workload if workload.accepts(kernel) else None)
+    return able
+
+
+def _native_search(default: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """A minimum workload m matters from 2m elements, where a second thread joins, to where all
+    have. So there is a size between every two candidates' thresholds, and one with all threads."""
+    candidates = sorted({max(1, int(default * factor)) for factor in WORKLOAD_FACTORS})
+    sizes = {3 * each for each in candidates} | {max(3, get_num_threads()) * candidates[-1]}
+    return tuple(candidates), tuple(sorted({min(size, CLASS_SIZES["large"]) for size in sizes}))
+
+
+def _trials_of(planner: Planner, kernel: Kernel, dtype: str, device: Device) -> list[Trial]:
+    found: dict[tuning.Configuration, Trial] = {}
+    for size in CLASS_SIZES.values():
+        workload = _workload(planner, kernel, dtype, device, size)
+        if workload and (default := kernel._implementation.default_tuning(workload.call)):
+            key = tuning.configuration_of(kernel, workload.call)
+            native = kernel.backend == "native"
+            candidates, sizes = _native_search(default) if native else (GROUP_SIZES, (size,))
+            found.setdefault(key, Trial(key, kernel, device, default, candidates, sizes))
+    return list(found.values())
+
+
+def find_trials(planner: Planner, op: str, dtype: str, device: Device) -> Iterator[Trial]:
+    """Of a kernel's ISA levels only the best that runs here, as no call gets the others unasked."""
+    seen = set()
+    for kernel in planner.catalog.kernels[op]:
+        family = kernel.name.removesuffix(kernel.isa or "")
+        if kernel.backend in tuning.PARAMETERS and family not in seen:
+            trials = _trials_of(planner, kernel, dtype, device)
+            seen |= {family} if trials else set()
+            yield from trials
+
+
+def _value_in_effect(plan: Plan, asked: int) -> int:
+    """A device may lower the group size that it is asked for."""
+    plan._build()
+    runner: Any = plan._executor.runner
+    return int(runner._latest.group_size) if plan.kernel.backend == "opencl" else asked
+
+
+class _Contest:
+    """The plans of one trial, on every workload, for each value that is fit to be used."""
+
+    def __init__(self, planner: Planner, trial: Trial, values: Iterable[int]) -> None:
+        kernel, dtype = trial.kernel, trial.configuration.dtype
+        found = (_workload(planner, kernel, dtype, trial.device, size) for size in trial.sizes)
+        self._trial, self._workloads = trial, [each for each in found if each]
+        self.plans = {trial.default: self._plans_with(trial.default)} if self._workloads else {}
+        if not self.plans:
+            return
+        expected = self._bits(self.plans[trial.default])
+        default = _value_in_effect(self.plans[trial.default][0], trial.default)
+        for value in set(values) - {trial.default, default}:
+            # A source need not build, or even be right, at a group size that it did not declare.
+            with contextlib.suppress(DeviceError):
+                plans = self._plans_with(value)
+                if _value_in_effect(plans[0], value) == value and self._bits(plans) == expected:
+                    self.plans[value] = plans
+
+    def _plans_with(self, value: int) -> list[Plan]:
+        tuned = {self._trial.configuration: value}
+        return [workload.plan(self._trial.kernel, tuned) for workload in self._workloads]
+
+    def _bits(self, plans: list[Plan]) -> list[bytes]:
+        pairs = zip(self._workloads, plans, strict=True)
+        return [workload.bits(plan) for workload, plan in pairs if self._trial.kernel.exact]
+
+    def measure(self, values: Sequence[int]) -> dict[int, Timing]:
+        """A round's sample is the geometric mean over the sizes, so that each counts alike."""
+        by_size = []
+        for place, workload in enumerate(self._workloads):
+            batches = {value: workload.batch(self.plans[value][place]) for value in values}
+            by_size.append(Race(batches, _BATCH_SECONDS[self._trial.kernel.backend]).run(_ROUNDS))
+        rounds = {
+            value: zip(*(each[value].samples for each in by_size), strict=True) for value in values
+        }
+        return {
+            value: Timing(tuple(map(statistics.geometric_mean, rounds[value]))) for value in values
+        }
+
+
+def run_trial(planner: Planner, trial: Trial, earlier: int | None) -> Improvement | None:
+    """An `earlier` result competes like any other value."""
+    contest = _Contest(planner, trial, [*trial.candidates, earlier or trial.default])
+    return decide(contest.measure, trial.default, contest.plans)

@@ -1,0 +1,122 @@
+"""An operator's declared sample as work to time, on scratch data that belongs to nobody else."""
+
+from __future__ import annotations
+
+import functools
+import math
+import pickle
+import timeit
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from .._base import limits
+from .._base.errors import OutOfMemoryError, ValidationError
+from .._declare.call import Call
+from .._declare.kernel import Kernel
+from .._declare.samples import Sample, describe_input
+from .._plans.plan import Plan
+from .._plans.planner import Planner, bind_call
+from .._plans.tuning import Configuration
+from .._select.selector import Question
+from .._values import dtypes
+from .._values.device import Device
+from .._values.tensor import Tensor
+from . import sampling
+from .timing import Batch, batch_of
+
+
+class Workload:
+    """It needs no data until a plan is run."""
+
+    def __init__(self, planner: Planner, sample: Sample, question: Question) -> None:
+        assert question.call
+        self._planner, self._sample, self.question = planner, sample, question
+        self.call: Call = question.call
+
+    def accepts(self, kernel: Kernel) -> bool:
+        return not self.question.obstacle(kernel)
+
+    def suits(self, kernel: Kernel) -> bool:
+        """Whether the kernel is meant for such a call, besides being able to run it."""
+        return self.accepts(kernel) and not self.question._ask(kernel, kernel._defers)
+
+    def plan(self, kernel: Kernel, tuned: Mapping[Configuration, int]) -> Plan:
+        forced = attrs.evolve(self.question, forced=kernel.name)
+        return Plan(forced, tuned, self._planner._rebuild)
+
+    def _place(self, operand: Any) -> Any:
+        if isinstance(operand, tuple):
+            return tuple(map(self._place, operand))
+        if self.call.device.name != "cpu" and isinstance(operand, np.ndarray | Tensor):
+            return Tensor(operand).to(self.call.device)
+        return operand
+
+    @functools.cached_property
+    def _inputs(self) -> tuple[Any, ...]:
+        drawn = sampling.draw(self._sample, self.call.dtype, np.random.default_rng(0))
+        return tuple(map(self._place, drawn))
+
+    def _new_out(self) -> dict[str, Any]:
+        if (info := self.call.out) is None:
+            return {}
+        zeros = np.zeros(info.shape, info.storage)
+        return {"out": self._place(Tensor(zeros, info.quant) if info.quant else zeros)}
+
+    @functools.cached_property
+    def _out(self) -> dict[str, Any]:
+        return self._new_out()
+
+    def batch(self, plan: Plan) -> Batch:
+        """It has run once, so that whatever the first call builds is not timed."""
+        timer = timeit.Timer(functools.partial(plan.run, *self._inputs, **self._out))
+        on_host = self.call.device.name == "cpu"
+        batch = batch_of(timer, (lambda: None) if on_host else self.call.device.synchronize)
+        batch(1)
+        return batch
+
+    def bits(self, plan: Plan) -> bytes:
+        """The plan's result, in a form that is equal for equal bits."""
+        result = plan.run(*self._inputs, **self._new_out())
+        if self.call.out:
+            return Tensor(result).numpy().tobytes()
+        try:
+            return pickle.dumps(result)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return repr(result).encode()
+
+
+def workloads(
+    planner: Planner, op: str, dtype: str, device: Device, size: int
+) -> Iterator[Workload]:
+    """Those of the operator's samples of about `size` elements that are valid on the device."""
+    operator = planner.catalog.operator(op)
+    needed = size * dtypes.TABLE[dtype].storage.itemsize * (len(operator.inputs) + 1)
+    if needed > limits.usable_memory():
+        raise OutOfMemoryError(
+            f"timing {op} on {size:,} elements needs about {needed:,} bytes, but this process has "
+            f"{limits.usable_memory():,}."
+        )
+    rows = math.gcd(size, 1 << (size.bit_length() - 1) // 2)
+    for sample in operator.sample_calls(dtype, (rows, size // rows)):
+        inputs = (describe_input(each, dtype, place) for place, each in enumerate(sample.inputs))
+        try:
+            bound = bind_call(operator, tuple(inputs), sample.attributes)
+            question = planner._question(planner._read(operator, bound, device)[0], None)
+        except ValidationError:
+            continue
+        yield Workload(planner, sample, question)
+
+
+def subjects(planner: Planner, op: str | None, dtype: str | None) -> dict[str, tuple[str, ...]]:
+    """The types of each operator that a command's OP and --dtype leave."""
+    catalog = planner.catalog
+    operators = list(catalog.operators.values()) if op is None else [catalog.operator(op)]
+    if dtype is None:
+        return {operator.name: operator.dtypes for operator in operators}
+    name = dtypes.canonical(dtype)
+    if op is not None and name not in operators[0].dtypes:
+        raise ValidationError(f"{op} takes {', '.join(operators[0].dtypes)}, but not {name}.")
+    return {operator.name: (name,) for operator in operators if name in operator.dtypes}

@@ -1,0 +1,83 @@
+import json
+
+import numpy as np
+import pytest
+
+from opdock.plugin import Elementwise, Sample, Values, hookimpl, numpy_kernel
+
+
+def plugin_with(*kernels):
+    """An operator `twice` whose typical sample has two axes, and whose other has one."""
+    twice = Elementwise(
+        "twice",
+        inputs=["x"],
+        dtypes=["int16", "float32"],
+        reference=lambda x: x + x,
+        samples=lambda dtype, shape: [Sample(Values(shape)), Sample(Values(np.prod(shape)))],
+    )
+
+    class Plugin:
+        OPDOCK_API = 1
+
+        @hookimpl
+        def opdock_operators(self):
+            return [twice]
+
+        @hookimpl
+        def opdock_kernels(self):
+            return [numpy_kernel(twice, function, **options) for function, options in kernels]
+
+    return Plugin()
+
+
+def test_every_usable_kernel_is_timed(opdock, registry):
+    done = opdock("bench", "floor", "--dtype", "F32", "--size", "1,000", "--json")
+    rows = json.loads(done.out)
+    assert {row["kernel"] for row in rows} == {
+        k.name for k in registry.kernels("floor", "F32", "cpu")
+    }
+    assert [row["kernel"] for row in rows if row["chosen"]] == [registry.which("floor", "F32").name]
+    assert all(row["seconds"] > 0 and row["elements"] == 1000 for row in rows)
+
+
+def test_a_kernel_that_declines_the_typical_sample_gets_another(opdock, registry):
+    def declines(call):
+        return "takes one axis" if len(call.shape) > 1 else None
+
+    registry.register(plugin_with((lambda x: 2 * x, {"name": "flat", "declines": declines})), "own")
+    rows = json.loads(opdock("bench", "twice", "--size", "64", "--json").out)
+    assert [(row["dtype"], row["call"]) for row in rows if row["kernel"] == "own.flat.numpy"] == [
+        ("int16", "x=(64,)"),
+        ("float32", "x=(64,)"),
+    ]
+    assert len(rows) == 6
+
+
+def test_a_failing_kernel_does_not_hide_the_others(opdock, registry):
+    def broken(x):
+        raise RuntimeError("[red]no\x1b[2J")
+
+    registry.register(plugin_with((broken, {"name": "broken"})), "own")
+    done = opdock("bench", "twice", "--dtype", "i16", "--size", "64")
+    assert done.status == 1
+    assert "own.numpy" in done.out
+    assert "[red]no" in done.out
+    assert "\x1b" not in done.out
+    assert "own.broken.numpy" in done.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["bench", "flor"], 1, "Did you mean 'floor'?"),
+        (["tune", "flor"], 1, "Did you mean 'floor'?"),
+        (["bench", "floor", "--dtype", "u8"], 1, "but not uint8"),
+        (["tune", "floor", "--device", "tpu"], 1, "unknown device"),
+        (["bench", "floor", "--size", "0"], 2, "such as 1000"),
+        (["bench", "floor", "--size", "1e15"], 1, "but this process has"),
+    ],
+)
+def test_mistakes_are_named(opdock, arguments, status, message):
+    done = opdock(*arguments)
+    assert (done.status, done.out) == (status, "")
+    assert message in done.err
