@@ -116,9 +116,9 @@ def markdown(run: Record) -> str:
     sections = [
         f"# {setting(run)}",
         f"`{run['command']}` on {run['date']}, with {versions}.",
-        f"Times are in µs, each the median of up to {run['rounds']} interleaved rounds of a library's "
-        f"best idiom. The memory's measured bandwidth is {run['bandwidth'] / 1e9:,.1f} GB/s; "
-        "data that stays in a cache can exceed it.",
+        f"Times are in µs, each the median of up to {run['rounds']} interleaved rounds of a "
+        f"library's best idiom. The measured memory bandwidth is {run['bandwidth'] / 1e9:,.1f} "
+        "GB/s; data that stays in a cache can exceed it.",
         "## Targets",
         summary(run),
     ]
