@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import attrs
@@ -19,6 +19,7 @@ from .._values.dtypes import Array
 from .._values.info import Shape
 from .._values.tensor import Tensor
 from ._memory import INPUT_ONLY, LAYOUTS
+from ._subjects import Subject
 from ._supply import Supply
 from ._trials import Trial, is_array
 
@@ -223,6 +224,12 @@ CHECKS: dict[str, Callable[[Supply], Iterator[Trial]]] = {
     "repeatability": repeatability,
     "validation": validation,
 }
+# The reference gives the expected results, so the other checks would compare it with itself.
+_FOR_THE_REFERENCE = ("layouts", "windows", "validation")
+
+
+def checks_for(subject: Subject) -> Iterable[str]:
+    return _FOR_THE_REFERENCE if subject.kernel == subject.reference().kernel else CHECKS
 
 
 def trials_of(supply: Supply, check: str) -> Iterator[Trial]:

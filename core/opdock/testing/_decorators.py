@@ -115,9 +115,15 @@ def on_every_kernel(
 
 
 def conformance_tests(
-    plugin: str, *, device_dtypes: Iterable[DTypeLike] | None = None, registry: Registry = default
+    plugin: str,
+    *dtypes: DTypeLike,
+    device_dtypes: Iterable[DTypeLike] | None = None,
+    registry: Registry = default,
 ) -> Callable[..., None]:
-    """The checks of `opdock check PLUGIN`, as one parametrized test. Give it a name with test_."""
+    """The checks of `opdock check PLUGIN`, as one parametrized test. Give it a name with test_.
+
+    `dtypes` and `device_dtypes` are as for `on_every_kernel`.
+    """
     import pytest
 
     from ._isolation import check_one
@@ -125,7 +131,7 @@ def conformance_tests(
 
     try:
         kernels = kernels_of(registry, plugin)
-        subjects = _fitting(registry, kernels, (), device_dtypes)
+        subjects = _fitting(registry, kernels, dtypes, device_dtypes)
         problem = None if subjects else nothing_to_run(plugin, kernels)
     except PluginError as error:
         subjects, problem = [], str(error)

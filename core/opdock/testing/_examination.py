@@ -11,7 +11,7 @@ import attrs
 from .._base.errors import Error
 from .._declare.kernel import Kernel
 from .._select.loading import describe_exception
-from ._checks import CHECKS, trials_of
+from ._checks import checks_for, trials_of
 from ._reproducer import program, shrink
 from ._subjects import Subject
 from ._supply import Supply
@@ -87,7 +87,7 @@ def examine(subject: Subject) -> Iterator[Step | Outcome]:
             yield _idle(subject, supply.refusal)
             return
         supply.configure(supply.served(shape)[0])
-        for check in CHECKS:
+        for check in checks_for(subject):
             yield (step := Step(check))
             for number, trial in enumerate(trials_of(supply, check)):
                 yield Step(check, number)

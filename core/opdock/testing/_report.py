@@ -123,7 +123,9 @@ def check(
 
     found = {}
     jobs = min(limits.usable_processors(), _MAX_WORKERS)
-    for outcome in check_all(subjects, jobs, timeout):
+    # Kernels of one operator and type share the reference's plans. Builds for devices take longest.
+    queue = sorted(subjects, key=lambda each: (each.on_host, each.kernel.op, each.dtype))
+    for outcome in check_all(queue, jobs, timeout):
         found[outcome.kernel, outcome.device, outcome.dtype] = outcome
         if progress:
             progress(len(found), len(subjects))

@@ -1,0 +1,7 @@
+"""The conformance kit. These types stand for the others, which `opdock check` covers too."""
+
+from opdock.testing import conformance_tests
+
+test_conformance = conformance_tests(
+    "bitwise", "bool", "uint8", "int16", "uint32", "int64", device_dtypes=["bool", "uint8", "int64"]
+)

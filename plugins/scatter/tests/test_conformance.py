@@ -1,0 +1,13 @@
+"""The conformance kit. These types stand for the others, which `opdock check` covers too."""
+
+from opdock.testing import conformance_tests
+
+test_conformance = conformance_tests(
+    "scatter",
+    "uint8",
+    "int32",
+    "float16",
+    "float32",
+    "float64",
+    device_dtypes=["uint8", "int32", "float16", "float32"],
+)

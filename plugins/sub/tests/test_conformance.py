@@ -1,0 +1,5 @@
+"""The conformance kit."""
+
+from opdock.testing import conformance_tests
+
+test_conformance = conformance_tests("sub")

@@ -1,0 +1,46 @@
+"""Every pair of 8-bit values, and every float16 against a few."""
+
+import numpy as np
+import pytest
+
+import opdock as od
+from opdock.testing import assert_same, on_every_kernel
+
+
+def all_pairs(storage):
+    values = np.arange(256, dtype="uint8").view(storage)
+    return np.repeat(values, 256), np.tile(values, 256)
+
+
+def clamped(values, storage):
+    return np.clip(values, np.iinfo(storage).min, np.iinfo(storage).max).astype(storage)
+
+
+@on_every_kernel("sub", "uint8", "int8")
+def test_every_pair_of_bytes(run):
+    a, b = all_pairs(run.dtype)
+    exact = a.astype(int) - b
+    assert_same(run(a, b), exact.astype(run.dtype))
+    assert_same(run(a, b, policy="saturate"), clamped(exact, run.dtype))
+
+
+@pytest.mark.parametrize("scales", [(0.0235, 0.0187, 0.041), (0.5, 0.25, 1), (0.1, 0.3, 0.2)])
+@on_every_kernel("sub", "qasymm8", "qasymm8_signed")
+def test_every_pair_of_quantized_bytes(run, scales):
+    """With the last scales, a fused multiply-add rounds many ties the other way."""
+    storage = "uint8" if run.dtype == "qasymm8" else "int8"
+    (a, b), (sa, sb, so) = all_pairs(storage), np.float32(scales)
+    real = np.float32(a.astype(int) - 3) * (sa / so) - np.float32(b.astype(int) - 100) * (sb / so)
+    a, b = od.Tensor(a, od.Quant(sa, 3)), od.Tensor(b, od.Quant(sb, 100))
+    assert_same(run(a, b, out_quant=od.Quant(so, 41)), clamped(np.rint(real) + 41, storage))
+
+
+@on_every_kernel("sub", "float16")
+def test_every_float16_is_correctly_rounded(run):
+    """A difference of float16s is exact in float64, so that is rounded once."""
+    a = np.arange(1 << 16, dtype="uint16").view("float16")
+    few = np.array([0.0, -0.0, 2**-24, 2**-11, 1, -1.001, 2048, -65504, np.inf], "float16")
+    for b in (few[:, None], np.random.default_rng(0).permutation(a), np.roll(a, 1)):
+        with np.errstate(all="ignore"):
+            expected = (a.astype("float64") - b.astype("float64")).astype("float16")
+        assert_same(run(a, b), expected)

@@ -1,0 +1,20 @@
+/* In the order of FAULTS in faulty_kernels.py. */
+#ifndef FAULTS_H
+#define FAULTS_H
+enum {
+  NONE,
+  WRONG_TAIL,
+  WRITE_PAST_END,
+  WRITE_BEFORE_START,
+  READ_PAST_END,
+  IGNORED_STRIDE,
+  IGNORED_OUT_STRIDE,
+  CHANGED_INPUT,
+  LOST_NEGATIVE_ZERO,
+  EARLY_WRITE,
+  WRONG_ON_THREADS,
+  WRONG_ON_ONE_ISA,
+  CRASH,
+  HANG,
+};
+#endif

@@ -1,0 +1,1 @@
+OD_ELEMENTWISE(x) { return no_such_name; }
