@@ -40,11 +40,13 @@ def test_every_usable_kernel_is_timed(opdock, registry):
     assert all(row["seconds"] > 0 and row["elements"] == 1000 for row in rows)
 
 
-def test_a_kernel_that_declines_the_typical_sample_gets_another(opdock, registry):
+@pytest.mark.parametrize("defers", [None, lambda call: "is never the best"])
+def test_a_kernel_that_declines_the_typical_sample_gets_another(opdock, registry, defers):
     def declines(call):
         return "takes one axis" if len(call.shape) > 1 else None
 
-    registry.register(plugin_with((lambda x: 2 * x, {"name": "flat", "declines": declines})), "own")
+    options = {"name": "flat", "declines": declines, "defers": defers}
+    registry.register(plugin_with((lambda x: 2 * x, options)), "own")
     rows = json.loads(opdock("bench", "twice", "--size", "64", "--json").out)
     assert [(row["dtype"], row["call"]) for row in rows if row["kernel"] == "own.flat.numpy"] == [
         ("int16", "x=(64,)"),

@@ -14,7 +14,7 @@ from .._plans.planner import Planner
 from .._select.loading import describe_exception
 from .._values.device import Device
 from .timing import Race
-from .workload import Workload, workloads
+from .workload import Workload, best_fit, workloads
 
 _ROUNDS, _BATCH_SECONDS = 5, 0.002
 _SLOW_SECONDS = 0.05  # a kernel that takes this long gets one round
@@ -67,12 +67,12 @@ def _race(workload: Workload, kernels: list[Kernel], planner: Planner) -> Iterat
 def compare(
     planner: Planner, op: str, dtype: str, device: Device, size: int
 ) -> Iterator[list[Measurement]]:
-    """On the typical sample, and on each later one that is the first to suit some kernel."""
-    served: set[Kernel] = set()
+    """On each sample that is the best fit for some kernel, which the typical one is for most."""
     kernels = planner.catalog.kernels[op]
-    for workload in workloads(planner, op, dtype, device, size):
-        able = [kernel for kernel in kernels if workload.accepts(kernel)]
-        suited = set(filter(workload.suits, able))
-        if suited - served or (able and not served):
-            served |= suited
-            yield list(_race(workload, able, planner))
+    samples = list(workloads(planner, op, dtype, device, size))
+    needed = {best_fit(kernel, samples) for kernel in kernels}
+    while samples:
+        workload = samples.pop(0)  # so that its data is freed when it has been timed
+        if workload in needed:
+            needed.remove(workload)
+            yield list(_race(workload, list(filter(workload.accepts, kernels)), planner))

@@ -6,7 +6,7 @@ import functools
 import math
 import pickle
 import timeit
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -108,6 +108,16 @@ def workloads(
         except ValidationError:
             continue
         yield Workload(planner, sample, question)
+
+
+def best_fit(kernel: Kernel, among: Iterable[Workload]) -> Workload | None:
+    """The first that suits the kernel, or else the first that it can run."""
+    able = None
+    for workload in among:
+        if workload.suits(kernel):
+            return workload
+        able = able or (workload if workload.accepts(kernel) else None)
+    return able
 
 
 def subjects(planner: Planner, op: str | None, dtype: str | None) -> dict[str, tuple[str, ...]]:

@@ -17,7 +17,7 @@ from ..._plans.plan import Plan
 from ..._plans.planner import Planner
 from ..._values.device import Device
 from ..timing import Race, Timing
-from ..workload import Workload, workloads
+from ..workload import Workload, best_fit, workloads
 from .decision import Improvement, decide
 
 GROUP_SIZES = (32, 64, 128, 256, 512, 1024)
@@ -44,13 +44,7 @@ class Trial:
 def _workload(
     planner: Planner, kernel: Kernel, dtype: str, device: Device, size: int
 ) -> Workload | None:
-    """The first sample that suits the kernel, or else the first that it can run."""
-    able = None
-    for workload in workloads(planner, kernel.op, dtype, device, size):
-        if workload.suits(kernel):
-            return workload
-        able = able or (workload if workload.accepts(kernel) else None)
-    return able
+    return best_fit(kernel, workloads(planner, kernel.op, dtype, device, size))
 
 
 def _native_search(default: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
