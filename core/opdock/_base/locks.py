@@ -5,15 +5,18 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import sys
 import threading
+import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
-# The holder may in turn be waiting for the thread that forks, so that wait must end.
-_MAX_FORK_DELAY_SECONDS = 20
+# Another thread may in turn be waiting for this one, so every wait for it must end.
+_MAX_WAIT_SECONDS = 20
 
 _locks: set[weakref.ref[ForkSafeLock]] = set()
 _forking = threading.local()
@@ -22,7 +25,7 @@ _forking = threading.local()
 class ForkSafeLock:
     """Re-entrant. A child gets it unlocked, and may find the guarded work half done.
 
-    For work that cannot be started again, such as an import, `delays_fork` makes a fork wait.
+    For work that cannot be started again, `delays_fork` makes a fork wait.
     """
 
     def __init__(self, delays_fork: bool = False) -> None:
@@ -48,6 +51,28 @@ class cached_property(functools.cached_property[Value]):
         self.lock = contextlib.nullcontext()
 
 
+def wait_for_threads(busy: Callable[[list[str]], bool]) -> None:
+    """Wait until no other thread is `busy`, judged by the modules on its stack, innermost first."""
+    own, deadline = threading.get_ident(), time.monotonic() + _MAX_WAIT_SECONDS
+    while time.monotonic() < deadline and any(
+        busy(list(_modules(top))) for thread, top in sys._current_frames().items() if thread != own
+    ):
+        time.sleep(0.001)
+
+
+def _modules(frame: FrameType | None) -> Iterator[str]:
+    while frame:
+        yield str(frame.f_globals.get("__name__"))
+        frame = frame.f_back
+
+
+def _imports_for_us(stack: list[str]) -> bool:
+    """We import late. A child would wait forever for a module that a lost thread was importing."""
+    importing = "importlib._bootstrap"
+    callers = stack[stack.index(importing) :] if importing in stack else []
+    return any(name.startswith("opdock.") for name in callers)
+
+
 def _living() -> list[ForkSafeLock]:
     return [lock for reference in _locks.copy() if (lock := reference())]
 
@@ -55,8 +80,9 @@ def _living() -> list[ForkSafeLock]:
 def _hold_before_fork() -> None:
     _forking.held = []
     for lock in _living():
-        if lock._delays_fork and lock._lock.acquire(timeout=_MAX_FORK_DELAY_SECONDS):
+        if lock._delays_fork and lock._lock.acquire(timeout=_MAX_WAIT_SECONDS):
             _forking.held.append(lock._lock)
+    wait_for_threads(_imports_for_us)
 
 
 def _release_in_parent() -> None:

@@ -8,14 +8,13 @@ from __future__ import annotations
 import os
 import sys
 import threading
-import time
 
 from ..._base.errors import DeviceError
+from ..._base.locks import wait_for_threads
 
 inherited = False
 """Whether this process was forked from one that had PyOpenCL loaded."""
 
-_MAX_WAIT_AT_EXIT_SECONDS = 30
 _exiting_thread: int | None = None
 
 
@@ -39,20 +38,7 @@ def send_other_threads_away() -> None:
     PyOpenCL, the C++ runtime aborts the process. So let no more in, and wait for those inside."""
     global _exiting_thread
     _exiting_thread = threading.get_ident()
-    deadline = time.monotonic() + _MAX_WAIT_AT_EXIT_SECONDS
-    while _another_thread_is_inside() and time.monotonic() < deadline:
-        time.sleep(0.001)
-
-
-def _another_thread_is_inside() -> bool:
-    import traceback
-
-    return any(
-        frame.f_globals.get("__package__") == __package__
-        for thread, top in sys._current_frames().items()
-        if thread != _exiting_thread
-        for frame, _ in traceback.walk_stack(top)
-    )
+    wait_for_threads(lambda stack: any(name.startswith(f"{__package__}.") for name in stack))
 
 
 os.register_at_fork(after_in_child=_note_fork)

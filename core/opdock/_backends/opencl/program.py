@@ -16,7 +16,7 @@ from . import pocl
 
 
 class Program:
-    """A program for the largest group size, up to the one asked for, at which all its kernels run."""
+    """A program for the largest group size, up to the one asked for, that all its kernels take."""
 
     def __init__(self, context: Any, device: Any, text: str, group_size: int, label: str) -> None:
         pocl.require_linker(device)

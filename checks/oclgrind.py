@@ -1,0 +1,86 @@
+"""Every OpenCL kernel under Oclgrind, which finds races, bad accesses and misuse of the API.
+
+Usage: python -m checks.oclgrind [OP]...
+"""
+
+from __future__ import annotations
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import opdock as od
+from opdock._backends.opencl import session
+
+from . import staging, workload
+
+DEVICE = "gpu"  # as which the simulator describes itself
+# One of each width and of each way to compute.
+DTYPES = ("bool", "uint8", "int16", "int32", "uint64", "float16", "float32", "float64", "qasymm8")
+# Small groups keep the simulation short, and still give these shapes several groups each.
+OPTIONS: tuple[str, ...] = (
+    "--data-races",
+    "--check-api",
+    "--max-wgsize",
+    "32",
+    "--compute-units",
+    "2",
+)
+# Its optimizer makes 128-bit integers of unions, which its interpreter cannot run.
+OPTIONS += ("--build-options", "-cl-opt-disable")
+SHAPES = ((1,), (1203,), (19, 23))
+PLANTED = {"RACE": "data race", "OVERRUN": "Invalid write"}
+
+
+def allocate_exactly() -> None:
+    """The pool rounds sizes up, which would hide a write just past the end."""
+    session._POOLED_SHARE_OF_LIMIT = 0
+
+
+def simulate(op: str) -> None:
+    """Runs inside Oclgrind."""
+    allocate_exactly()
+    assert od.Tensor.empty(1, "uint8", DEVICE).device.vendor == "Oclgrind"
+    defined: set[str] = set()
+    launched: set[str] = set()
+
+    def launch(self: Any, program: Any, name: str, *rest: Any) -> None:
+        defined.update(program.kernels)
+        launched.add(name)
+        real_launch(self, program, name, *rest)
+
+    real_launch, session.Session.launch = session.Session.launch, launch  # type: ignore[method-assign,assignment]
+    jobs = list(workload.jobs(DEVICE, DTYPES, SHAPES, [op]))
+    for number, job in enumerate(jobs):
+        job.check(DEVICE, strided=number % 2 == 1)
+    unused = set(od.kernels(op, device=DEVICE)) - {job.kernel for job in jobs}
+    assert not unused, f"no sample reaches {unused}"
+    assert launched == defined, f"no sample launches {defined - launched}"
+    print(f"{len(jobs)} calls of {', '.join(sorted(launched))}")
+
+
+def watch(name: str, *arguments: str) -> tuple[str, str]:
+    """The output of Python under Oclgrind, and what Oclgrind found."""
+    folder = staging.workspace("oclgrind")
+    log = folder / f"{name}.log"
+    log.unlink(missing_ok=True)
+    command = ["oclgrind", *OPTIONS, "--num-threads", "1", "--log", str(log), sys.executable]
+    output = staging.run(*command, *arguments, OPDOCK_CACHE_DIR=folder / "cache")
+    return output, log.read_text(errors="replace")
+
+
+def check(op: str) -> None:
+    output, findings = watch(op, "-c", f"import {__spec__.name} as check; check.simulate({op!r})")
+    if findings:
+        sys.exit(f"{findings[:6000]}\nOclgrind found faults in {op}")
+    staging.passed(op, output)
+
+
+if __name__ == "__main__":
+    staging.require({"oclgrind": "oclgrind"})
+    for fault, words in PLANTED.items():
+        if words not in watch(fault, "-m", "checks.planted", DEVICE, fault)[1]:
+            sys.exit(f"Oclgrind missed the planted {fault}")
+    staging.passed("Oclgrind sees a planted race and a planted overrun")
+    with ThreadPoolExecutor(od.get_num_threads()) as pool:
+        list(pool.map(check, sys.argv[1:] or [operator.name for operator in od.operators()]))

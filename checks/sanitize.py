@@ -1,0 +1,97 @@
+"""The extension and the micro-kernels under GCC's sanitizers.
+
+Usage: python -m checks.sanitize [address | thread]...
+"""
+
+from __future__ import annotations
+
+import platform
+import shlex
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import attrs
+
+import opdock as od
+
+from . import staging, workload
+
+
+@attrs.frozen
+class Sanitizer:
+    flags: tuple[str, ...]
+    runtime: str
+    planted: dict[str, str]
+    """What it must say of each planted fault."""
+
+
+SANITIZERS = {
+    "address": Sanitizer(
+        ("-fsanitize=address,undefined", "-fno-sanitize-recover=all"),
+        "libasan.so",
+        {"OVERRUN": "heap-buffer-overflow", "WIDE_SHIFT": "shift exponent"},
+    ),
+    "thread": Sanitizer(("-fsanitize=thread",), "libtsan.so", {"RACE": "data race"}),
+}
+
+
+def contend() -> None:
+    """Runs under ThreadSanitizer: Python threads compete for a pool that changes its size."""
+    jobs = list(workload.jobs("cpu", ["uint8", "float32"], [(301, 1009)]))
+
+    def run(number: int) -> None:
+        od.set_num_threads((4, 2, 7)[number % 3])
+        jobs[number].check("cpu", strided=number % 2 == 1)
+
+    for number in range(len(jobs)):  # alone first, so that each one surely gets the pool
+        run(number)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(run, range(len(jobs))))
+    print(f"{2 * len(jobs)} calls")
+
+
+def _python(folder: Path, runtime: str) -> Path:
+    """Python itself is not instrumented, so the runtime is preloaded. Older runtimes do not start
+    under the address randomization of newer kernels."""
+    library = staging.run("gcc", f"-print-file-name={runtime}").strip()
+    fixed = ["setarch", platform.machine(), "--addr-no-randomize"]
+    command = [*fixed * (staging.attempt(*fixed, "true")[0] == 0), "env", f"LD_PRELOAD={library}"]
+    script = folder / "python"
+    script.write_text(f'#!/bin/sh\nexec {shlex.join([*command, sys.executable])} "$@"\n')
+    script.chmod(0o755)
+    return script
+
+
+def check(name: str) -> None:
+    sanitizer, folder = SANITIZERS[name], staging.workspace(f"sanitize/{name}")
+    compiler = ["gcc", "-g1", *sanitizer.flags]
+    site = staging.stage(folder / "site", [*compiler, "-O2"])
+    python = _python(folder, sanitizer.runtime)
+    variables: dict[str, staging.Word] = {
+        "PYTHONPATH": site,
+        "PYTHONMALLOC": "malloc",
+        "OPENBLAS_NUM_THREADS": "1",
+        "OPDOCK_CACHE_DIR": folder / "cache",
+        "CC": shlex.join(["env", "-u", "LD_PRELOAD", *compiler]),
+        # Python frees little at exit; checks/test_leaks.py looks for leaks.
+        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
+        "TSAN_OPTIONS": "halt_on_error=1",
+    }
+    for fault, words in sanitizer.planted.items():
+        status, output = staging.attempt(python, "-m", "checks.planted", "cpu", fault, **variables)
+        if not status or words not in output:
+            sys.exit(f"{output}\nthe sanitizer missed the planted {fault}")
+    if name == "address":
+        output = staging.conformance(python, site, **variables)
+    else:
+        variables["OPDOCK_DISABLE_ISA"] = "sse4,neon"  # all levels share their threading
+        call = f"import {__spec__.name} as check; check.contend()"
+        output = staging.run(python, "-c", call, **variables)
+    staging.passed(f"{sanitizer.flags[0]}, which sees its planted faults", output)
+
+
+if __name__ == "__main__":
+    staging.require({"gcc": "gcc", "setarch": "util-linux"})
+    for chosen in sys.argv[1:] or SANITIZERS:
+        check(chosen)

@@ -1,0 +1,113 @@
+"""Copies of the package under build/, with the extension compiled as a check wants it."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+EXTENSION = ROOT / "core/opdock/_extension"
+INCLUDE = ROOT / "core/opdock/_backends/native/include"
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+HOST_HEADERS = (sysconfig.get_path("include"), np.get_include())
+
+Word = str | Path
+
+_HANG_SECONDS = 1500
+_BUILT = shutil.ignore_patterns("*.so", "__pycache__", "_prebuilt")
+
+
+def workspace(name: str) -> Path:
+    folder = ROOT / "build" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def require(packages: Mapping[str, str]) -> None:
+    """Stop unless each program is on PATH. The values are the Debian packages that have them."""
+    if missing := {package for program, package in packages.items() if not shutil.which(program)}:
+        sys.exit(f"this check needs the Debian packages {' '.join(sorted(missing))}")
+
+
+def attempt(*command: Word, cwd: Path = ROOT, **variables: Word) -> tuple[int, str]:
+    """A command's exit status and output. It sees none of the caller's opdock settings."""
+    inherited = {name: value for name, value in os.environ.items() if "OPDOCK" not in name}
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # emulated and sanitized Pythons compile slowly
+    outcome = subprocess.run(
+        command,
+        cwd=cwd,
+        env=inherited | {name: str(value) for name, value in variables.items()},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        timeout=_HANG_SECONDS,
+        check=False,
+    )
+    return outcome.returncode, outcome.stdout.decode(errors="replace")
+
+
+def run(*command: Word, cwd: Path = ROOT, **variables: Word) -> str:
+    """The output of a command that must succeed."""
+    status, output = attempt(*command, cwd=cwd, **variables)
+    if status:
+        sys.exit(f"{output}\nfailed with status {status}: {shlex.join(map(str, command))}")
+    return output
+
+
+def passed(what: str, output: str = "") -> None:
+    last_line = output.strip().rpartition("\n")[2]
+    print(f"ok  {what}" + (f": {last_line}" if last_line else ""), flush=True)
+
+
+def compile_extension(
+    target: Path, compiler: Sequence[str], headers: Sequence[Word] = HOST_HEADERS
+) -> None:
+    run(
+        *compiler,
+        *("-std=gnu11", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread", f"-I{INCLUDE}"),
+        *(f"-isystem{folder}" for folder in headers),
+        *sorted(EXTENSION.glob("*.c")),
+        f"-o{target}",
+    )
+
+
+def stage(site: Path, compiler: Sequence[str], headers: Sequence[Word] = HOST_HEADERS) -> Path:
+    """Lay the package out in `site` as a wheel would, with no micro-kernel built."""
+    shutil.rmtree(site, ignore_errors=True)
+    shutil.copytree(ROOT / "core/opdock", site / "opdock", ignore=_BUILT)
+    for plugin in ROOT.glob("plugins/*/opdock_*/__init__.py"):
+        target = site / "opdock/_bundled" / plugin.parent.parent.name
+        shutil.copytree(plugin.parent, target, ignore=_BUILT)
+    compile_extension(site / "opdock/_runtime.so", compiler, headers)
+
+    record = site / "opdock-0.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text("Metadata-Version: 2.1\nName: opdock\nVersion: 0\n")
+    (record / "entry_points.txt").write_text(
+        "".join(
+            f"[{group}]\n" + "".join(f"{name} = {value}\n" for name, value in points.items())
+            for group, points in PROJECT["entry-points"].items()
+        )
+    )
+    return site
+
+
+def conformance(python: Word, site: Path, **variables: Word) -> str:
+    """Run the conformance kit on the CPU kernels of the package in `site`."""
+    settings = {"PYTHONPATH": site, "OPDOCK_CACHE_DIR": site.parent / "cache", **variables}
+    imported = run(python, "-c", "import opdock._runtime as r; print(r.__file__)", **settings)
+    if str(site) not in imported:
+        sys.exit(f"expected the extension in {site}, but got {imported}")
+    # Where nothing compiles, opdock warns and the kit would check only the NumPy kernels.
+    strict = {"PYTHONWARNINGS": "error:opdock:RuntimeWarning", **settings}
+    run(python, "-m", "opdock", "which", "--dtype=float32", "--expect=native", **strict)
+    return run(python, "-m", "opdock", "check", "--device=cpu", **strict)

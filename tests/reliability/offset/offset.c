@@ -1,0 +1,3 @@
+#include "offset.h"
+
+OD_ELEMENTWISE(x) { return x + OFFSET; }
