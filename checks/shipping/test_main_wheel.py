@@ -1,0 +1,72 @@
+"""The sdist, the wheel and a git URL: each brings everything, and runs with no compiler."""
+
+import platform
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tarfile
+import zipfile
+from pathlib import Path
+
+LEVELS = {
+    "x86_64": {"baseline", "sse4", "avx2", "avx512"},
+    "aarch64": {"baseline", "neon", "neon_fp16"},
+}
+ON_THE_VECTOR_PATH = Path(__file__).with_name("on_the_vector_path.py")
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+def package_files(tree):
+    names = {name for name in files_in(tree / "core") if "/_extension/" not in name}
+    for package in tree.glob("plugins/*/opdock_*"):
+        names |= {f"opdock/_bundled/{package.parent.name}/{name}" for name in files_in(package)}
+    return names
+
+
+def test_the_sdist_has_every_source(dist, tree):
+    with tarfile.open(next(dist.glob("*.tar.gz"))) as archive:
+        names = {name.partition("/")[2] for name in archive.getnames()}
+    for folder in ("core", "plugins", "tests", "docs", "examples"):
+        assert {f"{folder}/{name}" for name in files_in(tree / folder)} - names == set()
+    assert [name for name in names if name.endswith((".so", ".pyc"))] == []
+
+
+def test_the_wheel_has_every_data_file_and_every_level(dist, tree):
+    with zipfile.ZipFile(next(dist.glob("*.whl"))) as archive:
+        names = {name for name in archive.namelist() if ".dist-info/" not in name}
+    assert {name for name in names if not name.endswith(".so")} == package_files(tree)
+    assert {"opdock/py.typed", "opdock/ops.pyi"} <= names
+    for plugin in (tree / "plugins").iterdir():
+        built = [name for name in names if f"/{plugin.name}/_prebuilt/" in name]
+        assert {name.split("-")[-2] for name in built} | {"neon_fp16"} >= LEVELS[platform.machine()]
+
+
+def test_it_runs_on_the_vector_path_with_no_compiler(installed):
+    home = installed.run("python", ON_THE_VECTOR_PATH, compiler=False)
+    assert Path(home.strip()).is_relative_to(installed.folder)
+
+
+def test_the_adapters_work_from_the_wheel(installed, tree):
+    report = installed.run("pytest", "-q", "-pno:cacheprovider", "tests/adapters", cwd=tree)
+    assert " passed" in report
+
+
+def test_a_git_url_installs_and_a_stale_build_folder_does_not_ship(installed, tree, tmp_path):
+    repository = shutil.copytree(tree, tmp_path / "repository")
+    library = f"lib.{sysconfig.get_platform()}-{sys.implementation.cache_tag}"
+    stale = repository / "build" / library / "opdock/deleted.py"
+    stale.parent.mkdir(parents=True)
+    stale.touch()
+    git = ["git", "-C", repository, "-c", "user.name=check", "-c", "user.email=check@invalid"]
+    for command in (["init"], ["add", "."], ["add", "-f", stale], ["commit", "-m", "All"]):
+        subprocess.run([*git, *command], check=True, capture_output=True)
+
+    target = tmp_path / "target"
+    installed.run("pip", "install", "--no-deps", "--target", target, f"git+{repository.as_uri()}")
+    assert not (target / "opdock/deleted.py").exists()
+    home = installed.run("python", ON_THE_VECTOR_PATH, compiler=False, PYTHONPATH=str(target))
+    assert Path(home.strip()).is_relative_to(target)
