@@ -49,6 +49,7 @@ def lengths(supply: Supply) -> Iterator[Trial]:
     yield from supply.trials(
         [(), *_EMPTY, (1, 1), (67, 1), (37, 3), _CUBE, (2, 1, 2, 3, 1, 2, 5)], 2
     )
+    yield from map(supply.trial, supply.served((13, 331)))
     yield from supply.trials(supply.large_shapes())
 
 

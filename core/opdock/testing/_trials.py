@@ -181,9 +181,11 @@ def _run_once(subject: Subject, trial: Trial, info: TensorInfo | None, expected:
         raise
     except Exception as error:
         result = error
-    _check_memory(placed, None if isinstance(expected, ValidationError) else written)
+    changed = [name for name, each in placed.items() if _check_memory(name, each, written)]
     if isinstance(result, Exception) or isinstance(expected, Exception):
         _check_refusals(result, expected)
+        if changed:
+            raise FaultError(f"the kernel raises {str(result)!r}, but has changed out")
         return None
     if isinstance(result, Tensor):
         result = result.to("cpu")
@@ -208,15 +210,14 @@ def window_order(subject: Subject) -> int:
     return 1 if isinstance(subject.operator.law, Ordered) else -1
 
 
-def _check_memory(placed: dict[str, Placed], written: str | None) -> None:
-    for name, each in placed.items():
-        changed, stray = each.damage()
-        if stray:
-            raise FaultError(f"the kernel wrote {stray} of {name}", "guard bytes")
-        if changed and name != written:
-            if name == "out":
-                raise FaultError("out has changed, though the reference refuses these inputs")
-            raise FaultError(f"the kernel changed its input {name}", "inputs unchanged")
+def _check_memory(name: str, placed: Placed, written: str | None) -> bool:
+    """Whether its elements have changed, which only those of `written` may."""
+    changed, stray = placed.damage()
+    if stray:
+        raise FaultError(f"the kernel wrote {stray} of {name}", "guard bytes")
+    if changed and name != written:
+        raise FaultError(f"the kernel changed its input {name}", "inputs unchanged")
+    return changed
 
 
 def _check_refusals(result: Any, expected: Any) -> None:
