@@ -102,6 +102,20 @@ def test_errors_pickle(fail):
     assert getattr(loaded, "explanation", None) == getattr(caught.value, "explanation", None)
 
 
+def test_errors_pickle_as_a_cluster_sends_them(python):
+    """distributed installs tblib's pickling, which rebuilds an error through its __new__."""
+    pytest.importorskip("tblib")
+    script = """
+        import pickle, opdock as od, tblib.pickling_support
+        tblib.pickling_support.install()
+        try:
+            od.Tensor.empty(2**55, "U8")
+        except MemoryError as error:
+            print(repr(pickle.loads(pickle.dumps(error))) == repr(error))
+    """
+    assert python(script) == "True"
+
+
 def test_reprs():
     tensor = od.Tensor(np.uint8([1, 2]), QUANT)
     assert repr(tensor) == "Tensor([1, 2], shape=(2,), dtype=qasymm8, quant=Quant(0.5, 3))"

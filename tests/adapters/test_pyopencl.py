@@ -309,6 +309,6 @@ def test_results_on_the_host_and_tuples_of_indices(queue):
     assert od.ops.minmax(x[::-1, 1:]) == (X[:, 1:].min(), X.max())
     rows, columns = np.array([0, 3, 3]), np.array([1, 2, 2])
     expected = X.copy()
-    expected[rows, columns] = [5, 6, 7]
+    np.add.at(expected, (rows, columns), np.float32([5, 6, 7]))
     indices = cl_array.to_device(queue, rows), columns
-    assert_same(od.ops.scatter(x, indices, [5, 6, 7]).get(), expected)
+    assert_same(od.ops.scatter(x, indices, [5, 6, 7], reduce="add").get(), expected)

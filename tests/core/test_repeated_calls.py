@@ -117,9 +117,9 @@ def test_arrays_inside_a_list_or_tuple(backend):
 def test_other_indices_in_a_tuple(device):
     for row, column in [(0, 1), (2, 1), (2, 3), (0, 1)]:
         expected = X.copy()
-        expected[row, column] = -1
+        expected[row, column] -= 1
         for indices in [(np.array([row]), column), (np.array([row]), np.array([column]))]:
-            assert_same(od.ops.scatter(X, indices, -1, device=device), expected)
+            assert_same(od.ops.scatter(X, indices, -1, reduce="add", device=device), expected)
 
 
 def test_names_and_places_of_arguments():

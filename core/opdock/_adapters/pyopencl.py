@@ -197,7 +197,7 @@ def _choose_session(items: Sequence[Any]) -> _CallerSession:
 
 
 def _adopt(value: Any, session: _CallerSession) -> Any:
-    if type(value) is tuple:
+    if isinstance(value, tuple) and any(map(arrays.is_pyopencl, value)):
         return tuple(_adopt(item, session) for item in value)
     if not arrays.is_pyopencl(value):
         return value
@@ -219,7 +219,7 @@ def _require_writable(out: Any) -> None:
 
 def run(plan_for: Callable[[Mapping[str, Any]], Plan], bound: Mapping[str, Any]) -> Any:
     values = [bound.get("out"), *bound.values()]
-    items = [item for each in values for item in (each if type(each) is tuple else [each])]
+    items = [item for each in values for item in (each if isinstance(each, tuple) else [each])]
     theirs: list[Any] = list(filter(arrays.is_pyopencl, items))
     session = _choose_session(items)
     queue, adopted = session.queue, {}

@@ -24,7 +24,7 @@ from .job import Job
 
 
 def _items(value: Any) -> Iterator[Any]:
-    yield from value if type(value) is tuple else [value]
+    yield from value if isinstance(value, tuple) else [value]
 
 
 def _data(item: Any) -> Any:
