@@ -22,17 +22,17 @@ from . import aarch64, compilers, staging
 @attrs.frozen
 class Processor:
     machine: str
-    levels: frozenset[str] = attrs.field(converter=frozenset[str])
+    levels: set[str]
     chosen: dict[str, str]
     """The level that must win, by type."""
 
 
 PROCESSORS = {
     "neoverse-n1": Processor(
-        "aarch64", ["baseline", "neon", "neon_fp16"], {"float32": "neon", "float16": "neon_fp16"}
+        "aarch64", {"baseline", "neon", "neon_fp16"}, {"float32": "neon", "float16": "neon_fp16"}
     ),
-    "cortex-a53": Processor("aarch64", ["baseline", "neon"], {"uint8": "neon", "float16": "neon"}),
-    "Nehalem": Processor("x86_64", ["baseline", "sse4"], {"uint8": "sse4", "float16": "sse4"}),
+    "cortex-a53": Processor("aarch64", {"baseline", "neon"}, {"uint8": "neon", "float16": "neon"}),
+    "Nehalem": Processor("x86_64", {"baseline", "sse4"}, {"uint8": "sse4", "float16": "sse4"}),
 }
 
 # For each row loop, the instructions that it must have, with their lanes.
@@ -93,11 +93,8 @@ def _emulated_python(name: str, machine: str) -> Path:
         python, home, options = Path(sys.executable).resolve(), Path(sys.base_prefix), []
     script = staging.workspace("cross") / f"python-{name}"
     command = [f"qemu-{machine}", "-cpu", name, *options, "-0", str(script), str(python)]
-    script.write_text(
-        f'#!/bin/sh\nPYTHONHOME={shlex.quote(str(home))} exec {shlex.join(command)} "$@"\n'
-    )
-    script.chmod(0o755)
-    return script
+    line = f'PYTHONHOME={shlex.quote(str(home))} exec {shlex.join(command)} "$@"'
+    return staging.script(script, line)
 
 
 def check_processor(name: str) -> None:
@@ -112,12 +109,12 @@ def check_processor(name: str) -> None:
     }
 
     def levels(*query: str) -> set[str]:
-        output = staging.run(python, "-m", "opdock", *query, "--json", cwd=site, **variables)
+        output = staging.run(python, "-m", "opdock", *query, "--json", **variables)
         answer, _ = json.JSONDecoder().raw_decode(output, output.index("[\n"))
         return {kernel["isa"] for kernel in answer}
 
     if (usable := levels("kernels", "--device=cpu") - {None}) != processor.levels:
-        sys.exit(f"{name} must run {set(processor.levels)}, but opdock finds {usable}")
+        sys.exit(f"{name} must run {processor.levels}, but opdock finds {usable}")
     for dtype, level in processor.chosen.items():
         if (chosen := levels("which", f"--dtype={dtype}")) != {level}:
             sys.exit(f"{name} must get {level} for {dtype}, but opdock chose {chosen}")

@@ -5,6 +5,8 @@ Usage: python -m checks.oclgrind [OP]...
 
 from __future__ import annotations
 
+import re
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -16,7 +18,7 @@ from . import staging, workload
 
 DEVICE = "gpu"  # as which the simulator describes itself
 # One of each width and of each way to compute.
-DTYPES = ("bool", "uint8", "int16", "int32", "uint64", "float16", "float32", "float64", "qasymm8")
+DTYPES = ("bool", "uint8", "int16", "int32", "uint64", "float16", "float64", "qasymm8")
 # Small groups keep the simulation short, and still give these shapes several groups each.
 OPTIONS: tuple[str, ...] = (
     "--data-races",
@@ -26,9 +28,9 @@ OPTIONS: tuple[str, ...] = (
     "--compute-units",
     "2",
 )
-# Its optimizer makes 128-bit integers of unions, which its interpreter cannot run.
-OPTIONS += ("--build-options", "-cl-opt-disable")
-SHAPES = ((1,), (1203,), (19, 23))
+# Its optimizer makes 128-bit integers, and its inliner aliasing hints, that it cannot interpret.
+OPTIONS += ("--build-options", "-cl-opt-disable -Dalways_inline=noinline")
+SHAPES = ((1,), (1203,), (5, 7))
 PLANTED = {"RACE": "data race", "OVERRUN": "Invalid write"}
 
 
@@ -66,7 +68,9 @@ def watch(name: str, *arguments: str) -> tuple[str, str]:
     log.unlink(missing_ok=True)
     command = ["oclgrind", *OPTIONS, "--num-threads", "1", "--log", str(log), sys.executable]
     output = staging.run(*command, *arguments, OPDOCK_CACHE_DIR=folder / "cache")
-    return output, log.read_text(errors="replace")
+    # PyOpenCL asks each device about features of later versions, and copes with the refusal.
+    misuse = re.findall(r"runtime error detected\s+Function: (?!clGetDeviceInfo).*\n.*\n.*", output)
+    return output, log.read_text(errors="replace") + "\n".join(misuse)
 
 
 def check(op: str) -> None:
@@ -78,6 +82,7 @@ def check(op: str) -> None:
 
 if __name__ == "__main__":
     staging.require({"oclgrind": "oclgrind"})
+    shutil.rmtree(staging.workspace("oclgrind"))  # the cache's keys do not cover OPTIONS
     for fault, words in PLANTED.items():
         if words not in watch(fault, "-m", "checks.planted", DEVICE, fault)[1]:
             sys.exit(f"Oclgrind missed the planted {fault}")

@@ -57,23 +57,21 @@ def _python(folder: Path, runtime: str) -> Path:
     library = staging.run("gcc", f"-print-file-name={runtime}").strip()
     fixed = ["setarch", platform.machine(), "--addr-no-randomize"]
     command = [*fixed * (staging.attempt(*fixed, "true")[0] == 0), "env", f"LD_PRELOAD={library}"]
-    script = folder / "python"
-    script.write_text(f'#!/bin/sh\nexec {shlex.join([*command, sys.executable])} "$@"\n')
-    script.chmod(0o755)
-    return script
+    return staging.script(folder / "python", f'exec {shlex.join([*command, sys.executable])} "$@"')
 
 
 def check(name: str) -> None:
     sanitizer, folder = SANITIZERS[name], staging.workspace(f"sanitize/{name}")
     compiler = ["gcc", "-g1", *sanitizer.flags]
-    site = staging.stage(folder / "site", [*compiler, "-O2"])
+    site = staging.stage(folder / "site", [*compiler, "-O1"])
     python = _python(folder, sanitizer.runtime)
     variables: dict[str, staging.Word] = {
         "PYTHONPATH": site,
         "PYTHONMALLOC": "malloc",
         "OPENBLAS_NUM_THREADS": "1",
         "OPDOCK_CACHE_DIR": folder / "cache",
-        "CC": shlex.join(["env", "-u", "LD_PRELOAD", *compiler]),
+        # Instrumented code takes several times as long to compile at -O3.
+        "CC": staging.script(folder / "cc", f'LD_PRELOAD= exec {shlex.join(compiler)} "$@" -O1'),
         # Python frees little at exit; checks/test_leaks.py looks for leaks.
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
         "TSAN_OPTIONS": "halt_on_error=1",

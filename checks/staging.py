@@ -38,13 +38,13 @@ def require(packages: Mapping[str, str]) -> None:
         sys.exit(f"this check needs the Debian packages {' '.join(sorted(missing))}")
 
 
-def attempt(*command: Word, cwd: Path = ROOT, **variables: Word) -> tuple[int, str]:
+def attempt(*command: Word, **variables: Word) -> tuple[int, str]:
     """A command's exit status and output. It sees none of the caller's opdock settings."""
     inherited = {name: value for name, value in os.environ.items() if "OPDOCK" not in name}
     inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # emulated and sanitized Pythons compile slowly
     outcome = subprocess.run(
         command,
-        cwd=cwd,
+        cwd=ROOT,
         env=inherited | {name: str(value) for name, value in variables.items()},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -55,12 +55,21 @@ def attempt(*command: Word, cwd: Path = ROOT, **variables: Word) -> tuple[int, s
     return outcome.returncode, outcome.stdout.decode(errors="replace")
 
 
-def run(*command: Word, cwd: Path = ROOT, **variables: Word) -> str:
+def run(*command: Word, **variables: Word) -> str:
     """The output of a command that must succeed."""
-    status, output = attempt(*command, cwd=cwd, **variables)
+    status, output = attempt(*command, **variables)
     if status:
         sys.exit(f"{output}\nfailed with status {status}: {shlex.join(map(str, command))}")
     return output
+
+
+def script(path: Path, line: str) -> Path:
+    """A shell script. An unchanged one keeps its date, which is part of a compiler's identity."""
+    text = f"#!/bin/sh\n{line}\n"
+    if not path.exists() or path.read_text() != text:
+        path.write_text(text)
+        path.chmod(0o755)
+    return path
 
 
 def passed(what: str, output: str = "") -> None:
