@@ -80,4 +80,5 @@ def test_the_example_plugin_passes_its_checks(installed, tree):
     project = tree / "examples/opdock-count"
     with holding(installed, ["count"], project):
         assert winner(installed, "count") == ("count", "native")
-        installed.run("pytest", "-q", cwd=project)  # its conformance tests are `opdock check`'s
+        installed.run("opdock", "check", "count")
+        installed.run("pytest", "-q", "-k", "not conformance", cwd=project)

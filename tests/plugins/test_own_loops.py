@@ -132,7 +132,10 @@ def test_a_wrong_launch_is_explained(plugin, opencl, run, message):
 @pytest.mark.parametrize("device", ["cpu", "opencl"])
 @pytest.mark.parametrize(
     ("source", "inputs", "log"),
-    [("faulty.c", "abc", r"faulty\.c:3.*not_declared_anywhere"), ("many.c", "ab", "input")],
+    [
+        ("faulty.c", "abc", r"faulty\.c:3.*not_declared_anywhere"),
+        ("many.c", "ab", r"many\.c"),
+    ],
 )
 def test_a_failed_build_has_the_log_and_no_fallback(request, plugin, device, source, inputs, log):
     if device == "opencl":
