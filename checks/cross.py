@@ -25,14 +25,20 @@ class Processor:
     levels: set[str]
     chosen: dict[str, str]
     """The level that must win, by type."""
+    dtypes: tuple[str, ...] = ()
+    """Limits the kit, if it checks all of these levels elsewhere: natively or on neoverse-n1."""
 
 
 PROCESSORS = {
     "neoverse-n1": Processor(
         "aarch64", {"baseline", "neon", "neon_fp16"}, {"float32": "neon", "float16": "neon_fp16"}
     ),
-    "cortex-a53": Processor("aarch64", {"baseline", "neon"}, {"uint8": "neon", "float16": "neon"}),
-    "Nehalem": Processor("x86_64", {"baseline", "sse4"}, {"uint8": "sse4", "float16": "sse4"}),
+    "cortex-a53": Processor(
+        "aarch64", {"baseline", "neon"}, {"uint8": "neon", "float16": "neon"}, staging.FEW_DTYPES
+    ),
+    "Nehalem": Processor(
+        "x86_64", {"baseline", "sse4"}, {"uint8": "sse4", "float16": "sse4"}, staging.FEW_DTYPES
+    ),
 }
 
 # For each row loop, the instructions that it must have, with their lanes.
@@ -118,8 +124,10 @@ def check_processor(name: str) -> None:
     for dtype, level in processor.chosen.items():
         if (chosen := levels("which", f"--dtype={dtype}")) != {level}:
             sys.exit(f"{name} must get {level} for {dtype}, but opdock chose {chosen}")
-    output = staging.conformance(python, site, **variables)
-    staging.passed(f"{name} ({', '.join(sorted(usable))})", output)
+    output = staging.run(python, "-m", "checks.workload", **variables)
+    staging.passed(f"{name} ({', '.join(sorted(usable))}): every kernel and type", output)
+    output = staging.conformance(python, site, processor.dtypes, **variables)
+    staging.passed(f"{name}: conformance", output)
 
 
 if __name__ == "__main__":

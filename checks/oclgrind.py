@@ -10,6 +10,7 @@ import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from unittest import mock
 
 import opdock as od
 from opdock._backends.opencl import session
@@ -31,6 +32,8 @@ OPTIONS: tuple[str, ...] = (
 # Its optimizer makes 128-bit integers, and its inliner aliasing hints, that it cannot interpret.
 OPTIONS += ("--build-options", "-cl-opt-disable -Dalways_inline=noinline")
 SHAPES = ((1,), (1203,), (5, 7))
+# Thresholds that are lowered, so that these shapes reach the kernels meant for large inputs.
+LOWERED = {"opdock._bundled.scatter.launches._CACHED_SLOTS": 100}
 PLANTED = {"RACE": "data race", "OVERRUN": "Invalid write"}
 
 
@@ -42,6 +45,8 @@ def allocate_exactly() -> None:
 def simulate(op: str) -> None:
     """Runs inside Oclgrind."""
     allocate_exactly()
+    for name, value in LOWERED.items():
+        mock.patch(name, value).start()
     assert od.Tensor.empty(1, "uint8", DEVICE).device.vendor == "Oclgrind"
     defined: set[str] = set()
     launched: set[str] = set()
@@ -51,7 +56,8 @@ def simulate(op: str) -> None:
         launched.add(name)
         real_launch(self, program, name, *rest)
 
-    real_launch, session.Session.launch = session.Session.launch, launch  # type: ignore[method-assign,assignment]
+    real_launch = session.Session.launch
+    mock.patch.object(session.Session, "launch", launch).start()
     jobs = list(workload.jobs(DEVICE, DTYPES, SHAPES, [op]))
     for number, job in enumerate(jobs):
         job.check(DEVICE, strided=number % 2 == 1)

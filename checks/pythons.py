@@ -59,7 +59,7 @@ def check(version: str) -> None:
     headers = staging.run(python, "-c", _HEADERS).splitlines()
     site = staging.stage(folder / "site", ["cc", "-O3", *compilers.STRICT], headers)
     cache = staging.workspace("pythons/cache")
-    output = staging.conformance(python, site, OPDOCK_CACHE_DIR=cache)
+    output = staging.conformance(python, site, staging.FEW_DTYPES, OPDOCK_CACHE_DIR=cache)
     staging.passed(f"Python {version}: conformance", output)
     pytest = ("-m", "pytest", "-q", "-p", "no:cacheprovider")
     output = staging.run(python, *pytest, *TESTS, PYTHONPATH=site, OPDOCK_CACHE_DIR=cache)

@@ -20,6 +20,9 @@ INCLUDE = ROOT / "core/opdock/_backends/native/include"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 HOST_HEADERS = (sysconfig.get_path("include"), np.get_include())
 
+# Where the kit would only repeat itself, it gets these types, which reach every operator.
+FEW_DTYPES = ("uint8", "float16", "qasymm8")
+
 Word = str | Path
 
 _HANG_SECONDS = 1500
@@ -110,7 +113,7 @@ def stage(site: Path, compiler: Sequence[str], headers: Sequence[Word] = HOST_HE
     return site
 
 
-def conformance(python: Word, site: Path, **variables: Word) -> str:
+def conformance(python: Word, site: Path, dtypes: Sequence[str] = (), /, **variables: Word) -> str:
     """Run the conformance kit on the CPU kernels of the package in `site`."""
     settings = {"PYTHONPATH": site, "OPDOCK_CACHE_DIR": site.parent / "cache", **variables}
     imported = run(python, "-c", "import opdock._runtime as r; print(r.__file__)", **settings)
@@ -119,4 +122,5 @@ def conformance(python: Word, site: Path, **variables: Word) -> str:
     # Where nothing compiles, opdock warns and the kit would check only the NumPy kernels.
     strict = {"PYTHONWARNINGS": "error:opdock:RuntimeWarning", **settings}
     run(python, "-m", "opdock", "which", "--dtype=float32", "--expect=native", **strict)
-    return run(python, "-m", "opdock", "check", "--device=cpu", **strict)
+    narrowed = [f"--dtype={dtype}" for dtype in dtypes]
+    return run(python, "-m", "opdock", "check", "--device=cpu", *narrowed, **strict)

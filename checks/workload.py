@@ -50,7 +50,11 @@ def _placed(operand: Any, device: str, strided: bool) -> Any:
 
 
 def jobs(
-    device: str, dtypes: Sequence[str], shapes: Sequence[tuple[int, ...]], ops: Sequence[str] = ()
+    device: str,
+    dtypes: Sequence[str],
+    shapes: Sequence[tuple[int, ...]],
+    ops: Sequence[str] = (),
+    special: bool = False,
 ) -> Iterator[Job]:
     rng = np.random.default_rng(0)
     for operator in od.operators():
@@ -62,7 +66,14 @@ def jobs(
             assert kernels, f"no compiled kernel of {operator.name} serves {dtype} on {device}"
             for shape in shapes:
                 for sample in operator.sample_calls(dtype, shape):
-                    inputs, options = draw(sample, dtype, rng), sample.attributes
+                    inputs, options = draw(sample, dtype, rng, special), sample.attributes
                     for kernel in kernels:
                         if od.validate(kernel.op, *inputs, **options, kernel=kernel, device=device):
                             yield Job(kernel, dtype, inputs, options)
+
+
+if __name__ == "__main__":
+    every_type = list(dict.fromkeys(dtype for each in od.operators() for dtype in each.dtypes))
+    for count, job in enumerate(jobs("cpu", every_type, [(3, 67)], special=True), start=1):
+        job.check("cpu", strided=count % 3 == 0)
+    print(f"{count} calls")
