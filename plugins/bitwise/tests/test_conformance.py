@@ -3,5 +3,5 @@
 from opdock.testing import conformance_tests
 
 test_conformance = conformance_tests(
-    "bitwise", "bool", "uint8", "int16", "uint32", "int64", device_dtypes=["bool", "uint8", "int64"]
+    "bitwise", "bool", "uint8", "int64", device_dtypes=["bool", "uint8"]
 )

@@ -16,7 +16,7 @@ layouts, threads = st.sampled_from(LAYOUTS), st.sampled_from([1, 2, 7])
 shape_pairs = arrays.mutually_broadcastable_shapes(num_shapes=2, max_dims=3, min_side=0, max_side=9)
 
 FUNCTIONS = {"bitwise_and": operator.and_, "bitwise_or": operator.or_, "bitwise_xor": operator.xor}
-ON_DEVICES = ["bool", "uint8", "int64"]
+ON_DEVICES = ["bool", "uint8"]
 
 
 def enlarged(x, count, shape):

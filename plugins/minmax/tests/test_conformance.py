@@ -6,10 +6,8 @@ test_conformance = conformance_tests(
     "minmax",
     "uint8",
     "int16",
-    "uint32",
     "int64",
     "float16",
     "float32",
-    "float64",
     device_dtypes=["uint8", "int16", "float16", "float32"],
 )

@@ -30,7 +30,7 @@ def test_duplicates_all_count(run, copies):
 
 
 @short_and_long
-@on_every_kernel("scatter", "uint8", "float32")
+@on_every_kernel("scatter", "int32", "float32")
 def test_the_last_duplicate_wins(run, copies):
     inputs, expected = side_by_side(
         copies, run.dtype, [7] * 3, [2, 0, 2, 2], [1, 5, 100, 10], [5, 7, 10]
@@ -95,3 +95,10 @@ def test_one_array_as_src_indices_and_out(run, copies):
 def test_float16_rounds_after_each_update(run, copies):
     inputs, expected = side_by_side(copies, "float16", [2048], [0, 0], [1, 1], [2048])
     assert_same(run(*inputs, reduce="add"), expected)
+
+
+@pytest.mark.parametrize("count", [256, 257, 2000])
+@on_every_kernel("scatter", "int32", "float16", "float32")
+def test_a_long_run_of_one_index(run, count):
+    result = run(np.zeros(2, run.dtype), np.ones(count, int), 1, reduce="add")
+    assert_same(result, np.array([0, count]).astype(run.dtype))

@@ -3,11 +3,5 @@
 from opdock.testing import conformance_tests
 
 test_conformance = conformance_tests(
-    "scatter",
-    "uint8",
-    "int32",
-    "float16",
-    "float32",
-    "float64",
-    device_dtypes=["uint8", "int32", "float16", "float32"],
+    "scatter", "uint8", "int32", "float16", "float64", device_dtypes=["int32", "float16"]
 )

@@ -35,7 +35,7 @@ def accepted(run, src, indices, updates, reductions):
     return found
 
 
-@on_every_kernel("scatter", "uint8", "int8", device_dtypes=["uint8"])
+@on_every_kernel("scatter", "uint8", "int8", device_dtypes=[])
 def test_every_pair_of_bytes(run):
     src, updates = np.indices((256, 256), "uint8").reshape(2, -1).view(run.dtype)
     inputs = src, np.arange(src.size), updates

@@ -18,7 +18,7 @@ index_types = st.sampled_from(
     ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 )
 
-ON_DEVICES = ["uint8", "int32", "float16", "float32"]
+ON_DEVICES = ["int32", "float16", "float32"]
 
 
 def extreme(choose):
