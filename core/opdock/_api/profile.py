@@ -32,7 +32,8 @@ def read(profile: ProfileLike) -> list[Device]:
     if not isinstance(profile, str | PathLike):
         raise ValidationError(f"profile is the path of a file, but got {type(profile).__name__}.")
     path = Path(profile).expanduser()
-    devices = [_device(record, path) for record in read_json(path, FORMAT, VERSION, "devices")]
+    records = read_json(path, FORMAT, VERSION, "devices")["devices"]
+    devices = [_device(record, path) for record in records]
     names = [device.name for device in devices]
     if not names or len(set(names)) < len(names):
         raise ValidationError(

@@ -38,8 +38,9 @@ def synchronize(device: Device) -> None:
 def find(device: DeviceLike, among: Sequence[Device] | None = None) -> Device:
     """The device that `device` means, on this machine or `among` those of a profile."""
     if isinstance(device, Device):
-        if among is None:
+        if among is None and device.remote:
             return device
+        # It may have been pickled on a richer machine, whose instructions would crash this one.
         device = device.name
     spelling = device.strip().lower() if isinstance(device, str) else ""
     if spelling == "cpu" and among is None:

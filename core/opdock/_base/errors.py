@@ -65,7 +65,7 @@ class DeviceError(Error):
     """No such device, out of device memory, or a failed build."""
 
 
-class OutOfMemoryError(DeviceError, MemoryError):
+class OutOfMemoryError(MemoryError, DeviceError):
     """An allocation that cannot be made."""
 
 

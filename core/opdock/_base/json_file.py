@@ -11,17 +11,23 @@ from .errors import ValidationError
 MAX_BYTES = 16 << 20
 
 
-def read_json(path: Path, kind: str, newest: int, key: str) -> list[dict[str, Any]]:
-    """The records of {"format": kind, "version": N, key: [records]}."""
+def _number(text: str) -> int | float:
+    """Some tools save every number with a fraction."""
+    value = float(text)
+    return int(value) if value.is_integer() else value
+
+
+def read_json(path: Path, kind: str, newest: int, key: str) -> dict[str, Any]:
+    """The checked document {"format": kind, "version": N, key: [objects]}."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
         try:
-            document = json.loads(data)  # which detects UTF-8, UTF-16 and UTF-32, and any BOM
+            document = json.loads(data, parse_float=_number)  # detects UTF-8, -16, -32 and a BOM
         except UnicodeDecodeError:
-            document = json.loads(data.decode("cp1252"))
+            document = json.loads(data.decode("cp1252"), parse_float=_number)
     except OSError as error:
         raise ValidationError(f"cannot read {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
@@ -38,4 +44,4 @@ def read_json(path: Path, kind: str, newest: int, key: str) -> list[dict[str, An
         )
     if not isinstance(records, list) or not all(isinstance(each, dict) for each in records):
         raise ValidationError(f'{path} needs a list of objects under "{key}".')
-    return records
+    return document

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._base.errors import PluginError, ValidationError, suggest
 from .._values import dtypes as _dtypes
-from .._values.info import Quant, Shape, TensorInfo
+from .._values.info import Quant, Shape, TensorInfo, broadcast_shapes
 from .call import Call
 from .laws import Independent, Law, Merged, Ordered
 from .samples import Sample, Values, sample_quant
@@ -169,14 +169,13 @@ _OUT_QUANT = Attribute("out_quant", None, convert=_as_quant, from_out=lambda out
 
 
 def _infer_elementwise(call: Call) -> TensorInfo:
-    try:
-        shape = np.broadcast_shapes(*(info.shape for info in call.inputs.values()))
-    except ValueError:
+    shape = broadcast_shapes(*(info.shape for info in call.inputs.values()))
+    if shape is None:
         shapes = " and ".join(f"{name} is {info.shape}" for name, info in call.inputs.items())
         raise ValidationError(
             f"the shapes do not broadcast: {shapes}. Counted from the last axis, extents must be "
             "equal or 1."
-        ) from None
+        )
     quant = call.attributes.get("out_quant")
     if quant is None and call.dtype in _dtypes.QUANTIZED:
         raise ValidationError(

@@ -1,9 +1,5 @@
 #include "layout.h"
 
-#include <string.h>
-
-#define INLINE static inline __attribute__((always_inline))
-
 static void sort_by_memory(joint_layout *layout) {
   for (int index = 0; index < layout->rank; index++) {
     joint_axis axis = layout->axes[index];
@@ -62,68 +58,6 @@ void layout_squash(od_tensor *tensor, bool any_order) {
   for (int index = 0; index < layout.rank; index++) {
     tensor->shape[index] = layout.axes[index].extent;
     tensor->strides[index] = layout.axes[index].strides[0];
-  }
-}
-
-INLINE void copy_line(char *restrict to, int64_t to_stride, const char *restrict from,
-                      int64_t from_stride, int64_t count, int size, bool swap) {
-  for (int64_t index = 0; index < count; index++) {
-    uint64_t element = 0;
-    memcpy(&element, from + index * from_stride, (size_t)size);
-    if (swap) element = __builtin_bswap64(element) >> (64 - 8 * size);
-    memcpy(to + index * to_stride, &element, (size_t)size);
-  }
-}
-
-/* The common strides are spelled out as constants so that the compiler vectorizes their loops. */
-INLINE void copy_lines(tile to, tile from, int64_t rows, int64_t columns, int size, bool swap) {
-  const int64_t stride = from.column_stride;
-  for (int64_t row = 0; row < rows; row++) {
-    char *target = to.data + row * to.row_stride;
-    const char *source = from.data + row * from.row_stride;
-    if (swap)
-      copy_line(target, to.column_stride, source, stride, columns, size, true);
-    else if (to.column_stride != size)
-      copy_line(target, to.column_stride, source, stride, columns, size, false);
-    else if (stride == size)
-      memcpy(target, source, (size_t)(columns * size));
-    else if (stride == 0)
-      copy_line(target, size, source, 0, columns, size, false);
-    else if (stride == -size)
-      copy_line(target, size, source, -size, columns, size, false);
-    else
-      copy_line(target, size, source, stride, columns, size, false);
-  }
-}
-
-static tile transposed(tile matrix) {
-  return (tile){matrix.data, matrix.column_stride, matrix.row_stride};
-}
-
-void layout_copy_tile(tile to, tile from, int64_t rows, int64_t columns, int item_size, bool swap) {
-  /* Keep the inner loop long, and else on the axis along which the far side's lines run. */
-  enum { SHORT_LOOP = 8 };
-  const int64_t across = greater(magnitude(from.column_stride), magnitude(to.column_stride));
-  const int64_t down = greater(magnitude(from.row_stride), magnitude(to.row_stride));
-  if (rows >= SHORT_LOOP && (columns < SHORT_LOOP || down < across)) {
-    to = transposed(to);
-    from = transposed(from);
-    const int64_t former_rows = rows;
-    rows = columns;
-    columns = former_rows;
-  }
-  switch (item_size) {
-    case 1:
-      copy_lines(to, from, rows, columns, 1, false);
-      break;
-    case 2:
-      copy_lines(to, from, rows, columns, 2, swap);
-      break;
-    case 4:
-      copy_lines(to, from, rows, columns, 4, swap);
-      break;
-    default:
-      copy_lines(to, from, rows, columns, 8, swap);
   }
 }
 

@@ -6,7 +6,9 @@
 
 #if defined(__x86_64__)
 #include <emmintrin.h>
-#elif !defined(__aarch64__)
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#else
 #include <fenv.h>
 #endif
 
@@ -61,6 +63,21 @@ static inline void processor_relax(void) {
   __asm__ volatile("yield");
 #endif
 }
+
+/* Alternates the elements of two registers: those of their low halves, or of their high halves. */
+#if defined(__x86_64__)
+#define PROCESSOR_INTERLEAVES
+typedef __m128i register16;
+#define INTERLEAVE(bits, a, b, high) \
+  (high ? _mm_unpackhi_epi##bits(a, b) : _mm_unpacklo_epi##bits(a, b))
+#elif defined(__aarch64__)
+#define PROCESSOR_INTERLEAVES
+typedef uint8x16_t register16;
+#define AS_LANES(bits, x) (__typeof__(vdupq_n_u##bits(0)))(x)
+#define INTERLEAVE(bits, a, b, high)                                       \
+  (register16)(high ? vzip2q_u##bits(AS_LANES(bits, a), AS_LANES(bits, b)) \
+                    : vzip1q_u##bits(AS_LANES(bits, a), AS_LANES(bits, b)))
+#endif
 
 /* Streaming stores are not ordered with the release that ends a part, until this. */
 static inline void processor_finish_streaming(void) {

@@ -22,7 +22,9 @@ class Adapter(Protocol):
 def adapter_for(bound: Mapping[str, Any]) -> Adapter | None:
     if "dask.array" not in sys.modules and "pyopencl.array" not in sys.modules:
         return None
-    items = [item for each in bound.values() for item in (each if type(each) is tuple else [each])]
+    items = [
+        item for each in bound.values() for item in (each if isinstance(each, tuple) else [each])
+    ]
     if any(arrays.is_dask(item._data if isinstance(item, Tensor) else item) for item in items):
         return importlib.import_module("opdock._adapters.dask")
     if any(map(arrays.is_pyopencl, items)):

@@ -143,7 +143,9 @@ class Plan:
         return operands
 
     def _execute(self, operands: Operands, bound: Mapping[str, Any]) -> Any:
-        result = self._executor.run(*operands.arrays())
+        with about(self._call.op):
+            arrays = operands.arrays()
+        result = self._executor.run(*arrays)
         if operands.out:
             return bound["out"]
         wrapper = result_wrapper(self._executor, self._operator, bound)

@@ -33,7 +33,7 @@ def result_wrapper(executor: Executor, operator: Operator, bound: Mapping[str, A
     """What makes a Tensor of a new result, if there is a Tensor among the inputs."""
     out = executor.call.out
     given = [bound.get(operand.name) for operand in operator.inputs]
-    items = (item for each in given for item in (each if type(each) is tuple else [each]))
+    items = (item for each in given for item in (each if isinstance(each, tuple) else [each]))
     if out and (out.quant or any(isinstance(item, Tensor) for item in items)):
         return functools.partial(wrap, out.quant)
     return None

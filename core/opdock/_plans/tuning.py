@@ -59,7 +59,7 @@ def read(path: Path) -> dict[Configuration, dict[str, Any]]:
     if not path.exists():
         return {}
     results = {}
-    for record in read_json(path, FORMAT, VERSION, "results"):
+    for record in read_json(path, FORMAT, VERSION, "results")["results"]:
         try:
             key = Configuration(*(record[field.name] for field in attrs.fields(Configuration)))
             if type(record["value"]) is not int or not 1 <= record["value"] <= _MAX_VALUE:

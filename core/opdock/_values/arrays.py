@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import sys
 from typing import Any
@@ -113,15 +114,17 @@ def natural_array(literal: Any) -> Array:
     )
     if not real:
         raise ValidationError(f"expected real numbers, but got {repr(literal)[:60]}.")
-    if array.ndim > 1 and _holds_masked(literal, array.ndim):
-        raise ValidationError("a masked array in this list would lose its mask. Fill it first.")
+    if array.ndim > 1 and _holds_more_than_numbers(literal, array.ndim):
+        raise ValidationError(
+            "an array in this list would lose its mask or its quantization. Pass one array."
+        )
     return array
 
 
-def _holds_masked(value: Any, ndim: int) -> bool:
+def _holds_more_than_numbers(value: Any, ndim: int) -> bool:
     if isinstance(value, list | tuple):
-        return ndim > 1 and any(_holds_masked(item, ndim - 1) for item in value)
-    return _is_instance(value, "numpy.ma", "MaskedArray")
+        return ndim > 1 and any(_holds_more_than_numbers(item, ndim - 1) for item in value)
+    return _is_instance(value, "numpy.ma", "MaskedArray") or bool(getattr(value, "quant", None))
 
 
 def literal_array(literal: Any, dtype: np.dtype[Any]) -> Array:
@@ -158,7 +161,7 @@ def require_memory(nbytes: int) -> None:
 
 
 def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
-    require_memory(int(np.prod(shape, dtype=object)) * dtype.itemsize)
+    require_memory(math.prod(shape) * dtype.itemsize)
     try:
         return np.empty(shape, dtype)
     except MemoryError as error:

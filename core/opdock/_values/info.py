@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import numbers
 import operator
@@ -35,8 +36,19 @@ def as_shape(shape: Any) -> Shape:
     return extents
 
 
+def broadcast_shapes(*shapes: Shape) -> Shape | None:
+    """By NumPy's rule, or None if they do not fit together."""
+    extents = []
+    for axis in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        wide = set(axis) - {1}
+        if len(wide) > 1:
+            return None
+        extents.append(wide.pop() if wide else 1)
+    return tuple(reversed(extents))
+
+
 def _as_scale(scale: Any) -> float:
-    rounded = math.nan
+    scale, rounded = scale.item() if isinstance(scale, np.generic) else scale, math.nan
     if isinstance(scale, numbers.Real) and not isinstance(scale, bool) and abs(scale) < 2**128:  # type: ignore[operator]
         with np.errstate(all="ignore"):
             rounded = in_default_float_mode(lambda: float(np.float32(float(scale))))
@@ -46,6 +58,7 @@ def _as_scale(scale: Any) -> float:
 
 
 def _as_zero_point(zero_point: Any) -> int:
+    zero_point = zero_point.item() if isinstance(zero_point, np.generic) else zero_point
     if isinstance(zero_point, numbers.Real) and zero_point % 1 == 0:
         return int(zero_point)  # type: ignore[call-overload,no-any-return]
     raise ValidationError(f"a zero point is an integer, but got {zero_point!r}.")

@@ -24,7 +24,12 @@ def basic_index(key: Any, ndim: int) -> tuple[int | slice | None, ...]:
     for place, item in enumerate(items):
         if isinstance(item, int | np.integer) and not isinstance(item, bool):
             items[place] = operator.index(item)
-        elif not (item is None or item is ... or isinstance(item, slice)):
+        elif isinstance(item, slice):
+            try:
+                item.indices(0)
+            except (TypeError, ValueError) as error:
+                raise ValidationError(f"cannot take {item} of a Tensor: {error}.") from None
+        elif not (item is None or item is ...):
             raise ValidationError(
                 f"a Tensor takes integers, slices, None and ... as indices, but got "
                 f"{type(item).__name__}. For anything else, index its .numpy()."

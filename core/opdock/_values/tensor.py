@@ -108,7 +108,8 @@ class Tensor:
     def numpy(self) -> Array:
         """The stored elements: the wrapped array itself, or a copy from the device or from Dask."""
         data = self._data
-        return data.numpy() if isinstance(data, DeviceArray) else np.asarray(data)
+        array: Array = data.numpy() if isinstance(data, DeviceArray) else np.asarray(data)
+        return array
 
     def dequantize(self) -> Array:
         """The real values as float32 on the host; of a Dask array, lazily."""

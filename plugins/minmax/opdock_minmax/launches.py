@@ -1,17 +1,19 @@
 """The launches of the OpenCL kernels. Only results cross to the host."""
 
+import struct
+
 import numpy as np
 
-from opdock.plugin import Array, Call, DeviceArray, Launcher, View
+from opdock.plugin import Call, DeviceArray, Launcher, View
 
 from .operators import Extremes, Locations
 
 # Enough groups to fill a device several times over, and few enough for one group to join them.
 _SPANS_PER_COMPUTE_UNIT = 16
 _CHUNK_BYTES = 16
-# Room for this many positions of each extreme comes back with the counts, which saves a round trip.
-_FIRST_ROOM = 256
-_HEADER = 4  # POSITIONS in the source
+# Room for this many locations of each extreme comes back with the counts, which saves a round trip.
+_FIRST_ROOM = 128
+_HEADER = 4  # LOCATIONS in the source
 _LONG = np.dtype("int64")
 
 
@@ -38,35 +40,27 @@ def extremes(launcher: Launcher, x: DeviceArray) -> Extremes:
     return Extremes(values[0], values[1])
 
 
-def _coordinates(positions: Array, shape: tuple[int, ...]) -> Array:
-    found = np.empty((len(positions), len(shape)), _LONG)
-    for axis in reversed(range(len(shape))):
-        positions, found[:, axis] = (
-            np.divmod(positions, shape[axis]) if axis else (positions, positions)
-        )
-    return found
-
-
 def locations(launcher: Launcher, x: DeviceArray) -> Locations:
     span, spans, ranges = _find_ranges(launcher, x)
-    search = View(x), x.size, span, ranges
-    tallies = launcher.empty(2 * (spans + 1), _LONG)
+    tallies, rank = launcher.empty(2 * (spans + 1), _LONG), x.ndim
+    search = View(x), x.size, span, ranges, tallies
+    shape = struct.pack("=33q", rank, *x.shape, *[0] * (32 - rank))
     min_limit, max_limit = limits(launcher.call)
     min_room, max_room = min(min_limit, _FIRST_ROOM), min(max_limit, _FIRST_ROOM)
-    result = launcher.empty(_HEADER + min_room + max_room, _LONG)
+    result = launcher.empty(_HEADER + (min_room + max_room) * rank, _LONG)
     launcher.launch("join_spans", 1, ranges, spans, result)
-    launcher.launch("count_spans", 2 * spans, *search, tallies)
+    launcher.launch("count_spans", 2 * spans, *search)
     launcher.launch("accumulate", 2, tallies, spans, result)
-    launcher.launch("locate", 2 * spans, *search, tallies, min_room, max_room, result)
+    launcher.launch("locate", 2 * spans, *search, min_room, max_room, shape, result)
     words = result.numpy()
 
     values, (min_count, max_count) = words.view(x.dtype), words[2:_HEADER].tolist()
     min_kept, max_kept = min(min_limit, min_count), min(max_limit, max_count)
     if min_kept > min_room or max_kept > max_room:
         min_room, max_room = min_kept, max_kept
-        result = launcher.empty(_HEADER + min_room + max_room, _LONG)
-        launcher.launch("locate", 2 * spans, *search, tallies, min_room, max_room, result)
+        result = launcher.empty(_HEADER + (min_room + max_room) * rank, _LONG)
+        launcher.launch("locate", 2 * spans, *search, min_room, max_room, shape, result)
         words = result.numpy()
-    minima = _coordinates(words[_HEADER:][:min_kept], x.shape)
-    maxima = _coordinates(words[_HEADER + min_room :][:max_kept], x.shape)
+    rows = words[_HEADER:].reshape(min_room + max_room, rank)
+    minima, maxima = rows[:min_kept], rows[min_room : min_room + max_kept]
     return Locations(values[0], values[1], min_count, max_count, minima, maxima)

@@ -56,16 +56,16 @@ OD_KERNEL void scan_spans(global const od_type *x, const od_view view, long coun
       od_chunk chunks[DEPTH];
 #pragma unroll
       for (int load = 0; load < DEPTH; load++)
-        chunks[load].bits = *(global const uint4 *)(x + view.offset + position + load * step);
+        chunks[load] = *(global const od_chunk *)(x + view.offset + position + load * step);
 #pragma unroll
       for (int lane = 0; lane < DEPTH * OD_CHUNK_LANES; lane++)
-        take(&found, chunks[lane / OD_CHUNK_LANES].lanes[lane % OD_CHUNK_LANES], omit_nan);
+        take(&found, od_lane(chunks[lane / OD_CHUNK_LANES], lane % OD_CHUNK_LANES), omit_nan);
     }
   }
   for (; position < rest; position += step) {
-    const od_chunk chunk = {od_load_chunk(x + od_offset(&view, position), view.axes[0].stride)};
+    const od_chunk chunk = od_load_chunk(x + od_offset(&view, position), view.axes[0].stride);
 #pragma unroll
-    for (int lane = 0; lane < OD_CHUNK_LANES; lane++) take(&found, chunk.lanes[lane], omit_nan);
+    for (int lane = 0; lane < OD_CHUNK_LANES; lane++) take(&found, od_lane(chunk, lane), omit_nan);
   }
   for (position = rest + get_local_id(0); position < end; position += OD_GROUP_SIZE)
     take(&found, x[od_offset(&view, position)], omit_nan);

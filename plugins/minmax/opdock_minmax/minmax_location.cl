@@ -1,10 +1,10 @@
-/* Only spans that reach an extreme are read again: once to count, and once to write positions.
+/* Only spans that reach an extreme are read again: once to count, and once to write locations.
  *
- * The result is an array of longs: two for the values, two counts, and then the positions of the
+ * The result is an array of longs: two for the values, two counts, and then the locations of the
  * minima and of the maxima. A group serves one side, the minimum or the maximum, of one span. */
 #include "minmax.cl"
 
-enum { COUNTS = 2, POSITIONS = 4 };
+enum { COUNTS = 2, LOCATIONS = 4 };
 
 typedef struct {
   key_type key;
@@ -39,10 +39,10 @@ OD_INLINE uint count_share(global const od_type *x, const od_view *view, long2 s
   uint found = 0;
   if (view->rank == 1)
     for (; share.x + OD_CHUNK_LANES <= share.y; share.x += OD_CHUNK_LANES) {
-      const od_chunk chunk = {od_load_chunk(x + od_offset(view, share.x), view->axes[0].stride)};
+      const od_chunk chunk = od_load_chunk(x + od_offset(view, share.x), view->axes[0].stride);
 #pragma unroll
       for (int lane = 0; lane < OD_CHUNK_LANES; lane++)
-        found += matches(FLIP(BITS_OF(chunk.lanes[lane])), wanted);
+        found += matches(FLIP(BITS_OF(od_lane(chunk, lane))), wanted);
     }
   for (; share.x < share.y; share.x++) found += matches_at(x, view, share.x, wanted);
   return found;
@@ -84,9 +84,14 @@ OD_KERNEL void accumulate(global long *tallies, long spans, global long *result)
   }
 }
 
+typedef struct {
+  long rank;
+  long extents[32];
+} shape;
+
 OD_KERNEL void locate(global const od_type *x, const od_view view, long count, long span,
                       global const range *ranges, global const long *tallies, long min_room,
-                      long max_room, global long *result) {
+                      long max_room, const shape original, global long *result) {
   local uint scratch[OD_SCAN_SCRATCH];
   const long spans = get_num_groups(0) / 2;
   const int side = get_group_id(0) % 2;
@@ -99,7 +104,15 @@ OD_KERNEL void locate(global const od_type *x, const od_view view, long count, l
   uint total;
   long place = before[0] + od_group_scan(own, scratch, &total);
   const long end = min(place + own, room);
-  global long *positions = result + POSITIONS + side * min_room;
-  for (long position = share.x; place < end; position++)
-    if (matches_at(x, &view, position, wanted)) positions[place++] = position;
+  global long *locations = result + LOCATIONS + side * min_room * original.rank;
+  for (long position = share.x; place < end; position++) {
+    if (!matches_at(x, &view, position, wanted)) continue;
+    long rest = position;
+    for (int axis = original.rank - 1; axis >= 0; axis--) {
+      const long outer = axis ? rest / original.extents[axis] : 0;
+      locations[place * original.rank + axis] = rest - outer * original.extents[axis];
+      rest = outer;
+    }
+    place++;
+  }
 }

@@ -6,7 +6,7 @@ from functools import partial
 from opdock import Kernel
 from opdock.plugin import Call, Operator, hookimpl, native_kernels, opencl_kernel
 
-from . import launches, strategies
+from . import batches, launches, strategies
 from .geometry import of_call
 from .operators import REDUCTIONS, SCATTER, refusal
 
@@ -19,6 +19,8 @@ PARAMS: dict[str, Callable[[Call], int]] = {
 }
 
 _MIN_WORKLOAD = 16384
+# A sort's tile then takes 21 KB of local memory, of the 32 KB that every device has.
+_GROUP_SIZE = 128
 
 
 @hookimpl
@@ -31,7 +33,12 @@ def opdock_kernels() -> list[Kernel]:
     """Each device has one strategy that serves every call, and ranks below the special ones."""
     native = partial(native_kernels, SCATTER, params=PARAMS, min_workload=_MIN_WORKLOAD)
     opencl = partial(
-        opencl_kernel, SCATTER, params=PARAMS, defines=launches.defines, any_layout=True
+        opencl_kernel,
+        SCATTER,
+        params=PARAMS,
+        defines=batches.defines,
+        group_size=_GROUP_SIZE,
+        any_layout=True,
     )
     return [
         *native(
@@ -44,19 +51,20 @@ def opdock_kernels() -> list[Kernel]:
         opencl(
             "atomic.cl",
             name="atomic",
-            run=launches.by_atomics,
-            dtypes=["int32", "uint32", "int64", "uint64"],
+            run=partial(batches.run, launches.by_atomics),
+            dtypes=["int32", "uint32", "int64", "uint64", "float32", "float64"],
             declines=strategies.atomic_declines,
-            defers=strategies.atomic_defers,
         ),
         opencl(
             "last.cl",
             name="last",
-            run=launches.by_last_update,
+            run=partial(batches.run, launches.by_last_update),
             declines=strategies.last_declines,
             defers=strategies.last_defers,
         ),
-        opencl("sorted.cl", name="sorted", run=launches.by_sorting, priority=-1, group_size=128),
+        opencl(
+            "sorted.cl", name="sorted", run=partial(batches.run, launches.by_sorting), priority=-1
+        ),
     ]
 
 

@@ -1,4 +1,5 @@
-/* Integer sums and extremes do not depend on order, so each update goes straight to its element. */
+/* Integer sums, and extremes, do not depend on order, so each update goes straight to its element.
+ */
 #include "slots.cl"
 
 #if OD_BITS == 64
@@ -9,16 +10,26 @@
 #define ATOMIC(name) atomic_##name
 #endif
 
-OD_KERNEL void apply_atomics(global const slot_type *slots, long start, long count, long width,
-                             long dropped, global const od_type *updates, const od_view update_view,
-                             global od_type *out, const od_view out_view, const od_params params) {
-  const long element = get_global_id(0);
-  if (element >= count * width) return;
-  const long item = width == 1 ? element : element / width, column = element - item * width;
-  if (slots[item] == dropped) return;
-  const od_type value = updates[od_offset(&update_view, start * width + element)];
-  volatile global od_type *target = out + od_offset(&out_view, slots[item] * width + column);
-  switch (params.reduce.i64) {
+#if OD_IS_FLOAT
+/* Floats without a sign sort as signed integers do, and those with one in reverse, as unsigned. */
+OD_INLINE od_signed push(volatile global od_type *target, od_signed bits, bool up) {
+  volatile global od_signed *signed_view = (volatile global od_signed *)target;
+  volatile global od_unsigned *unsigned_view = (volatile global od_unsigned *)target;
+  if (bits >= 0) return up ? ATOMIC(max)(signed_view, bits) : ATOMIC(min)(signed_view, bits);
+  const od_unsigned raw = od_as_unsigned(bits);
+  return od_as_signed(up ? ATOMIC(min)(unsigned_view, raw) : ATOMIC(max)(unsigned_view, raw));
+}
+
+/* One NaN beats everything in each direction. Another NaN that was there may have just lost. */
+OD_INLINE void apply(int reduce, volatile global od_type *target, od_type value) {
+  const bool up = reduce == MAX;
+  const od_signed winning_nan = up ? (od_unsigned)-1 >> 1 : -1;
+  const od_signed before = push(target, isnan(value) ? winning_nan : od_as_signed(value), up);
+  if (isnan(od_as_type(before)) && before != winning_nan) push(target, winning_nan, up);
+}
+#else
+OD_INLINE void apply(int reduce, volatile global od_type *target, od_type value) {
+  switch (reduce) {
     case ADD:
       ATOMIC(add)(target, value);
       break;
@@ -31,4 +42,16 @@ OD_KERNEL void apply_atomics(global const slot_type *slots, long start, long cou
     default:
       ATOMIC(min)(target, value);
   }
+}
+#endif
+
+OD_KERNEL void apply_atomics(const batch job, global const slot_type *slots,
+                             global const od_type *updates, const od_view update_view,
+                             global od_type *out, const od_view out_view) {
+  const long element = get_global_id(0), width = job.width;
+  if (element >= job.count * width) return;
+  const long item = ROWS ? element / width : element, column = element - item * width;
+  if (slots[item] == job.dropped) return;
+  const od_type value = updates[od_offset(&update_view, job.start * width + element)];
+  apply(job.params.reduce.i64, out + od_offset(&out_view, slots[item] * width + column), value);
 }

@@ -24,15 +24,15 @@ class Geometry:
     packed: bool
     """Whether one array holds the indices of all axes, along its last."""
 
-    @property
+    @functools.cached_property
     def slots(self) -> int:
         return math.prod(self.addressed)
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
         return math.prod(self.row)
 
-    @property
+    @functools.cached_property
     def count(self) -> int:
         return math.prod(self.batch)
 

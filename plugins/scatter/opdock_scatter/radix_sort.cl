@@ -2,10 +2,25 @@
  * items, tile by tile. `tallies` has a row for each digit: an entry for each span, then the total.
  */
 
-#define DIGIT_BITS 5 /* _DIGIT_BITS in launches.py */
+/* Single elements are sorted along with their slots; of ROWS, only their places. */
+#if ROWS
+typedef uint payload_type;
+#else
+typedef od_type payload_type;
+#endif
+
+OD_KERNEL void load_payloads(const batch job, global const od_type *updates, const od_view view,
+                             global payload_type *payloads) {
+  const long item = get_global_id(0);
+  if (item < job.count)
+    payloads[item] =
+        ROWS ? (payload_type)item : (payload_type)updates[od_offset(&view, job.start + item)];
+}
+
+#define DIGIT_BITS 5 /* _DIGIT_BITS in sorting.py */
 #define DIGITS (1 << DIGIT_BITS)
 #define DIGIT_OF(slot) ((uint)((slot) >> shift) & (DIGITS - 1))
-#define SHARE 16 /* items of a tile for each work-item; _SHARE in launches.py */
+#define SHARE 16 /* items of a tile for each work-item; _SHARE in sorting.py */
 #define TILE (SHARE * OD_GROUP_SIZE)
 /* A gap after each share, so that work-items that walk their own shares use different banks. */
 #define PADDED(index) ((index) + (index) / SHARE)

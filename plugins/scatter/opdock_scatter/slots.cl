@@ -3,39 +3,68 @@
 
 typedef SLOT_TYPE slot_type;
 
-/* `code` is the size of an index, negated if it is signed. */
-OD_INLINE long read_index(global const void *indices, long offset, int code) {
+/* A run of the updates. A place counts from its start. */
+typedef struct {
+  long start, count;
+  long width;   /* of a row */
+  long dropped; /* the number of slots, which is the slot of an update with a bad index */
+  od_params params;
+} batch;
+
+/* Light kernels give a work-item this many turns: with one, starting groups is what limits them.
+ * TURNS in batches.py. */
+#define TURNS 4
+#define ITEM_OF(turn) \
+  (((long)get_group_id(0) * TURNS + (turn)) * OD_GROUP_SIZE + (long)get_local_id(0))
+
+/* Replaces offsets by the indices there. `code` is the size of an index, negated if it is signed.
+ */
+OD_INLINE void read_indices(global const void *indices, long *at, int code) {
+#define READ(type) \
+  for (int turn = 0; turn < TURNS; turn++) at[turn] = ((global const type *)indices)[at[turn]]
   switch (code) {
-    case -8:
-      return ((global const long *)indices)[offset];
     case -4:
-      return ((global const int *)indices)[offset];
+      READ(int);
+      break;
     case -2:
-      return ((global const short *)indices)[offset];
+      READ(short);
+      break;
     case -1:
-      return ((global const char *)indices)[offset];
+      READ(char);
+      break;
     case 1:
-      return ((global const uchar *)indices)[offset];
+      READ(uchar);
+      break;
     case 2:
-      return ((global const ushort *)indices)[offset];
+      READ(ushort);
+      break;
     case 4:
-      return ((global const uint *)indices)[offset];
+      READ(uint);
+      break;
     default:
-      return min(((global const ulong *)indices)[offset], (ulong)LONG_MAX);
+      READ(long);
   }
+  for (int turn = 0; turn < TURNS; turn++)
+    at[turn] = code > 0 && at[turn] < 0 ? LONG_MAX : at[turn];
 }
 
-/* Takes one more axis into the slots of a batch. An update with a bad index gets the slot
- * `dropped`, past all real ones, and unless it is to be skipped its place goes to `fault`. */
-OD_KERNEL void resolve_axis(global const uchar *indices, const od_view view, long code, long axis,
-                            long size, long start, long count, long dropped, const od_params params,
-                            global slot_type *slots, global uint *fault) {
-  const long item = get_global_id(0);
-  if (item >= count) return;
-  long index = read_index(indices, od_offset(&view, start + item), code);
-  if (index < 0 && !params.skip.i64) index += size;
-  const bool bad = index < 0 || index >= size;
-  if (bad && !params.skip.i64) atomic_min(fault, (uint)item);
-  const long outer = axis ? slots[item] : 0;
-  slots[item] = bad || outer == dropped ? dropped : outer * size + index;
+/* Takes one more axis into the slots. Unless it is skipped, a bad index's place goes to `fault`. */
+OD_KERNEL void resolve_axis(const batch job, global const uchar *indices, const od_view view,
+                            long code, long axis, long size, global slot_type *slots,
+                            global uint *fault) {
+  long given[TURNS];
+#pragma unroll
+  for (int turn = 0; turn < TURNS; turn++)
+    given[turn] = od_offset(&view, job.start + min(ITEM_OF(turn), job.count - 1));
+  read_indices(indices, given, code);
+#pragma unroll
+  for (int turn = 0; turn < TURNS; turn++) {
+    const long item = ITEM_OF(turn),
+               index = given[turn] + (given[turn] < 0 && !job.params.skip.i64 ? size : 0);
+    if (item >= job.count) continue;
+    const bool bad = index < 0 || index >= size;
+    if (bad && !job.params.skip.i64) atomic_min(fault, (uint)item);
+    const long outer = axis ? slots[item] : 0;
+    slots[item] = bad || outer == job.dropped ? job.dropped : outer * size + index;
+  }
 }

@@ -1,12 +1,6 @@
 /* A stable sort brings each slot's updates together, in their order, and the runs are then folded
- * in parallel. Single elements are sorted along with their slots; of ROWS, only their places. */
+ * in parallel. */
 #include "slots.cl"
-
-#if ROWS
-typedef uint payload_type;
-#else
-typedef od_type payload_type;
-#endif
 
 #include "radix_sort.cl"
 
@@ -36,14 +30,6 @@ OD_INLINE od_type combine(int reduce, od_type element, od_type update) {
   }
 }
 
-OD_KERNEL void load_payloads(global const od_type *updates, const od_view view, long start,
-                             long count, global payload_type *payloads) {
-  const long item = get_global_id(0);
-  if (item < count)
-    payloads[item] =
-        ROWS ? (payload_type)item : (payload_type)updates[od_offset(&view, start + item)];
-}
-
 /* The first item from `item` on, up to `end`, that starts a run. */
 OD_INLINE uint first_head(global const slot_type *slots, uint item, uint end) {
   while (item > 0 && item < end && slots[item] == slots[item - 1]) item++;
@@ -52,46 +38,39 @@ OD_INLINE uint first_head(global const slot_type *slots, uint item, uint end) {
 
 #if ROWS
 
-/* Folds `lanes` columns of the runs that start in a window. */
-OD_INLINE void fold_columns(global const slot_type *slots, global const uint *places, uint count,
-                            uint window, long start, long width, long column, long dropped,
-                            global const od_type *updates, const od_view *update_view,
-                            global od_type *out, const od_view *out_view, int reduce, int lanes) {
-  const uint end = min((window + 1) * WINDOW, count);
-  for (uint item = first_head(slots, window * WINDOW, end); item < end && slots[item] != dropped;) {
-    const slot_type slot = slots[item];
-    global od_type *target = out + od_offset(out_view, slot * width + column);
-    od_chunk total = {od_load_chunk(target, lanes > 1 ? out_view->axes[0].stride : 0)};
-    for (; item < count && slots[item] == slot; item++) {
-      global const od_type *row =
-          updates + od_offset(update_view, (start + places[item]) * width + column);
-      const od_chunk update = {od_load_chunk(row, lanes > 1 ? update_view->axes[0].stride : 0)};
-#pragma unroll
-      for (int lane = 0; lane < OD_CHUNK_LANES; lane++)
-        if (lane < lanes)
-          total.lanes[lane] = combine(reduce, total.lanes[lane], update.lanes[lane]);
-    }
-    if (lanes > 1)
-      od_store_chunk(target, out_view->axes[0].stride, total.bits);
-    else
-      *target = total.lanes[0];
-  }
-}
+/* A work-item takes `lanes` columns, a whole chunk or 1, of the runs that start in its window. */
+OD_KERNEL void fold_rows(const batch job, global const slot_type *slots, global const uint *places,
+                         long lanes, global const od_type *updates, const od_view update_view,
+                         global od_type *out, const od_view out_view) {
+  const long pieces = job.width / lanes, window = get_global_id(0) / pieces;
+  const long first_column = (get_global_id(0) - window * pieces) * lanes;
+  if (window * WINDOW >= job.count) return;
+  const uint count = job.count, end = min((window + 1) * WINDOW, job.count);
+  const int reduce = job.params.reduce.i64;
+  const bool chunked = lanes > 1 && update_view.axes[0].extent % OD_CHUNK_LANES == 0 &&
+                       out_view.axes[0].extent % OD_CHUNK_LANES == 0;
 
-/* `lanes` is a whole chunk or 1. Work-items beyond those needed do nothing. */
-OD_KERNEL void fold_rows(global const slot_type *slots, global const uint *places, long count,
-                         long start, long width, long lanes, long dropped,
-                         global const od_type *updates, const od_view update_view,
-                         global od_type *out, const od_view out_view, const od_params params) {
-  const long pieces = width / lanes, window = get_global_id(0) / pieces;
-  const long column = (get_global_id(0) - window * pieces) * lanes;
-  if (window * WINDOW >= count) return;
-  const bool whole_chunks = update_view.axes[0].extent % OD_CHUNK_LANES == 0 &&
-                            out_view.axes[0].extent % OD_CHUNK_LANES == 0;
-  const int step = lanes > 1 && whole_chunks ? OD_CHUNK_LANES : 1;
-  for (int lane = 0; lane < lanes; lane += step)
-    fold_columns(slots, places, count, window, start, width, column + lane, dropped, updates,
-                 &update_view, out, &out_view, params.reduce.i64, step);
+  for (long column = first_column; column < first_column + (chunked ? 1 : lanes); column++)
+    for (uint item = first_head(slots, window * WINDOW, end);
+         item < end && slots[item] != job.dropped;) {
+      const slot_type slot = slots[item];
+      global od_type *target = out + od_offset(&out_view, slot * job.width + column);
+      od_chunk total = od_load_chunk(target, chunked ? out_view.axes[0].stride : 0);
+      for (; item < count && slots[item] == slot; item++) {
+        const long position = (job.start + places[item]) * job.width + column;
+        const od_chunk row = od_load_chunk(updates + od_offset(&update_view, position),
+                                           chunked ? update_view.axes[0].stride : 0);
+        od_type folded[OD_CHUNK_LANES];
+#pragma unroll
+        for (int lane = 0; lane < OD_CHUNK_LANES; lane++)
+          folded[lane] = combine(reduce, od_lane(total, lane), od_lane(row, lane));
+        total = od_chunk_of(folded);
+      }
+      if (chunked)
+        od_store_chunk(target, out_view.axes[0].stride, total);
+      else
+        *target = od_lane(total, 0);
+    }
 }
 
 #else
@@ -100,9 +79,11 @@ OD_KERNEL void fold_rows(global const slot_type *slots, global const uint *place
 #define LONG_RUN 256
 
 /* `long_runs` starts as a zero, and ends as a count followed by that many heads. */
-OD_KERNEL void fold_runs(global const slot_type *slots, global const od_type *values, long count,
-                         long dropped, global od_type *out, const od_view view,
-                         const od_params params, global uint *long_runs) {
+OD_KERNEL void fold_runs(const batch job, global const slot_type *slots,
+                         global const od_type *values, global od_type *out, const od_view view,
+                         global uint *long_runs) {
+  const long count = job.count, dropped = job.dropped;
+  const int reduce = job.params.reduce.i64;
   const uint first = get_global_id(0) * WINDOW, end = min((long)first + WINDOW, count);
   for (uint item = first_head(slots, first, end); item < end && slots[item] != dropped;) {
     const slot_type slot = slots[item];
@@ -113,31 +94,37 @@ OD_KERNEL void fold_runs(global const slot_type *slots, global const od_type *va
       return;
     }
     global od_type *target = out + od_offset(&view, slot);
-    od_type total = params.reduce.i64 == UPDATE ? values[item]
-                                                : combine(params.reduce.i64, *target, values[item]);
+    od_type total = reduce == UPDATE ? values[item] : combine(reduce, *target, values[item]);
     for (; after < count && slots[after] == slot; after++)
-      total = combine(params.reduce.i64, total, values[after]);
+      total = combine(reduce, total, values[after]);
     *target = total;
     item = after;
   }
 }
 
 OD_INLINE od_type fold_staged(int reduce, od_type total, local const od_type *staged, uint length) {
-#pragma unroll 16
-  for (uint item = 0; item < length; item++) total = combine(reduce, total, staged[item]);
+  uint item = 0;
+  for (; item + SHARE <= length; item += SHARE) {
+    od_type fetched[SHARE];
+#pragma unroll
+    for (int turn = 0; turn < SHARE; turn++) fetched[turn] = staged[item + turn];
+#pragma unroll
+    for (int turn = 0; turn < SHARE; turn++) total = combine(reduce, total, fetched[turn]);
+  }
+  for (; item < length; item++) total = combine(reduce, total, staged[item]);
   return total;
 }
 
 /* A long run is a serial chain. The group fetches it a tile at a time, so that the one work-item
  * that folds it waits for arithmetic and not for memory. */
-OD_KERNEL void fold_long_runs(global const slot_type *slots, global const od_type *values,
-                              long count, global od_type *out, const od_view view,
-                              const od_params params, global const uint *long_runs) {
+OD_KERNEL void fold_long_runs(const batch job, global const slot_type *slots,
+                              global const od_type *values, global od_type *out, const od_view view,
+                              global const uint *long_runs) {
   local od_type staged[TILE];
-  const int reduce = params.reduce.i64;
+  const int reduce = job.params.reduce.i64;
   const bool has_run = get_group_id(0) < long_runs[0];
   const uint head = has_run ? long_runs[1 + get_group_id(0)] : 0;
-  uint end = has_run ? count : 0;
+  uint end = has_run ? job.count : 0;
   for (uint inside = head; inside + 1 < end;) {
     const uint middle = inside + (end - inside) / 2;
     if (slots[middle] == slots[head])

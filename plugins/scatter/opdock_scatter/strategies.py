@@ -4,14 +4,14 @@ from opdock.plugin import FLOATS, Call
 
 from .geometry import of_call
 
-# Under this many destinations, a GPU's atomics queue up for longer than a sort takes.
-_FEW_DESTINATIONS = 1 << 14
+
+def _order_matters(call: Call) -> bool:
+    rounds = call.dtype in FLOATS and call["reduce"] not in ("max", "min")
+    return rounds or call["reduce"] == "update"
 
 
 def private_declines(call: Call) -> str | None:
-    if call["reduce"] == "update" or (
-        call.dtype in FLOATS and call["reduce"] not in ("max", "min")
-    ):
+    if _order_matters(call):
         return "private copies need a reduction in which order cannot matter"
     return None
 
@@ -24,19 +24,11 @@ def private_defers(call: Call) -> str | None:
 
 
 def atomic_declines(call: Call) -> str | None:
-    if call["reduce"] in ("update", "mul"):
-        return "atomics serve add, sub, max and min"
+    if _order_matters(call) or call["reduce"] == "mul":
+        return "atomics serve max and min, and the add and sub of integers"
     extensions = ("cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics")
     if call.dtype.endswith("64") and not set(extensions) <= set(call.device.features):
         return f"64-bit atomics need {' and '.join(extensions)}"
-    return None
-
-
-def atomic_defers(call: Call) -> str | None:
-    geometry = of_call(call)
-    crowded = geometry.slots * geometry.width < _FEW_DESTINATIONS < geometry.count // 256
-    if crowded and call.device.kind == "gpu":
-        return "with so few destinations, atomics would wait for one another"
     return None
 
 
@@ -46,6 +38,6 @@ def last_declines(call: Call) -> str | None:
 
 def last_defers(call: Call) -> str | None:
     geometry = of_call(call)
-    if geometry.slots > 2 * geometry.count:
+    if geometry.slots > 4 * geometry.count:
         return "its table would grow with the destination, which is much larger than the updates"
     return None

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from opdock import Kernel
-from opdock.plugin import Call, Operator, hookimpl, native_kernels, opencl_kernel
+from opdock.plugin import INTEGERS, Call, Operator, hookimpl, native_kernels, opencl_kernel
 
 from .operators import SUB, ratio, refusal
 
@@ -28,6 +28,11 @@ PARAMS: dict[str, Callable[[Call], float]] = {
 }
 
 
+def _opencl_defines(call: Call) -> dict[str, int]:
+    """On bytes a GPU has no time to spare for a choice in each lane, so the policy is built in."""
+    return {"SATURATE": call["policy"] == "saturate" and call.dtype in INTEGERS}
+
+
 @hookimpl
 def opdock_operators() -> list[Operator]:
     return [SUB]
@@ -37,7 +42,7 @@ def opdock_operators() -> list[Operator]:
 def opdock_kernels() -> list[Kernel]:
     return [
         *native_kernels(SUB, "sub.c", params=PARAMS, defines={"OD_NATIVE_HALF": 1}),
-        opencl_kernel(SUB, "sub.cl", params=PARAMS),
+        opencl_kernel(SUB, "sub.cl", params=PARAMS, defines=_opencl_defines),
     ]
 
 

@@ -8,6 +8,6 @@ OD_ELEMENTWISE(a, b) {
 #else
   /* Only unsigned arithmetic is defined to wrap in OpenCL C. */
   const od_unsigned wrapped = od_as_unsigned(a) - od_as_unsigned(b);
-  return params->saturate.i64 ? sub_sat(a, b) : od_as_type(wrapped);
+  return SATURATE ? sub_sat(a, b) : od_as_type(wrapped);
 #endif
 }

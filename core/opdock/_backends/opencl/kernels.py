@@ -71,6 +71,7 @@ class _Bound:
         self._source, self._call, self._text, self._group_size = source, call, text, group_size
         self._params = sources.pack_params(source.params, call)
         self._storage = call.out.storage if call.out else None
+        self._has_tuples = any(isinstance(info, tuple) for info in call.inputs.values())
         self._latest: Launcher | None = None
 
     def prepare(self) -> None:
@@ -106,7 +107,7 @@ class _Bound:
             inputs = [
                 each if each is None or each.dense else session.clone(each) for each in inputs
             ]
-        grouped = regroup(self._call, inputs).values()
+        grouped = regroup(self._call, inputs).values() if self._has_tuples else inputs
         if out is None:
             return run(launcher, *grouped)
         fit = out.dense or (any_layout and fits_view(out._layout))

@@ -5,8 +5,7 @@ from __future__ import annotations
 import functools
 import struct
 from collections.abc import Iterator, Sequence
-
-import attrs
+from typing import NamedTuple
 
 from ..._values.device_array import DeviceArray
 from ..._values.layout import Layout, layout_of
@@ -15,8 +14,7 @@ from .program_text import VIEW_AXES
 _CHUNK_BYTES = 16
 
 
-@attrs.frozen
-class View:
+class View(NamedTuple):
     """Passes a strided array to a kernel, as two arguments: a pointer and an od_view."""
 
     array: DeviceArray
@@ -49,7 +47,7 @@ def elementwise_launches(layouts: tuple[Layout, ...]) -> list[tuple[str, int, by
         layout_of(each.dtype, shape, tuple(each.strides[axis] for axis in order), each.offset)
         for each in (layout.broadcast_to(out.shape) for layout in layouts)
     ]
-    return [_launch(piece) for piece in _pieces(permuted)]
+    return [launch for piece in _pieces(permuted) for launch in _launches(piece)]
 
 
 def _pieces(layouts: Sequence[Layout]) -> Iterator[Sequence[Layout]]:
@@ -63,10 +61,19 @@ def _pieces(layouts: Sequence[Layout]) -> Iterator[Sequence[Layout]]:
         yield from _pieces([layout.sliced(key) for layout in layouts])
 
 
-def _launch(layouts: Sequence[Layout]) -> tuple[str, int, bytes]:
+def _launches(layouts: Sequence[Layout]) -> Iterator[tuple[str, int, bytes]]:
     *inputs, out = layouts
     lanes = _CHUNK_BYTES // out.dtype.itemsize
-    packed = struct.pack("=Q", out.size) + b"".join(map(pack_view, [out, *inputs]))
-    if all(len(each.axes) == 1 or each.axes[-1][0] % lanes == 0 for each in layouts):
-        return "od_chunks", -(-out.size // lanes), packed
-    return "od_elements", out.size, packed
+    packed = b"".join(map(pack_view, [out, *inputs]))
+
+    def in_whole_chunks(layout: Layout) -> bool:
+        return len(layout.axes) == 1 or layout.axes[-1][0] % lanes == 0
+
+    chunked = in_whole_chunks(out) and all(len(x.axes) == 2 or in_whole_chunks(x) for x in inputs)
+    chunks = out.size // lanes if chunked else 0
+    body = chunks * lanes
+    if chunks:
+        dense = all(each.axes == ((out.size, 1),) for each in layouts)
+        yield "od_dense" if dense else "od_chunks", chunks, struct.pack("=QQ", 0, body) + packed
+    if body < out.size:
+        yield "od_elements", out.size - body, struct.pack("=QQ", body, out.size) + packed

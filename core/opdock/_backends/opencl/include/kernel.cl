@@ -56,9 +56,36 @@ typedef od_type od_value;
 #endif
 typedef od_value od_vec;
 
+#ifdef POCL_DEVICE_ADDRESS_BITS
+/* In a kernel with barriers, PoCL 3.0 loses a private variable whose address goes to vload_half or
+ * vstore_half. So there the conversions are done on the bits, as in the portable C. */
+OD_INLINE float od_from_half(ushort stored) {
+  const uint size = stored & 0x7fff, rebias = size >= 0x7c00 ? 224 : 112;
+  const uint bits = size < 0x400 ? as_uint(size * 0x1p-24f) : (size << 13) + (rebias << 23);
+  return as_float(bits | (uint)(stored & 0x8000) << 16);
+}
+
+OD_INLINE ushort od_to_half(float value) {
+  const uint size = as_uint(value) & 0x7fffffff;
+  const uint denormal = as_uint(as_float(size) + 0.5f) - as_uint(0.5f);
+  const uint normal = (size - (112 << 23) + 0xfff + (size >> 13 & 1)) >> 13;
+  const uint bits = size > 0x7f800000 ? 0x7e00 : size < 113 << 23 ? denormal : min(normal, 0x7c00u);
+  return bits | (as_uint(value) >> 16 & 0x8000);
+}
+#else
+/* These two need no cl_khr_fp16. */
+OD_INLINE float od_from_half(ushort stored) { return vload_half(0, (const half *)&stored); }
+
+OD_INLINE ushort od_to_half(float value) {
+  ushort stored;
+  vstore_half_rte(value, 0, (half *)&stored);
+  return stored;
+}
+#endif
+
 OD_INLINE od_value od_decode(od_type stored) {
 #if OD_IS_FLOAT && OD_BITS == 16
-  return vload_half(0, (const half *)&stored);
+  return od_from_half(stored);
 #elif OD_IS_BOOL
   return stored ? 0xff : 0;
 #else
@@ -68,9 +95,7 @@ OD_INLINE od_value od_decode(od_type stored) {
 
 OD_INLINE od_type od_encode(od_value value) {
 #if OD_IS_FLOAT && OD_BITS == 16
-  od_type stored;
-  vstore_half_rte(value, 0, (half *)&stored);
-  return stored;
+  return od_to_half(value);
 #elif OD_IS_QUANTIZED
   return (od_type)(int)rint(fmin(fmax(value, (float)OD_LOWEST), (float)OD_HIGHEST));
 #elif OD_IS_BOOL
@@ -116,6 +141,11 @@ typedef struct {
   } axes[OD_VIEW_AXES];
 } od_view;
 
+OD_INLINE ulong od_divide(ulong number, ulong extent, ulong reciprocal) {
+  const ulong quotient = mul_hi(number, reciprocal);
+  return quotient + (number - quotient * extent >= extent);
+}
+
 /* Where the element at a row-major position lies. */
 OD_INLINE long od_offset(const od_view *view, ulong position) {
   long offset = view->offset;
@@ -123,8 +153,7 @@ OD_INLINE long od_offset(const od_view *view, ulong position) {
   for (int axis = 0; axis < OD_VIEW_AXES; axis++) {
     if (axis + 1 == view->rank) return offset + (long)position * view->axes[axis].stride;
     const ulong extent = view->axes[axis].extent;
-    ulong quotient = mul_hi(position, view->axes[axis].reciprocal);
-    quotient += position - quotient * extent >= extent;
+    const ulong quotient = od_divide(position, extent, view->axes[axis].reciprocal);
     offset += (long)(position - quotient * extent) * view->axes[axis].stride;
     position = quotient;
   }
@@ -133,37 +162,60 @@ OD_INLINE long od_offset(const od_view *view, ulong position) {
 
 /* Sixteen bytes of elements: the size at which loads and stores reach memory speed. */
 #define OD_CHUNK_LANES (128 / OD_BITS)
-typedef union {
-  uint4 bits;
-  od_type lanes[OD_CHUNK_LANES];
-} od_chunk;
+typedef uint4 od_chunk;
+
+/* Lanes move in and out by whole words. Through a union, bytes took half as long again on an H200.
+ */
+OD_INLINE od_type od_lane(od_chunk chunk, int lane) {
+  const uint words[4] = {chunk.x, chunk.y, chunk.z, chunk.w};
+#if OD_BITS == 64
+  return od_as_type((uint2)(words[2 * lane], words[2 * lane + 1]));
+#else
+  return od_as_type((od_unsigned)(words[lane * OD_BITS / 32] >> lane * OD_BITS % 32));
+#endif
+}
+
+OD_INLINE od_chunk od_chunk_of(const od_type *lanes) {
+#if OD_BITS == 8
+#define OD_WORD(n) \
+  as_uint(         \
+      (OD_PASTE(OD_TYPE, 4))(lanes[4 * n], lanes[4 * n + 1], lanes[4 * n + 2], lanes[4 * n + 3]))
+#elif OD_BITS == 16
+#define OD_WORD(n) as_uint((OD_PASTE(OD_TYPE, 2))(lanes[2 * n], lanes[2 * n + 1]))
+#elif OD_BITS == 32
+#define OD_WORD(n) as_uint(lanes[n])
+#else
+#define OD_WORD(n) (uint)(as_ulong(lanes[n / 2]) >> n % 2 * 32)
+#endif
+  return (od_chunk)(OD_WORD(0), OD_WORD(1), OD_WORD(2), OD_WORD(3));
+}
 
 /* vload16 and its like assume no alignment, and ran at a quarter of the speed on an H200. */
 OD_INLINE bool od_is_chunk(global const od_type *first, long stride) {
   return stride == 1 && (size_t)first % sizeof(od_chunk) == 0;
 }
 
-OD_INLINE uint4 od_load_chunk(global const od_type *first, long stride) {
-  if (od_is_chunk(first, stride)) return *(global const uint4 *)first;
-  od_chunk chunk;
-  const od_type head = *first;
+OD_INLINE od_chunk od_load_chunk(global const od_type *first, long stride) {
+  if (od_is_chunk(first, stride)) return *(global const od_chunk *)first;
+  od_type lanes[OD_CHUNK_LANES];
+  if (stride == 0) {
+    const od_type repeated = *first;
 #pragma unroll
-  for (int lane = 0; lane < OD_CHUNK_LANES; lane++) chunk.lanes[lane] = head;
-  if (stride) {
-#pragma unroll
-    for (int lane = 1; lane < OD_CHUNK_LANES; lane++) chunk.lanes[lane] = first[lane * stride];
+    for (int lane = 0; lane < OD_CHUNK_LANES; lane++) lanes[lane] = repeated;
+    return od_chunk_of(lanes);
   }
-  return chunk.bits;
+#pragma unroll
+  for (int lane = 0; lane < OD_CHUNK_LANES; lane++) lanes[lane] = first[lane * stride];
+  return od_chunk_of(lanes);
 }
 
-OD_INLINE void od_store_chunk(global od_type *first, long stride, uint4 bits) {
+OD_INLINE void od_store_chunk(global od_type *first, long stride, od_chunk chunk) {
   if (od_is_chunk(first, stride)) {
-    *(global uint4 *)first = bits;
+    *(global od_chunk *)first = chunk;
     return;
   }
-  const od_chunk chunk = {bits};
 #pragma unroll
-  for (int lane = 0; lane < OD_CHUNK_LANES; lane++) first[lane * stride] = chunk.lanes[lane];
+  for (int lane = 0; lane < OD_CHUNK_LANES; lane++) first[lane * stride] = od_lane(chunk, lane);
 }
 
 #define OD_SCAN_SEGMENT (OD_GROUP_SIZE < 16 ? OD_GROUP_SIZE : 16)
@@ -173,7 +225,8 @@ OD_INLINE void od_store_chunk(global od_type *first, long stride, uint4 bits) {
 
 /* The sum of `value` over the work-items before this one; `total` gets that over all. The whole
  * group must call it, outside any `if` and before any `return`: PoCL 3.0 miscompiles what follows
- * a conditional barrier. Each segment has one spare slot, for its sum and against bank conflicts. */
+ * a conditional barrier. Each segment has one spare slot, for its sum and against bank conflicts.
+ */
 OD_INLINE uint od_group_scan(uint value, local uint *scratch, uint *total) {
   const uint item = get_local_id(0), segment = item / OD_SCAN_SEGMENT;
   scratch[item + segment] = value;
@@ -201,11 +254,16 @@ OD_INLINE uint od_group_scan(uint value, local uint *scratch, uint *total) {
 }
 
 /* OD_ELEMENTWISE(a, b) { return a + b; } defines a kernel by its arithmetic on one od_value of
- * each input. `params` is in scope. */
-#define OD_ELEMENTWISE(...) \
-  OD_ELEMENTWISE_(OD_FIFTH(__VA_ARGS__, 4, 3, 2, 1, ), __VA_ARGS__, od_b, od_c, od_d, )
-#define OD_FIFTH(a, b, c, d, fifth, ...) fifth
-#define OD_ELEMENTWISE_(count, a, b, c, d, ...)                                   \
-  typedef char od_elementwise_must_name_every_input[count == OD_INPUTS ? 1 : -1]; \
-  OD_INLINE od_value od_apply(od_value a, od_value b, od_value c, od_value d,     \
+ * each input. `params` is in scope. OpenCL C 1.2 has no variadic macros. */
+#define OD_APPLY(a, b, c, d)                                                  \
+  OD_INLINE od_value od_apply(od_value a, od_value b, od_value c, od_value d, \
                               const od_params *params)
+#if OD_INPUTS == 1
+#define OD_ELEMENTWISE(a) OD_APPLY(a, od_b, od_c, od_d)
+#elif OD_INPUTS == 2
+#define OD_ELEMENTWISE(a, b) OD_APPLY(a, b, od_c, od_d)
+#elif OD_INPUTS == 3
+#define OD_ELEMENTWISE(a, b, c) OD_APPLY(a, b, c, od_d)
+#elif OD_INPUTS == 4
+#define OD_ELEMENTWISE(a, b, c, d) OD_APPLY(a, b, c, d)
+#endif

@@ -1,0 +1,33 @@
+"""The launches of radix_sort.cl."""
+
+from opdock.plugin import DeviceArray, Launcher, View
+
+from .batches import UINT, Batch
+
+_SPANS_PER_COMPUTE_UNIT = 8
+_DIGIT_BITS, _SHARE = 5, 16  # as in the source
+
+
+def sort(
+    launcher: Launcher, batch: Batch, updates: View, top_digit_only: bool = False
+) -> tuple[DeviceArray, DeviceArray]:
+    """The batch's slots in stable order, and their payloads."""
+    slots, payloads, count = batch.slots, updates.array, batch.slots.size
+    rows = batch.geometry.width > 1
+    if rows or batch.start or not payloads.dense:
+        payloads = launcher.empty(count, UINT if rows else payloads.dtype)
+        launcher.launch("load_payloads", launcher.groups_for(count), batch.job, updates, payloads)
+
+    tile = _SHARE * launcher.group_size
+    span = tile * -(-count // (tile * launcher.compute_units * _SPANS_PER_COMPUTE_UNIT))
+    spans, digits = -(-count // span), 1 << _DIGIT_BITS
+    tallies = launcher.empty(digits * (spans + 1), UINT)
+    # Only skipping leaves updates in the slot past the last.
+    bits = (batch.geometry.slots - (launcher.call["out_of_range"] == "raise")).bit_length()
+    for shift in range(max(bits - _DIGIT_BITS, 0) if top_digit_only else 0, bits, _DIGIT_BITS):
+        targets = launcher.empty(count, slots.dtype), launcher.empty(count, payloads.dtype)
+        launcher.launch("count_digits", spans, slots, count, span, shift, tallies)
+        launcher.launch("accumulate_digits", digits, tallies, spans)
+        launcher.launch("reorder", spans, slots, payloads, count, span, shift, tallies, *targets)
+        slots, payloads = targets
+    return slots, payloads
