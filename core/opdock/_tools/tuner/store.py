@@ -13,6 +13,7 @@ import attrs
 import filelock
 
 from ..._base.errors import ValidationError
+from ..._base.json_file import read_json
 from ..._plans import tuning
 from ..._plans.tuning import Configuration
 from .decision import Improvement
@@ -42,12 +43,7 @@ def current_values(path: Path) -> dict[Configuration, int]:
 
 
 def _document(path: Path) -> dict[str, Any]:
-    """Of a file that `tuning.read` has accepted."""
-    data = path.read_bytes() if path.exists() else b"{}"
-    try:
-        return dict(json.loads(data))
-    except UnicodeDecodeError:
-        return dict(json.loads(data.decode("cp1252")))
+    return read_json(path, tuning.FORMAT, tuning.VERSION, "results") if path.exists() else {}
 
 
 def _replace(path: Path, text: str) -> None:
