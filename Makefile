@@ -1,0 +1,85 @@
+# Each target makes .venv and installs what it needs. `make help` lists them.
+PYTHON ?= python3
+VENV := .venv
+PY := $(VENV)/bin/python
+PYTEST := $(PY) -m pytest
+
+PLUGINS := $(wildcard plugins/*/opdock_*/__init__.py)
+PLUGIN_PATH := $(subst $() ,:,$(wildcard plugins/*))
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard core/opdock/_extension/*) \
+	core/opdock/_backends/native/include/opdock/abi.h
+C_SOURCES = $(shell find core plugins examples tests checks -name '*.[ch]' -o -name '*.cl')
+CHECKS := test-conformance test-caches test-shipping test-cross test-compilers test-pythons \
+	test-sanitize test-oclgrind test-leaks test-large
+
+.DEFAULT_GOAL := help
+.PHONY: help demo test bench lint stub clean checks $(CHECKS)
+
+help:
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
+
+demo: $(VENV)/has-demo ## Process a photograph; IMAGE=path takes your own
+	$(PY) examples/demo.py $(if $(IMAGE),"$$IMAGE")
+
+test: $(VENV)/has-test ## The tests of the core and of every plugin
+	$(PYTEST) -q -n auto --maxprocesses 8 --dist worksteal -m "not slow"
+
+bench: $(VENV)/has-bench ## Compare with NumPy, OpenCV and PyTorch; ARGS=--help for options
+	$(PY) -m benchmarks $(ARGS)
+
+lint: $(VENV)/has-lint ## ruff, mypy, clang-format, and the direction of imports
+	$(PY) -m ruff check .
+	$(PY) -m ruff format --check .
+	$(PY) -m mypy core/opdock $(dir $(PLUGINS)) examples/demo.py examples/*/opdock_*/ benchmarks
+	$(PY) -m mypy --explicit-package-bases --exclude '(test_.*|conftest)\.py' checks
+	@$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
+	PYTHONPATH=core:$(PLUGIN_PATH) $(VENV)/bin/lint-imports
+
+stub: $(VENV)/has-test ## Regenerate ops.pyi after changing a bundled operator
+	$(PY) -m opdock._tools.stub
+
+checks: $(CHECKS) ## All of the slower checks below
+
+$(CHECKS): $(VENV)/has-test
+
+test-conformance: ## The conformance kit on every kernel and type
+	$(PY) -m opdock check
+
+test-caches: ## Damaged, full and shared caches, with cold builds
+	$(PYTEST) -q -n 2 -m slow tests
+
+test-shipping: ## Wheels, and a plugin's life in a new environment
+	$(PYTEST) -q checks/shipping
+
+test-cross: ## AArch64 and pre-AVX x86-64, under QEMU
+	$(PY) -m checks.cross
+
+test-compilers: ## No warnings under GCC or Clang
+	$(PY) -m checks.compilers
+
+test-pythons: ## Python 3.11 to 3.13
+	$(PY) -m checks.pythons
+
+test-sanitize: ## AddressSanitizer, UBSan and ThreadSanitizer
+	$(PY) -m checks.sanitize
+
+test-oclgrind: ## Races and stray accesses in the OpenCL kernels
+	$(PY) -m checks.oclgrind
+
+test-leaks: ## A million calls with changing shapes
+	$(PYTEST) -q checks/test_leaks.py
+
+test-large: ## Over 2**31 elements; needs 10 GB of memory
+	$(PYTEST) -q checks/test_large.py
+
+clean: ## Remove .venv and everything built
+	rm -rf $(VENV) build dist core/opdock/*.so
+
+$(PY):
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "opdock needs Python 3.11 or later; try: make PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); exit 1; }
+
+$(VENV)/has-%: $(BUILD_INPUTS) | $(PY)
+	$(PY) -m pip install --quiet --editable ".[pocl,$*]"
+	@touch $@
