@@ -17,10 +17,6 @@ HERE = Path(__file__).parent
 HANG_SECONDS = 240
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: builds many OpenCL programs; not in `make test`")
-
-
 class Child:
     """A process in a group of its own, so that whatever it leaves behind can be ended."""
 

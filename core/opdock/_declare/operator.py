@@ -37,6 +37,11 @@ def as_dtypes(names: Iterable[_dtypes.DTypeLike] | _dtypes.DTypeLike) -> tuple[s
     return tuple(dict.fromkeys(map(_dtypes.canonical, listed)))
 
 
+def _as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
+    """Given `tuple` itself as a converter, mypy refuses every caller's argument."""
+    return tuple(items)
+
+
 @attrs.frozen
 class Operand:
     """An input. Values share the call's type; indices have any integer type, and may be a tuple."""
@@ -57,7 +62,7 @@ class Attribute:
 
     name: str
     default: Any = inspect.Parameter.empty
-    choices: tuple[Any, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    choices: tuple[Any, ...] = attrs.field(default=(), converter=_as_tuple, kw_only=True)
     convert: Callable[[Any], Any] | None = attrs.field(default=None, kw_only=True)
     """Returns the value in its normal, hashable form, or raises ValueError or TypeError."""
     from_out: Callable[[TensorInfo], Any] | None = attrs.field(default=None, kw_only=True)

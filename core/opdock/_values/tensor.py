@@ -116,7 +116,8 @@ class Tensor:
         if self._quant is None:
             raise ValidationError(f"this {self.dtype} tensor is not quantized. Use its .numpy().")
         data = self.numpy() if isinstance(self._data, DeviceArray) else self._data
-        return _map(data, _dequantize, np.dtype("float32"), self._quant)
+        real: Array = _map(data, _dequantize, np.dtype("float32"), self._quant)
+        return real
 
     def compute(self, **options: Any) -> Tensor:
         """A tensor over a Dask array, in memory; any other as it is."""

@@ -98,7 +98,7 @@ def _merge_locations(call: Call, parts: Sequence[Locations]) -> Locations:
         none = np.empty((0, call["x"].ndim), np.int64)
         found = np.concatenate([none, *(getattr(part, f"{side}_locations") for part in tied)])
         places.append(found[np.lexsort(found.T[::-1])[:limit]] if found.size else found)
-    return Locations(*values, *counts, *places)
+    return Locations(*values, counts[0], counts[1], *places)
 
 
 def _shift_locations(part: Locations, window: Window) -> Locations:

@@ -42,8 +42,10 @@ OD_INLINE void fold_one(int reduce, od_type *element, const od_type *update) {
     *element = *update;
   else if (reduce == ADD || reduce == SUB || reduce == MUL)
     od_put(element, (od_value)(reduce == ADD ? a + b : reduce == SUB ? a - b : a * b));
-  else if (OD_IS_FLOAT && __builtin_expect(!__builtin_islessgreater(a, b), 0)) /* NaNs, zeros */
+#if OD_IS_FLOAT
+  else if (__builtin_expect(!__builtin_islessgreater(a, b), 0)) /* NaNs, zeros */
     od_put(element, combine(reduce, od_splat(a), od_splat(b))[0]);
+#endif
   else
     od_put(element, reduce == MAX ? (a > b ? a : b) : (a < b ? a : b));
 }

@@ -56,7 +56,7 @@ def _resolve(geometry: Geometry, indices: Any, out_of_range: str) -> tuple[list[
     good = np.array(
         [(low <= i) & (i < size) for i, low, size in zip(given, lowest, sizes, strict=True)]
     )
-    kept = good.all(axis=0)
+    kept = np.asarray(good.all(axis=0))
     if out_of_range == "raise" and not kept.all():
         first = int(kept.argmin())
         axis = int(good[:, first].argmin())
@@ -140,7 +140,7 @@ def _restrict(call: Call, region: Window, indices: Any, updates: Array) -> dict[
     chosen = np.flatnonzero(kept)[inside]
     return {
         "indices": tuple(each[inside] for each in local),
-        "updates": _rows(geometry, updates)[(chosen, *region.slices[len(local) :])],
+        "updates": _rows(geometry, updates)[(slice(None), *region.slices[len(local) :])][chosen],
         "reduce": call["reduce"],
         "out_of_range": "skip",
         "shape": None,

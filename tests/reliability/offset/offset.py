@@ -33,6 +33,10 @@ def report(device="cpu"):
     log = logging.handlers.BufferingHandler(capacity=1000)
     logging.getLogger("opdock").addHandler(log)
     logging.getLogger("opdock").setLevel(logging.DEBUG)
+    if device != "cpu":  # so that on PoCL too programs go through the cache, as on a GPU
+        from opdock._backends.opencl import pocl
+
+        pocl.keeps_programs = lambda device: False
     od.register(sys.modules[__name__], "offset")
     x = np.arange(67, dtype=np.int32)
     with warnings.catch_warnings(record=True) as caught:

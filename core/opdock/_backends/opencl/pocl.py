@@ -57,6 +57,12 @@ def _remove_temporary_folder() -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def keeps_programs(device: Any) -> bool:
+    """PoCL has a cache of its own. Asked for a binary, it compiles every kernel a second time,
+    which more than doubles the wait for a first call."""
+    return "Portable Computing" in device.platform.name
+
+
 def _links(device: Any) -> bool:
     return "Portable Computing" in device.platform.name and bool(device.type & cl.device_type.CPU)
 

@@ -65,6 +65,8 @@ def _options(device: Any) -> bytes:
 # These use PyOpenCL's bare program class. Its wrapper keeps a second cache, which has no checksums
 # and no bound, adds an -I option, and turns NVIDIA's harmless log into a warning.
 def _build(context: Any, device: Any, text: str, label: str) -> Any:
+    if pocl.keeps_programs(device):
+        return compile_text(context, device, text, label)
     options = _options(device)
     driver = (device.platform.version, device.name, device.version, device.driver_version)
     key = f"cl-{disk_cache.digest(text, options, *driver)}"
@@ -78,11 +80,7 @@ def _build(context: Any, device: Any, text: str, label: str) -> Any:
         else:
             return program
 
-    started = time.perf_counter()
     program = compile_text(context, device, text, label)
-    settings.log.info(
-        "built %s for %s in %.1f s", label, device.name, time.perf_counter() - started
-    )
     try:
         place = program.get_info(cl.program_info.DEVICES).index(device)
         binary = program.get_info(cl.program_info.BINARIES)[place]
@@ -95,7 +93,7 @@ def _build(context: Any, device: Any, text: str, label: str) -> Any:
 
 
 def compile_text(context: Any, device: Any, text: str, label: str) -> Any:
-    program, failure = cl._cl._Program(context, text), None
+    program, failure, started = cl._cl._Program(context, text), None, time.perf_counter()
     try:
         program._build(_options(device), [device])
     except cl.Error as error:
@@ -106,6 +104,8 @@ def compile_text(context: Any, device: Any, text: str, label: str) -> Any:
         log = ""
     if failure:
         raise DeviceError(f"cannot build {label} for {device.name}:\n{log or failure}")
+    seconds = time.perf_counter() - started
+    settings.log.info("built %s for %s in %.1f s", label, device.name, seconds)
     if log:
         settings.log.info("the compiler of %s says of %s:\n%s", device.name, label, log)
     return program
