@@ -9,8 +9,11 @@ PLUGIN_PATH := $(subst $() ,:,$(wildcard plugins/*))
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard core/opdock/_extension/*) \
 	core/opdock/_backends/native/include/opdock/abi.h
 C_SOURCES = $(shell find core plugins examples tests checks -name '*.[ch]' -o -name '*.cl')
-CHECKS := test-conformance test-caches test-shipping test-cross test-compilers test-pythons \
+CHECKS := test-conformance test-processes test-shipping test-cross test-compilers test-pythons \
 	test-sanitize test-oclgrind test-leaks test-large
+
+# Many tests start an interpreter, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
 .PHONY: help demo test bench lint stub clean checks $(CHECKS)
@@ -45,7 +48,7 @@ $(CHECKS): $(VENV)/has-test
 test-conformance: ## The conformance kit on every kernel and type
 	$(PY) -m opdock check
 
-test-caches: ## Damaged, full and shared caches, with cold builds
+test-processes: ## Forks, exits, damaged caches, broken surroundings and a Dask cluster
 	$(PYTEST) -q -n 2 -m slow tests
 
 test-shipping: ## Wheels, and a plugin's life in a new environment

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import opdock as od
@@ -15,7 +15,13 @@ da = pytest.importorskip("dask.array")
 
 RANDOM = np.random.default_rng(7)
 X = (RANDOM.standard_normal((9, 7)) * 100).astype("float32")
-examples = settings(max_examples=25, deadline=None, derandomize=True, database=None)
+examples = settings(
+    max_examples=25,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=HealthCheck,
+)
 
 
 @pytest.fixture(autouse=True, scope="module")

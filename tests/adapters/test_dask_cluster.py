@@ -9,6 +9,8 @@ import pytest
 import opdock as od
 from opdock.testing import assert_same
 
+pytestmark = pytest.mark.slow
+
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 

@@ -47,6 +47,7 @@ def examine(cli, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 @needs_compiler
 def test_a_sound_machine(cli):
     outcome = cli("doctor")

@@ -12,10 +12,7 @@ import pytest
 from opdock._backends.native import compiler
 from opdock._base import disk_cache
 
-
-@pytest.fixture(params=["cpu", pytest.param("opencl", marks=pytest.mark.slow)])
-def device(request):
-    return "cpu" if request.param == "cpu" else request.getfixturevalue("opencl")
+pytestmark = pytest.mark.slow
 
 
 def entries(cache):

@@ -10,6 +10,8 @@ import pytest
 
 import opdock as od
 
+pytestmark = pytest.mark.slow
+
 X = np.arange(400_000, dtype=np.float32) + 0.5
 
 

@@ -13,6 +13,8 @@ import pytest
 
 import opdock as od
 
+pytestmark = pytest.mark.slow
+
 X = np.arange(200_000, dtype=np.float32) + 0.5
 
 

@@ -14,6 +14,8 @@ import pytest
 
 import opdock as od
 
+pytestmark = pytest.mark.slow
+
 X = np.arange(1001, dtype=np.float32) + 0.5
 
 
@@ -99,13 +101,11 @@ def test_pocl_without_a_linker_does_not_abort(apart, pocl, cache, tmp_path):
     apart(without_a_linker, pocl, **variables).wait()
 
 
-@pytest.mark.slow
 def test_pocl_works_where_only_cc_is_wrong(offset, pocl):
     assert offset(pocl, CC="no-such-compiler").report()["added"] == 1
 
 
 @pytest.mark.parametrize("state", ["read-only", "missing", "unset", "shared"])
-@pytest.mark.slow
 def test_pocl_works_without_a_home_of_its_own(offset, pocl, tmp_path, unprivileged, state):
     (home := tmp_path / "home").mkdir()
     (temporary := tmp_path / "temporary").mkdir()
@@ -121,7 +121,6 @@ def test_pocl_works_without_a_home_of_its_own(offset, pocl, tmp_path, unprivileg
     assert not list(temporary.iterdir())
 
 
-@pytest.mark.slow
 def test_a_damaged_cache_of_pyopencl(offset, opencl, tmp_path):
     variables = {"XDG_CACHE_HOME": tmp_path / "caches", "PYOPENCL_NO_CACHE": None}
     offset(opencl, **variables).wait()
@@ -177,7 +176,6 @@ def with_small_groups(device):
     assert np.array_equal(od.ops.scatter(X, indices, x, reduce="add", device=device), sums)
 
 
-@pytest.mark.slow
 def test_a_small_work_group_limit(apart, pocl):
     apart(with_small_groups, pocl, POCL_MAX_WORK_GROUP_SIZE=3).wait()
 
@@ -218,7 +216,6 @@ def test_an_allocation_that_the_system_refuses(apart):
     apart(with_little_memory, OPDOCK_NUM_THREADS=1).wait()
 
 
-@pytest.mark.slow
 def test_warnings_of_a_compiler_go_to_the_log_only(offset, sources, device):
     (sources / "offset.h").write_text('#warning "mind the gap"\n#define OFFSET 1\n')
     report = offset(device, POCL_KERNEL_CACHE=0).report()

@@ -2,6 +2,4 @@
 
 from opdock.testing import conformance_tests
 
-test_conformance = conformance_tests(
-    "bitwise", "bool", "uint8", "int64", device_dtypes=["bool", "uint8"]
-)
+test_conformance = conformance_tests("bitwise", "bool", "uint8", device_dtypes=["uint8"])

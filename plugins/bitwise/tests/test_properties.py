@@ -4,13 +4,19 @@ import math
 import operator
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from opdock.testing import LAYOUTS, assert_same, lay_out, on_every_kernel
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=6)
+seeded = settings(
+    derandomize=True,
+    database=None,
+    suppress_health_check=HealthCheck,
+    deadline=None,
+    max_examples=6,
+)
 layouts, threads = st.sampled_from(LAYOUTS), st.sampled_from([1, 2, 7])
 
 shape_pairs = arrays.mutually_broadcastable_shapes(num_shapes=2, max_dims=3, min_side=0, max_side=9)

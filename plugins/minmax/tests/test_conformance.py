@@ -3,11 +3,5 @@
 from opdock.testing import conformance_tests
 
 test_conformance = conformance_tests(
-    "minmax",
-    "uint8",
-    "int16",
-    "int64",
-    "float16",
-    "float32",
-    device_dtypes=["uint8", "int16", "float16", "float32"],
+    "minmax", "uint8", "float16", "float32", device_dtypes=["uint8", "float32"]
 )

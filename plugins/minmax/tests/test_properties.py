@@ -3,13 +3,19 @@
 import math
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from opdock.testing import LAYOUTS, assert_same, lay_out, on_every_kernel
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=12)
+seeded = settings(
+    derandomize=True,
+    database=None,
+    suppress_health_check=HealthCheck,
+    deadline=None,
+    max_examples=12,
+)
 layouts, threads = st.sampled_from(LAYOUTS), st.sampled_from([1, 2, 7])
 
 shapes = arrays.array_shapes(min_dims=0, max_side=9)

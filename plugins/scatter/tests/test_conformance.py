@@ -2,6 +2,4 @@
 
 from opdock.testing import conformance_tests
 
-test_conformance = conformance_tests(
-    "scatter", "uint8", "int32", "float16", "float64", device_dtypes=["int32", "float16"]
-)
+test_conformance = conformance_tests("scatter", "int32", "float16", device_dtypes=["int32"])

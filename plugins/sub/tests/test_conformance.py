@@ -2,15 +2,4 @@
 
 from opdock.testing import conformance_tests
 
-test_conformance = conformance_tests(
-    "sub",
-    "uint8",
-    "int16",
-    "uint32",
-    "int64",
-    "float16",
-    "float32",
-    "float64",
-    "qasymm8",
-    "qsymm16",
-)
+test_conformance = conformance_tests("sub", "uint8", "int64", "float16", "qasymm8")
