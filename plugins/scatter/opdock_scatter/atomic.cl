@@ -45,13 +45,24 @@ OD_INLINE void apply(int reduce, volatile global od_type *target, od_type value)
 }
 #endif
 
+/* `out` is the output, or a table of several copies of it, which start from a neutral value. */
 OD_KERNEL void apply_atomics(const batch job, global const slot_type *slots,
-                             global const od_type *updates, const od_view update_view,
+                             global const od_type *updates, const od_view update_view, long copies,
                              global od_type *out, const od_view out_view) {
   const long element = get_global_id(0), width = job.width;
   if (element >= job.count * width) return;
   const long item = ROWS ? element / width : element, column = element - item * width;
   if (slots[item] == job.dropped) return;
   const od_type value = updates[od_offset(&update_view, job.start * width + element)];
-  apply(job.params.reduce.i64, out + od_offset(&out_view, slots[item] * width + column), value);
+  const long row = (get_group_id(0) & (copies - 1)) * job.dropped + slots[item];
+  apply(job.params.reduce.i64, out + od_offset(&out_view, row * width + column), value);
+}
+
+/* Under SUB a copy holds minus the sum of its updates. */
+OD_KERNEL void merge_copies(const batch job, global const od_type *table, long copies,
+                            global od_type *out, const od_view out_view) {
+  const uint element = get_global_id(0), size = job.dropped * job.width;
+  const int reduce = job.params.reduce.i64 == SUB ? ADD : job.params.reduce.i64;
+  if (element < copies * size)
+    apply(reduce, out + od_offset(&out_view, element % size), table[element]);
 }

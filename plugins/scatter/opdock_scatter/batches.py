@@ -24,40 +24,53 @@ class Batch(NamedTuple):
     job: bytes
     """The `batch` structure of slots.cl."""
     slots: DeviceArray
+    fault: DeviceArray
+    """The place of the first bad index, unless those are skipped."""
 
 
-Strategy = Callable[[Launcher, Batch, View, View], None]
-"""Applies a batch, given all the updates, broadcast, and the output."""
+Finish = Callable[[], None]
+Strategy = Callable[[Launcher, Batch, View, View], Finish]
+"""Given all the updates, broadcast, and the output, it queues the work on a batch that leaves the
+output alone, and returns the rest."""
 
 
 def _slot_type(geometry: Geometry) -> np.dtype[Any]:
     return UINT if geometry.slots < 2**32 else np.dtype("uint64")
 
 
+def stages_runs(call: Call) -> bool:
+    """A CPU gains nothing from local memory, and PoCL 5.0 crashes as it compiles that kernel."""
+    return call.device.kind != "cpu"
+
+
 def defines(call: Call) -> dict[str, int | str]:
     geometry = of_call(call)
     slot_type = "uint" if _slot_type(geometry) == UINT else "ulong"
-    return {"SLOT_TYPE": slot_type, "ROWS": geometry.width > 1}
+    return {"SLOT_TYPE": slot_type, "ROWS": geometry.width > 1, "STAGES_RUNS": stages_runs(call)}
 
 
 def _resolve(launcher: Launcher, axes: list[DeviceArray], start: int) -> Batch:
-    """Raises for a bad index. Its place is all that ever crosses to the host."""
-    geometry, checked = of_call(launcher.call), launcher.call["out_of_range"] == "raise"
+    geometry = of_call(launcher.call)
     count = min(_BATCH_SIZE, geometry.count - start)
     job = struct.pack("=4q", start, count, geometry.width, geometry.slots) + launcher.params
     slots, fault = launcher.empty(count, _slot_type(geometry)), launcher.empty((), UINT)
-    if checked:
+    if launcher.call["out_of_range"] == "raise":
         launcher.fill(fault, _NO_FAULT)
     for axis, (index, size) in enumerate(zip(axes, geometry.addressed, strict=True)):
         code = index.dtype.itemsize * (-1 if index.dtype.kind == "i" else 1)
         groups = launcher.groups_for(-(-count // TURNS))
         launcher.launch("resolve_axis", groups, job, View(index), code, axis, size, slots, fault)
-    if checked and (place := int(fault.numpy())) != _NO_FAULT:
+    return Batch(geometry, start, job, slots, fault)
+
+
+def _check(batch: Batch, axes: list[DeviceArray]) -> None:
+    """Raises for a bad index. Its place is all that ever crosses to the host."""
+    geometry, start = batch.geometry, batch.start
+    if (place := int(batch.fault.numpy())) != _NO_FAULT:
         position = tuple(map(int, np.unravel_index(start + place, geometry.batch)))
         for axis, (index, size) in enumerate(zip(axes, geometry.addressed, strict=True)):
             if not -size <= (value := int(index[position].numpy())) < size:
                 raise IndexOutOfRangeError("scatter", value, position, axis, size)
-    return Batch(geometry, start, job, slots)
 
 
 def run(
@@ -68,18 +81,23 @@ def run(
     updates: DeviceArray,
     out: DeviceArray,
 ) -> None:
-    """Checks every index before it touches `out`."""
+    """Checks every index before it touches `out`. The check waits for the device, so all the
+    work that can be is queued before it."""
     geometry = of_call(launcher.call)
     axes = [each.broadcast_to(geometry.batch) for each in geometry.per_axis(indices)]
     starts = range(0, geometry.count, _BATCH_SIZE)
+    views = View(updates.broadcast_to(geometry.batch + geometry.row)), View(out)
     first = _resolve(launcher, axes, 0) if starts else None
-    for start in starts[1:] if launcher.call["out_of_range"] == "raise" else ():
-        _resolve(launcher, axes, start)
+    finish = strategy(launcher, first, *views) if first and out.size else None
+    if first and launcher.call["out_of_range"] == "raise":
+        _check(first, axes)
+        for start in starts[1:]:
+            _check(_resolve(launcher, axes, start), axes)
     if src is None:
         launcher.fill(out, 0)
     else:
         launcher.copy(src, out)
-    spread = View(updates.broadcast_to(geometry.batch + geometry.row))
-    for start in starts if out.size else ():
-        batch = first if first and start == 0 else _resolve(launcher, axes, start)
-        strategy(launcher, batch, spread, View(out))
+    if finish:
+        finish()
+        for start in starts[1:]:
+            strategy(launcher, _resolve(launcher, axes, start), *views)()

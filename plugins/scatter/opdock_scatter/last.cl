@@ -4,8 +4,6 @@
 
 #include "radix_sort.cl"
 
-/* Where slots are few, groups spread over several copies of the table, so that their atomics do
- * not queue for the same words. */
 OD_KERNEL void claim_slots(const batch job, global const slot_type *slots, long copies,
                            global uint *table) {
   const long item = get_global_id(0), copy = get_group_id(0) & (copies - 1);

@@ -1,8 +1,12 @@
 """How each OpenCL strategy applies a batch."""
 
+from functools import partial
+
+import numpy as np
+
 from opdock.plugin import Launcher, View
 
-from .batches import TURNS, UINT, Batch
+from .batches import TURNS, UINT, Batch, Finish, stages_runs
 from .sorting import sort
 
 # Atomics stop queueing once they spread over about this many words.
@@ -14,15 +18,37 @@ _CHUNK_BYTES = 16
 _WINDOW, _LONG_RUN = 8, 256  # as in sorted.cl
 
 
-def by_atomics(launcher: Launcher, batch: Batch, updates: View, out: View) -> None:
+def _copies(batch: Batch, out: View) -> int:
+    """Where slots are few, groups spread over copies of a table, so that their atomics do not
+    queue for the same words. A power of two."""
+    affordable = min(_UNCROWDED_WORDS, batch.slots.size // 16) // out.array.size
+    return 1 << max(min(affordable, _MAX_TABLE_COPIES).bit_length() - 1, 0)
+
+
+def _neutral(reduce: str, dtype: np.dtype[np.number]) -> float:
+    lowest, highest = (
+        (-np.inf, np.inf)
+        if dtype.kind == "f"
+        else (np.iinfo(dtype.name).min, np.iinfo(dtype.name).max)
+    )
+    return {"max": lowest, "min": highest}.get(reduce, 0)
+
+
+def by_atomics(launcher: Launcher, batch: Batch, updates: View, out: View) -> Finish:
     groups = launcher.groups_for(batch.slots.size * batch.geometry.width)
-    launcher.launch("apply_atomics", groups, batch.job, batch.slots, updates, out)
+    apply = partial(launcher.launch, "apply_atomics", groups, batch.job, batch.slots, updates)
+    if (copies := _copies(batch, out)) == 1:
+        return partial(apply, copies, out)
+    table = launcher.empty(copies * out.array.size, out.array.dtype)
+    launcher.fill(table, _neutral(launcher.call["reduce"], table.dtype))
+    apply(copies, View(table))
+    groups = launcher.groups_for(table.size)
+    return partial(launcher.launch, "merge_copies", groups, batch.job, table, copies, out)
 
 
-def by_last_update(launcher: Launcher, batch: Batch, updates: View, out: View) -> None:
-    geometry, start, job, slots = batch
-    affordable = min(_UNCROWDED_WORDS, slots.size // 16) // out.array.size
-    copies = 1 << max(min(affordable, _MAX_TABLE_COPIES).bit_length() - 1, 0)
+def by_last_update(launcher: Launcher, batch: Batch, updates: View, out: View) -> Finish:
+    geometry, start, job, slots, _ = batch
+    copies = _copies(batch, out)
     table = launcher.empty(copies * geometry.slots, UINT)
     launcher.fill(table, 0)
     if geometry.width == 1 and geometry.slots > _CACHED_SLOTS:
@@ -30,10 +56,10 @@ def by_last_update(launcher: Launcher, batch: Batch, updates: View, out: View) -
         start, updates = 0, View(values)
     launcher.launch("claim_slots", launcher.groups_for(slots.size), job, slots, copies, table)
     groups = launcher.groups_for(-(-out.array.size // TURNS))
-    launcher.launch("apply_claims", groups, job, table, copies, start, updates, out)
+    return partial(launcher.launch, "apply_claims", groups, job, table, copies, start, updates, out)
 
 
-def by_sorting(launcher: Launcher, batch: Batch, updates: View, out: View) -> None:
+def by_sorting(launcher: Launcher, batch: Batch, updates: View, out: View) -> Finish:
     runs = batch.job, *sort(launcher, batch, updates)
     count, width = batch.slots.size, batch.geometry.width
     windows = -(-count // _WINDOW)
@@ -41,10 +67,14 @@ def by_sorting(launcher: Launcher, batch: Batch, updates: View, out: View) -> No
         chunk = _CHUNK_BYTES // out.array.dtype.itemsize
         lanes = 1 if width % chunk else chunk
         groups = launcher.groups_for(windows * (width // lanes))
-        launcher.launch("fold_rows", groups, *runs, lanes, updates, out)
-        return
-    most = min(count // (_LONG_RUN + 1), batch.geometry.slots)
+        return partial(launcher.launch, "fold_rows", groups, *runs, lanes, updates, out)
+    most = min(count // (_LONG_RUN + 1), batch.geometry.slots) * stages_runs(launcher.call)
     long_runs = launcher.empty(1 + most, UINT)
     launcher.fill(long_runs, 0)
-    launcher.launch("fold_runs", launcher.groups_for(windows), *runs, out, long_runs)
-    launcher.launch("fold_long_runs", most, *runs, out, long_runs)
+
+    def fold() -> None:
+        launcher.launch("fold_runs", launcher.groups_for(windows), *runs, out, long_runs)
+        if most:
+            launcher.launch("fold_long_runs", most, *runs, out, long_runs)
+
+    return fold

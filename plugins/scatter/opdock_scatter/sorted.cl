@@ -75,7 +75,7 @@ OD_KERNEL void fold_rows(const batch job, global const slot_type *slots, global 
 
 #else
 
-/* A run longer than this is left to fold_long_runs; _LONG_RUN in launches.py. */
+/* With STAGES_RUNS, a run longer than this is left to fold_long_runs; _LONG_RUN in launches.py. */
 #define LONG_RUN 256
 
 /* `long_runs` starts as a zero, and ends as a count followed by that many heads. */
@@ -88,7 +88,7 @@ OD_KERNEL void fold_runs(const batch job, global const slot_type *slots,
   for (uint item = first_head(slots, first, end); item < end && slots[item] != dropped;) {
     const slot_type slot = slots[item];
     uint after = item + 1;
-    if (after < count && slots[after] == slot && item + LONG_RUN < count &&
+    if (STAGES_RUNS && after < count && slots[after] == slot && item + LONG_RUN < count &&
         slots[item + LONG_RUN] == slot) {
       long_runs[1 + atomic_inc(long_runs)] = item;
       return;
@@ -101,6 +101,8 @@ OD_KERNEL void fold_runs(const batch job, global const slot_type *slots,
     item = after;
   }
 }
+
+#if STAGES_RUNS
 
 OD_INLINE od_type fold_staged(int reduce, od_type total, local const od_type *staged, uint length) {
   uint item = 0;
@@ -147,8 +149,8 @@ OD_KERNEL void fold_long_runs(const batch job, global const slot_type *slots,
                             : fold_staged(reduce, total, staged, length);
     barrier(CLK_LOCAL_MEM_FENCE);
   }
-  barrier(CLK_LOCAL_MEM_FENCE); /* PoCL 3.0 needs one between the loop's and the branch below */
   if (has_run && get_local_id(0) == 0) *target = total;
 }
 
+#endif
 #endif

@@ -71,7 +71,7 @@ def session_of(device: Device) -> Session:
                 raise DeviceError(f'{device} ({device.model}) is big-endian; use device="cpu".')
             try:
                 context = in_default_float_mode(cl.Context, [handles()[device]])
-                _sessions[device] = Session(device, cl.CommandQueue(context))
+                _sessions[device] = Session(device, cl.CommandQueue(context), device.kind == "gpu")
             except cl.Error as error:
                 raise DeviceError(f"cannot open {device} ({device.model}): {error}") from None
         return _sessions[device]

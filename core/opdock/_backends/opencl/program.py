@@ -13,6 +13,7 @@ from ..._base import disk_cache, settings
 from ..._base.errors import DeviceError
 from ..._base.locks import ForkSafeLock
 from . import pocl
+from .program_text import restore_lines
 
 
 class Program:
@@ -102,6 +103,7 @@ def compile_text(context: Any, device: Any, text: str, label: str) -> Any:
         log = program.get_build_info(device, cl.program_build_info.LOG).strip()
     except cl.Error:
         log = ""
+    log = restore_lines(log, text)
     if failure:
         raise DeviceError(f"cannot build {label} for {device.name}:\n{log or failure}")
     seconds = time.perf_counter() - started

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from pathlib import Path
 
 from ..._values import dtypes
@@ -34,6 +35,18 @@ def program_text(
         _core_source("elementwise.cl") if inputs else "",
     ]
     return "".join(parts)
+
+
+def restore_lines(log: str, text: str) -> str:
+    """NVIDIA's compiler ignores #line. Turn the lines in its log into those of the sources."""
+
+    def place(match: re.Match[str]) -> str:
+        for distance, line in enumerate(reversed(text.split("\n")[: int(match[1]) - 1])):
+            if mark := re.fullmatch(r'#line (\d+) "(.*)"', line):
+                return f"{mark[2]}:{int(mark[1]) + distance}"
+        return match[0]
+
+    return re.sub(r"<kernel>:(\d+)", place, log)
 
 
 @functools.cache
