@@ -13,8 +13,7 @@ from opdock._tools.timing import Batch, Race, batch_of
 from . import checking
 from .cases.case import OPDOCK, PYTORCH, Case, Idiom
 from .libraries import Libraries, Namespace, set_deterministic
-
-Record = dict[str, Any]
+from .targets import Record
 
 BATCH_SECONDS = 0.003
 # A peer whose best time is this many times the leading peer's cannot win, and gets no more rounds.

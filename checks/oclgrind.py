@@ -19,7 +19,7 @@ from . import staging, workload
 
 DEVICE = "gpu"  # as which the simulator describes itself
 # One of each width and of each way to compute.
-DTYPES = ("bool", "uint8", "int16", "int32", "uint64", "float16", "float64", "qasymm8")
+DTYPES = ("bool", "uint8", "int16", "int32", "uint64", "float16", "float32", "float64", "qasymm8")
 # Small groups keep the simulation short, and still give these shapes several groups each.
 OPTIONS: tuple[str, ...] = (
     "--data-races",

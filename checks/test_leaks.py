@@ -28,9 +28,15 @@ class MallocInfo(ctypes.Structure):
     _fields_ = tuple((f"field{number}", ctypes.c_size_t) for number in range(10))
 
 
+def drop_plans():
+    od.register(type("Nothing", (), {"OPDOCK_API": 1}), "nothing")
+    od.unregister("nothing")
+    gc.collect()
+
+
 def in_use():
     """Bytes from malloc, and Python's small blocks."""
-    gc.collect()
+    drop_plans()
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = MallocInfo
     info = mallinfo()
@@ -88,11 +94,10 @@ def test_host_memory_and_references(device):
     malloc_bytes, blocks = in_use() - before
     references = np.array(list(map(sys.getrefcount, shared))) - counts
     print(f"{shapes * calls:,} calls: {malloc_bytes:+,} bytes, {blocks:+,} blocks, {references}")
-    # The caches hold a varying number of plans. One block or reference lost by every call of one
-    # kind would be several times these bounds on the CPU.
-    assert malloc_bytes < 2 << 20
-    assert blocks < 25_000
-    assert abs(references).max() < 5000
+    # One block or reference lost for each shape would be twice these bounds.
+    assert malloc_bytes < 1 << 20
+    assert blocks < shapes / 2
+    assert abs(references).max() < shapes / 2
 
 
 def test_nothing_keeps_operands_or_results_alive(device):
@@ -113,9 +118,7 @@ def test_device_buffers(device):
 
     def buffers_after(shapes):
         caller.call(shapes, 20)
-        od.register(type("Nothing", (), {"OPDOCK_API": 1}), "nothing")  # drops the cached plans
-        od.unregister("nothing")
-        gc.collect()
+        drop_plans()
         return pool.active_blocks, pool.active_bytes
 
     assert buffers_after(5) == buffers_after(300)

@@ -9,12 +9,10 @@ import attrs
 import numpy as np
 
 from .. import data
+from ..targets import SMALL
 from .case import NUMPY, OPDOCK, OPENCV, PYTORCH, Case, Idiom, Scale
 
 Shape = tuple[int, ...]
-
-SMALL_CALL = 1 << 10
-"""Up to this size `plan.run` is timed too."""
 
 
 @attrs.frozen
@@ -88,6 +86,7 @@ _QUANTIZED = [
 ROWS = [
     _sub("float32", "float32", _SUB),
     _sub("float16", "float16", _SUB),
+    _sub("float64", "float64", _SUB),
     _sub("int32 wrap", "int32", _alike("subtract", None, "sub")),  # OpenCV saturates
     _sub(
         "uint8 saturate",
@@ -105,6 +104,7 @@ ROWS = [
         tolerance=1,
     ),
     Row("floor float32", "float32", "floor", _alike("floor", None, "floor", "a"), "a"),
+    Row("floor float16", "float16", "floor", _alike("floor", None, "floor", "a"), "a"),
     _bitwise("and"),
     _bitwise("or"),
     _bitwise("xor"),
@@ -193,7 +193,7 @@ def _cases_of(row: Row, scale: Scale) -> Iterator[Case]:
 
     arguments = f"{row.inputs}, {row.attributes}out=out"
     idioms = [Idiom(OPDOCK, f"od.ops.{row.op}({arguments})", row.own_setup), *row.peers]
-    if scale.size <= SMALL_CALL:
+    if scale.size <= SMALL:
         setup = f"{row.own_setup}\nplan = od.configure('{row.op}', {arguments})"
         idioms.append(Idiom(OPDOCK, f"plan.run({row.inputs}, out=out)", setup, aside="plan.run"))
     streams = 3 if row.inputs == "a, b" and row.operand == "full" else 2

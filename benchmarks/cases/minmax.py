@@ -18,6 +18,7 @@ _VALUES = (
     Idiom(PYTORCH, "low, high = torch.aminmax(x); low.item(), high.item()"),
     Idiom(PYTORCH, "torch.stack((x.amin(), x.amax())).tolist()"),
 )
+_WITHOUT_OPENCV = tuple(idiom for idiom in _VALUES if idiom.library != OPENCV)  # it has no float16
 
 _EACH = "(low, high, *[{} for value in (low, high)])"
 _FLAT = _EACH.format("np.stack(np.divmod(np.flatnonzero(x == value), x.shape[1]), 1)")
@@ -50,6 +51,8 @@ Maker = Callable[[str, tuple[int, int]], Array]
 
 ROWS: list[tuple[str, str, Maker, tuple[Idiom, ...]]] = [
     ("minmax float32", "float32", data.noise, _VALUES),
+    ("minmax float16", "float16", data.noise, _WITHOUT_OPENCV),
+    ("minmax int16", "int16", data.noise, _VALUES),
     ("minmax uint8", "uint8", data.noise, _VALUES),
     ("locations float32", "float32", data.noise, _LOCATIONS),
     ("locations uint8", "uint8", _two_extremes, _LOCATIONS),

@@ -97,10 +97,9 @@ def cases(scale: Scale) -> Iterator[Case]:
     count = scale.size // 4 if on_device else min(scale.size, 4 << 20)
     few, many, huge = min(1 << 10, count // 16), min(1 << 20, count // 4), 4 * count
     for kind in ("add", "update", "max", "histogram"):
-        yield _case(kind, count, (few,), False, on_device)
-        yield from _and_on_a_copy(_case(kind, count, (many,), False, on_device))
+        for size, skewed in [(few, False), (many, False), (many, True)]:
+            yield from _and_on_a_copy(_case(kind, count, (size,), skewed, on_device))
         yield _case(kind, count, (huge,), False, on_device)
-        yield _case(kind, count, (many,), True, on_device)
     rows = scale.size // _ROW_LENGTH
     shape = (max(1, min(100_000, rows * 50_000 >> 18)), _ROW_LENGTH)
     for kind in ("add rows", "update rows"):

@@ -25,6 +25,7 @@ class Runner:
         out_shape: tuple[int, ...],
         in_place: int,
         min_workload: int,
+        max_result_bytes: int,
         any_layout: bool,
         finish: Callable[..., Any] | None,
         fail: Callable[..., Any],

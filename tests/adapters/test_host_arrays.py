@@ -76,7 +76,7 @@ def test_pillow_images():
     image = Image.fromarray(pixels)
     expected = np.maximum(pixels, [9, 8, 7]) - [9, 8, 7]
     assert_same(od.ops.sub(image, [9, 8, 7], policy="saturate"), expected.astype("uint8"))
-    with pytest.raises(od.ValidationError, match="out: it is read-only"):
+    with pytest.raises(od.ValidationError, match=r"out: .*Image.fromarray"):
         od.ops.sub(pixels, 1, out=image)
     assert_same(np.asarray(image), pixels)
 

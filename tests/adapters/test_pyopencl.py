@@ -1,4 +1,5 @@
 import gc
+import sys
 import threading
 
 import numpy as np
@@ -296,11 +297,12 @@ def test_old_queues_are_let_go_but_not_under_a_tensor(context):
     x = cl_array.to_device(first, X)
     tensor = od.Tensor(x)
     od.ops.floor(cl_array.to_device(second, X)).get()
-    held = second.reference_count
+    held = sys.getrefcount(second)
     for _ in range(20):
         od.ops.floor(cl_array.to_device(new_queue(context), X)).get()
     gc.collect()
-    assert second.reference_count < held
+    left = sys.getrefcount(second)
+    assert left < held
     assert not od.ops.sub(tensor, od.Tensor(x)).numpy().any()
 
 

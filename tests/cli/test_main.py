@@ -100,7 +100,7 @@ def test_a_noisy_broken_plugin_gives_one_plain_warning_and_clean_json(cli_proces
     noise, warning = outcome.err.splitlines()
     assert noise == "loading"
     assert warning.startswith("opdock: warning: the plugin guest (opdock-guest) is set aside")
-    assert warning.endswith(r"[bold]\x1b[2J second line")
+    assert warning.endswith(r"[bold]\x1b[2J second line (opdock_guest.py, line 2)")
 
 
 def test_tables_keep_text_as_text(capsys):

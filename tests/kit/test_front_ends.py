@@ -58,7 +58,7 @@ def test_a_crash_exits_with_1_after_the_report(add_fault, capsys):
     add_fault("crash")
     status, out, _ = opdock(capsys, "faulty", "--device", "cpu")
     assert status == 1
-    for part in ("FAILED lengths (float32)", "crashed", "x = np.array([", "FAILED: 1 of 1 kernels"):
+    for part in ("FAILED lengths (float32)", "crashed", "x = np.array([", "FAILED: 1 of 1 kernel."):
         assert part in out
 
 

@@ -1,6 +1,7 @@
 """Whatever the state of the kernel cache, results are right and only intact, trusted code loads."""
 
 import os
+import resource
 import shlex
 import shutil
 import signal
@@ -43,6 +44,42 @@ def test_eight_processes_start_together_on_an_empty_cache(offset, cache, device,
     served(offset(device, POCL_CACHE_DIR=driver_cache), built=False)
 
 
+def test_eight_processes_start_together_on_the_drivers_empty_cache(offset, pocl, tmp_path):
+    children = [offset(pocl, POCL_CACHE_DIR=tmp_path / "pocl", AS_IT_IS=1) for _ in range(8)]
+    assert [child.report()["added"] for child in children] == [1] * 8
+
+
+def test_an_emptied_program_of_pocls_names_the_folder(offset, pocl, tmp_path):
+    options = {"POCL_CACHE_DIR": tmp_path / "pocl", "AS_IT_IS": 1}
+    offset(pocl, **options).report()
+    for program in tmp_path.glob("pocl/**/program.bc"):
+        program.write_bytes(b"")
+    assert f"delete {tmp_path / 'pocl'}" in offset(pocl, **options).wait(1).errors
+
+
+def killed_while_storing(sources):
+    import sys
+
+    sys.path.insert(0, sources)
+    import offset
+
+    def die_at_the_rename(event, arguments):
+        if event == "os.rename" and "partial" in str(arguments[0]):
+            os.truncate(arguments[0], 999)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(die_at_the_rename)
+    offset.report()
+
+
+def test_a_process_that_is_killed_as_it_stores_leaves_nothing_to_load(
+    offset, apart, sources, cache
+):
+    apart(killed_while_storing, sources, OPDOCK_CACHE_DIR=cache).wait(-signal.SIGKILL)
+    assert [entry.stat().st_size for entry in entries(cache)] == [999]
+    served(offset(), built=True)
+
+
 def test_a_damaged_entry_is_rebuilt_and_never_loaded(offset, cache, device):
     damages = [
         lambda data: data[: len(data) // 2],
@@ -74,8 +111,6 @@ def test_a_build_that_is_killed_half_way_leaves_nothing_to_load(offset, cache, t
         'if [ "$DIE" ] && grep -q OFFSET unit.c; then truncate -s 999 unit.so; kill -9 $PPID; fi',
     )
     offset(CC=cc, DIE=1, TMPDIR=tmp_path).wait(-signal.SIGKILL)
-    (cache / "kernels").mkdir(parents=True, exist_ok=True)
-    (cache / "kernels" / f"partial-{'0' * 16}").write_bytes(b"\x7fELF")
     served(offset(CC=cc), built=True)
 
 
@@ -156,6 +191,29 @@ def test_a_full_disk(offset, cache):
         pytest.skip("this process cannot mount a small file system")
     (warning,) = served(offset(under=[*under, mount, cache]), built=True)["warnings"]
     assert "No space left" in warning
+
+
+def test_a_write_that_fails_half_way_leaves_nothing(cache, monkeypatch):
+    """As on a full disk, but for a process that cannot mount one."""
+    monkeypatch.setenv("OPDOCK_CACHE_DIR", str(cache))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.warns(RuntimeWarning, match="too large"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 24, limits[1]))
+        try:
+            assert disk_cache.store("c-large", bytes(1 << 25)) is None
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not entries(cache)
+
+
+def test_a_compiler_that_recovers_is_used_again(tmp_path, monkeypatch):
+    cc = script(tmp_path / "cc", '[ -z "$BROKEN" ] || exit 1', f'exec {compiler.find()} "$@"')
+    monkeypatch.setenv("CC", str(cc))
+    monkeypatch.setenv("BROKEN", "yes")
+    assert "does not work" in compiler.fault(probe=True)
+    monkeypatch.delenv("BROKEN")
+    monkeypatch.setattr(compiler, "_FAULT_SECONDS", 0)
+    assert compiler.fault(probe=True) is None
 
 
 @pytest.mark.parametrize("exposure", ["folder", "parent", "owner"])

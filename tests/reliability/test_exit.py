@@ -1,6 +1,8 @@
 """Ctrl-C and the end of the interpreter leave nothing stuck."""
 
+import atexit
 import os
+import queue
 import signal
 import threading
 import time
@@ -22,13 +24,18 @@ def keep_calling(x):
 
 def interrupted(device):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    x = od.Tensor(X).to(device)
+    x = od.Tensor(X if device == "cpu" else X[:99]).to(device)
     od.ops.floor(x).numpy()
-    for delay in range(10):
+    for delay in range(300):
         with pytest.raises(KeyboardInterrupt):
-            threading.Timer(delay * 0.003, os.kill, [os.getpid(), signal.SIGINT]).start()
+            threading.Timer(delay % 10 * 0.0003, os.kill, [os.getpid(), signal.SIGINT]).start()
             keep_calling(x)
-        assert np.array_equal(od.ops.floor(x).numpy(), X - 0.5)
+    # Locks are re-entrant, so only another thread finds one that was left held.
+    results = []
+    other = threading.Thread(target=lambda: results.append(od.ops.floor(x).numpy()), daemon=True)
+    other.start()
+    other.join(60)
+    assert np.array_equal(results, [X[: x.shape[0]] - 0.5])
     threading.Timer(0.01, os.kill, [os.getpid(), signal.SIGINT]).start()
     keep_calling(x)
 
@@ -85,3 +92,21 @@ def leave_work_queued(device):
 
 def test_exit_while_the_driver_still_compiles_and_runs(apart, opencl, tmp_path):
     assert apart(leave_work_queued, opencl, POCL_CACHE_DIR=tmp_path).wait().errors == ""
+
+
+def draining(device):
+    jobs = queue.Queue()
+
+    def work():
+        while True:
+            print(od.ops.floor(jobs.get(), device=device)[0], flush=True)
+            jobs.task_done()
+
+    atexit.register(jobs.join)
+    atexit.register(jobs.put, X[7:])
+    od.ops.floor(X, device=device)
+    threading.Thread(target=work, daemon=True).start()
+
+
+def test_a_programs_exit_handler_can_still_use_its_threads(apart, device):
+    assert apart(draining, device).wait().output == "7.0\n"

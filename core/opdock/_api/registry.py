@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Mapping
 from operator import methodcaller
 from types import ModuleType
@@ -162,6 +163,12 @@ class Registry:
     def plugins(self) -> list[Plugin]:
         """Every plugin that was found, and what became of it."""
         return sorted(self._planner.catalog.outcomes.values(), key=lambda plugin: plugin.name)
+
+    def _rehearse(self) -> None:
+        """Plan each operator's typical call, which sets aside the plugins whose hooks raise."""
+        for operator in self.operators():
+            with contextlib.suppress(Error):
+                self.which(operator.name, operator.dtypes[0])
 
     def operators(self) -> list[Operator]:
         """The operators of the loaded plugins, by name."""

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import attrs
 import numpy as np
 
-from .._base.errors import PluginError
+from .._base.errors import Error, PluginError, describe_exception
 from .._declare.call import Call, flatten, regroup
 from .._declare.kernel import Kernel, KernelOptions, Runner, declare
 from .._declare.operator import Operator
@@ -39,24 +39,39 @@ class Function:
     def unbuildable(self, device: Device, probe: bool) -> str | None:
         return None
 
+    def rehearse(self, call: Call) -> None:
+        pass
+
     def default_tuning(self, call: Call) -> None:
         return None
 
     def build(self, operator: Operator, call: Call, tuned: int | None) -> Runner:
         infos = [info for _, info in flatten(call.inputs)]
+        own = self.function is operator.reference
+        label = (
+            f"the reference of {call.op}, from the plugin {operator.plugin},"
+            if own
+            else f"{call.op}: a NumPy kernel from the module {self.function.__module__}"
+        )
 
         def run(*operands: Any) -> Any:
             *inputs, out = operands
             grouped = regroup(call, map(_present, inputs, infos))
-            with np.errstate(all="ignore"):
-                result = in_default_float_mode(self.function, *grouped.values(), **call.attributes)
+            try:
+                with arrays.computing():
+                    values = grouped.values()
+                    result = in_default_float_mode(self.function, *values, **call.attributes)
+            except (Error, Warning):
+                raise
+            except Exception as error:
+                raise PluginError(f"{label} raised {describe_exception(error)}") from error
             if call.out is None:
                 return result
             result = np.asarray(result)
             if (result.shape, result.dtype) != (call.out.shape, call.out.storage):
                 raise PluginError(
-                    f"{call.op} of the plugin {operator.plugin}: {self.function!r} returned "
-                    f"{result.dtype} {result.shape}, but the operator infers {call.out}."
+                    f"{label} returned {result.dtype} {result.shape}, but the operator infers "
+                    f"{call.out}. Cast or reshape its result."
                 )
             out = arrays.allocate(result.shape, result.dtype) if out is None else out
             np.copyto(out, result)

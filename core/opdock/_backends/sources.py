@@ -22,7 +22,7 @@ Defines: TypeAlias = Mapping[str, int | float | str]
 Params: TypeAlias = Mapping[str, Callable[[Call], Any]]
 
 LOCAL_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)".*$', re.MULTILINE)
-_PARAM = struct.Struct("=qdf4x")  # od_param
+PARAM = struct.Struct("=qdf4x")  # od_param
 
 
 def beside_caller(source: str | PathLike[str]) -> Path:
@@ -116,5 +116,5 @@ def pack_params(params: Params, call: Call) -> bytes:
         whole = int(value) if math.isfinite(value) else 0
         with np.errstate(all="ignore"):
             single = np.float32(value)
-        packed.append(_PARAM.pack((whole + 2**63) % 2**64 - 2**63, float(value), single))
-    return b"".join(packed) or bytes(_PARAM.size)
+        packed.append(PARAM.pack((whole + 2**63) % 2**64 - 2**63, float(value), single))
+    return b"".join(packed) or bytes(PARAM.size)

@@ -84,6 +84,19 @@ def suggest(name: object, valid: Iterable[str]) -> str:
     return f"Choose from: {', '.join(by_lowered.values())}." if by_lowered else "There are none."
 
 
+def describe_exception(error: BaseException) -> str:
+    """For a fault in a plugin, with the last place in it that is neither opdock's nor NumPy's."""
+    if isinstance(error, Error):
+        return str(error)
+    place, step = "", error.__traceback__
+    while step:
+        package = str(step.tb_frame.f_globals.get("__name__")).partition(".")[0]
+        if package not in ("opdock", "numpy", "pluggy", "importlib"):
+            place = f" ({Path(step.tb_frame.f_code.co_filename).name}, line {step.tb_lineno})"
+        step = step.tb_next
+    return f"{type(error).__name__}: {error}{place}"
+
+
 def warn_once(message: str) -> None:
     """Warn once in a process, at the first line outside opdock."""
     if message not in _warned:

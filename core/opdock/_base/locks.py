@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 import os
 import sys
 import threading
@@ -33,14 +34,10 @@ class ForkSafeLock:
         self._delays_fork = delays_fork
         _locks.add(weakref.ref(self, _locks.discard))
 
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *exception: object) -> None:
-        try:
-            self._lock.release()
-        except RuntimeError:
-            return  # this thread forked while it held the lock, which the child then replaced
+    # `with` gets the lock's own C methods. In a Python method, Ctrl-C could land between taking the
+    # lock and entering the block, and leave it held for good.
+    __enter__: Any = property(operator.attrgetter("_lock.__enter__"))
+    __exit__: Any = property(operator.attrgetter("_lock.__exit__"))
 
 
 class cached_property(functools.cached_property[Value]):

@@ -58,6 +58,9 @@ class Implementation(Protocol):
     def unbuildable(self, device: Device, probe: bool) -> str | None:
         """Why it cannot be built here. Only with `probe` may a compiler be tried."""
 
+    def rehearse(self, call: Call) -> None:
+        """Call the plugin's functions that `build` will, so that `validate` sees their faults."""
+
     def default_tuning(self, call: Call) -> int | None:
         """The number that the tuner may replace, if the back end has one."""
 
@@ -72,7 +75,7 @@ class KernelOptions(TypedDict, total=False):
     dtypes: Iterable[DTypeLike] | DTypeLike
     """Default: the operator's. Required when the operator is given as a string."""
     priority: int
-    """Higher wins. Default: 10, or 0 in a bundled plugin."""
+    """Higher wins. Default: 10."""
     exact: bool
     """False for a kernel that may differ from the others; it then runs only when forced."""
     requires: Requires | Iterable[str] | str
@@ -95,7 +98,6 @@ class Kernel:
     plugin: str = ""
     priority: int = 10
     exact: bool = True
-    _own_priority: bool = attrs.field(default=False, eq=False)
     _requires: Requires = attrs.field(default=Requires(), eq=False)
     _declines: Condition | None = attrs.field(default=None, eq=False)
     _defers: Condition | None = attrs.field(default=None, eq=False)
@@ -144,7 +146,6 @@ def declare(
         dtypes=declared_dtypes(op, options),
         priority=options.get("priority", 10),
         exact=bool(options.get("exact", True)),
-        own_priority="priority" in options,
         requires=requires if isinstance(requires, Requires) else Requires(requires),
         declines=options.get("declines"),
         defers=options.get("defers"),

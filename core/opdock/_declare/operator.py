@@ -63,6 +63,8 @@ class Attribute:
     name: str
     default: Any = inspect.Parameter.empty
     choices: tuple[Any, ...] = attrs.field(default=(), converter=_as_tuple, kw_only=True)
+    examples: tuple[Any, ...] = attrs.field(default=(), converter=_as_tuple, kw_only=True)
+    """Values to test with, besides the default and the choices."""
     convert: Callable[[Any], Any] | None = attrs.field(default=None, kw_only=True)
     """Returns the value in its normal, hashable form, or raises ValueError or TypeError."""
     from_out: Callable[[TensorInfo], Any] | None = attrs.field(default=None, kw_only=True)
@@ -83,7 +85,9 @@ class Attribute:
         ):
             options = ", ".join(map(repr, self.choices))
             hint = suggest(value, map(str, self.choices))
-            hint = f" {hint}" if isinstance(value, str) and hint.startswith("Did") else ""
+            # In a short word one letter is another meaning: "sum" is not "sub".
+            near = isinstance(value, str) and hint.startswith("Did")
+            hint = f" {hint}" if near and (len(value) > 3 or value.lower() in self.choices) else ""
             raise ValidationError(f"{self.name} is one of {options}, but got {value!r}.{hint}")
         return value
 
@@ -145,7 +149,7 @@ class Operator:
             raise PluginError(f"{self.name}: an Ordered law's target is an in_place Operand.")
 
     def sample_calls(self, dtype: str, shape: Shape) -> Iterator[Sample]:
-        """`samples`, or else inputs of that shape with each choice of each attribute."""
+        """`samples`, or else inputs of that shape with each attribute's choices and examples."""
         if self.samples:
             yield from self.samples(dtype, shape)
             return
@@ -153,12 +157,16 @@ class Operator:
         needed = self._sample_attributes(dtype)
         yield Sample(*inputs, **needed)
         for attribute in self.attributes:
-            for choice in attribute.choices:
+            for choice in (*attribute.choices, *attribute.examples):
                 if choice != attribute.default:
                     yield Sample(*inputs, **{**needed, attribute.name: choice})
 
     def _sample_attributes(self, dtype: str) -> dict[str, Any]:
-        return {}
+        """Those that a call cannot do without."""
+        required = (each for each in self.attributes if each.default is inspect.Parameter.empty)
+        return {
+            each.name: values[0] for each in required if (values := each.choices + each.examples)
+        }
 
     def __repr__(self) -> str:
         return f"<Operator {self.name} of plugin {self.plugin}: {', '.join(self.dtypes)}>"
@@ -220,4 +228,4 @@ class Elementwise(Operator):
 
     def _sample_attributes(self, dtype: str) -> dict[str, Any]:
         quant = sample_quant(dtype, len(self.inputs))
-        return {"out_quant": quant} if quant else {}
+        return Operator._sample_attributes(self, dtype) | ({"out_quant": quant} if quant else {})

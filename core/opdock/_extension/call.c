@@ -52,6 +52,8 @@ static void *add_result(od_call *call, od_kind kind, int item_size, int rank,
     result->shape[axis] = shape[axis];
     if (__builtin_mul_overflow(bytes, shape[axis], &bytes)) return NULL;
   }
+  if (bytes > state->result_room) return NULL;
+  state->result_room -= bytes;
   result->kind = kind;
   result->item_size = item_size;
   result->rank = rank;

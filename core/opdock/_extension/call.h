@@ -25,7 +25,8 @@ typedef struct {
 typedef struct {
   od_call visible; /* first, so that an od_call pointer is a pointer to this */
   int64_t min_workload;
-  void *scratch; /* a chain of allocations, each starting with the address of the next */
+  int64_t result_room; /* in bytes */
+  void *scratch;       /* a chain of allocations, each starting with the address of the next */
   int result_count;
   call_result results[CALL_MAX_RESULTS];
   char message[CALL_MESSAGE_BYTES];

@@ -13,6 +13,7 @@ typedef struct {
   PyArray_Dims out_shape;
   unsigned long long in_place; /* bit n: input n may be the very view that `out` is */
   long long min_workload;
+  long long max_result_bytes;
   int any_layout;
   PyObject *finish; /* builds a host result from its values, or None */
   PyObject *fail;   /* raises the error for a status */
@@ -166,6 +167,7 @@ PyObject *runner_run(PyObject *object, PyObject *const *operands, Py_ssize_t cou
 
   call_state call;
   call.min_workload = self->min_workload;
+  call.result_room = self->max_result_bytes;
   call.visible = (od_call){
       .inputs = tensors,
       .input_count = (int32_t)input_count,
@@ -191,16 +193,25 @@ static PyObject *runner_call(PyObject *self, PyObject *args, PyObject *keywords)
 }
 
 static PyObject *runner_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-  static char *names[] = {"entry",        "params",     "out_dtype", "out_shape", "in_place",
-                          "min_workload", "any_layout", "finish",    "fail",      NULL};
+  static char *names[] = {"entry",
+                          "params",
+                          "out_dtype",
+                          "out_shape",
+                          "in_place",
+                          "min_workload",
+                          "max_result_bytes",
+                          "any_layout",
+                          "finish",
+                          "fail",
+                          NULL};
   runner *self = (runner *)type->tp_alloc(type, 0);
   if (!self) return NULL;
   unsigned long long entry;
   PyObject *params, *finish, *fail;
-  if (!PyArg_ParseTupleAndKeywords(args, keywords, "KSO&O&KLpOO", names, &entry, &params,
+  if (!PyArg_ParseTupleAndKeywords(args, keywords, "KSO&O&KLLpOO", names, &entry, &params,
                                    PyArray_DescrConverter2, &self->out_dtype, PyArray_IntpConverter,
                                    &self->out_shape, &self->in_place, &self->min_workload,
-                                   &self->any_layout, &finish, &fail)) {
+                                   &self->max_result_bytes, &self->any_layout, &finish, &fail)) {
     Py_DECREF(self);
     return NULL;
   }

@@ -10,11 +10,10 @@ import attrs
 
 from .. import _runtime
 from .._backends import devices
-from .._base.errors import Error, PluginError, SignatureError, ValidationError
+from .._base.errors import Error, PluginError, SignatureError, ValidationError, describe_exception
 from .._declare.call import Call, flatten
 from .._declare.operator import Operator
 from .._select.catalog import Catalog
-from .._select.loading import describe_exception
 from .._select.selector import BrokenHookError
 from .._values.device import Device, DeviceLike
 from .._values.info import TensorInfo, as_shape
@@ -31,7 +30,7 @@ def choose_device(operands: Operands, asked: DeviceLike | None) -> Device:
     if asked is not None and not vague and devices.find_local(asked) != home:
         raise ValidationError(
             f"device is {asked}, but the data lives on {home} and never moves unasked. "
-            f'Leave device= away, or move the data with .to("{asked}").'
+            f'Leave device= away, or move the data: .to("{asked}") for a Tensor.'
         )
     return home
 

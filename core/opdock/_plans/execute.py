@@ -38,7 +38,7 @@ def _is_clean(array: Array | None) -> bool:
 
 def _clean_copy(array: Array) -> Array:
     """Aligned and in native byte order. Broadcast axes stay broadcast."""
-    distinct = array[(*(slice(None) if step else slice(1) for step in array.strides), ...)]
+    distinct = arrays.without_repeats(array)
     copy = distinct.astype(array.dtype.newbyteorder("="))
     return copy if copy.shape == array.shape else np.broadcast_to(copy, array.shape)
 

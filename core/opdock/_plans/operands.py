@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -161,6 +162,15 @@ def _take_index(value: Any) -> Given:
     return given
 
 
+def _cast_advice(first: str, one: str, second: str, two: str) -> str:
+    """A cast that loses nothing, or as little as can be."""
+    wide = np.promote_types(one, two).name
+    casts = [
+        f'{name}.astype("{wide}")' for name, own in [(first, one), (second, two)] if own != wide
+    ]
+    return f"Cast {'both' if casts[1:] else 'one of them'}, e.g. {' and '.join(casts)}."
+
+
 def _common_type(values: Mapping[str, Given]) -> str | None:
     if not values:
         return None
@@ -169,8 +179,11 @@ def _common_type(values: Mapping[str, Given]) -> str | None:
         one, two = given.info.dtype, other.info.dtype
         if one != two:
             quantized = given.info.quant or other.info.quant
-            cast = f'Cast one of them, e.g. {first}.astype("{two}").'
-            remedy = "Quantize both to one type with od.Tensor.quantize." if quantized else cast
+            remedy = (
+                "Quantize both to one type with od.Tensor.quantize."
+                if quantized
+                else _cast_advice(first, one, name, two)
+            )
             raise ValidationError(f"{first} is {one} but {name} is {two}. {remedy}")
     return given.info.dtype
 
@@ -182,7 +195,11 @@ def _default_type(literals: Mapping[str, Any]) -> str:
         with about(name):
             array = arrays.natural_array(value)
         weak = type(value) in (int, float, bool) and len(literals) > 1
-        kinds.append(value if weak else _INT64 if array.dtype.kind == "O" else array.dtype)
+        kind = array.dtype
+        if kind.kind == "O":
+            whole = all(isinstance(item, numbers.Integral) for item in array.flat)
+            kind = _INT64 if whole else np.dtype("float64")
+        kinds.append(value if weak else kind)
     return dtypes.name_of(np.result_type(*kinds))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -24,7 +25,6 @@ from .._values.info import TensorInfo
 from .._values.tensor import info_of
 from .._values.window import Window, whole
 from . import foreign, tuning
-from .describe import choose_device
 from .execute import Executor, clashes
 from .operands import Operands, about, bind, gather
 from .route import Route, find_route, result_wrapper
@@ -138,8 +138,11 @@ class Plan:
                     f"{name} is {given[name]}, but this plan is for {expected}. Configure a plan "
                     "for it, or call od.ops, which keeps plans for you."
                 )
-        if operands.session():
-            choose_device(operands, self.device)
+        if (session := operands.session()) and session.device != self.device:
+            raise ValidationError(
+                f"this plan is for {self.device}, but the data lives on {session.device} and never "
+                f'moves unasked. Configure a plan with device="{session.device}".'
+            )
         return operands
 
     def _execute(self, operands: Operands, bound: Mapping[str, Any]) -> Any:
@@ -186,11 +189,11 @@ class Plan:
         return law.shift(result, window) if isinstance(law, laws.Merged) and law.shift else result
 
     def _plan_part(self, infos: tuple[TensorInfo | None, ...], window: Window) -> Plan:
-        """The same kernel, unless it was not forced and declines so small a call."""
+        """The same kernel, unless it was not forced and declines or defers on so small a call."""
         inputs = regroup(self._call, infos)
         call = attrs.evolve(self._call, inputs=inputs, out=infos[-1], shape=window.shape)
         question = attrs.evolve(self._question, call=call)
-        if not question.obstacle(self._kernel):
+        if not (question.obstacle(self._kernel) or question.deferral(self._kernel)):
             question = attrs.evolve(question, forced=self._kernel.name)
         return Plan(question, self._all_tuned, self._rebuild)
 
@@ -222,12 +225,17 @@ class Plan:
 
     def merge(self, parts: Iterable[Any]) -> Any:
         """The whole result, from those of `run(..., window=part)` in any order."""
-        law, results = self._operator.law, list(parts)
-        if not isinstance(law, laws.Merged):
-            raise ValidationError(f"{self._call.op}: its parts have no results to merge.")
-        if not results:
-            raise ValidationError(f"{self._call.op}: merge needs the result of at least one part.")
-        return _runtime.in_default_float_mode(law.merge, self._call, results)
+        law = self._operator.law
+        with about(self._call.op):
+            if not isinstance(law, laws.Merged):
+                raise ValidationError("its parts have no results to merge.")
+            results = list(parts) if isinstance(parts, Iterable) else []
+            if not results:
+                raise ValidationError(
+                    "merge takes a list of at least one part's result, as run(..., window=part) "
+                    f"returns it, but got {reprlib.repr(parts)}."
+                )
+            return _runtime.in_default_float_mode(law.merge, self._call, results)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles by names, so the process that loads it selects for its own processor."""

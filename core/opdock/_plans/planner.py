@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from .._backends.native import threads
 from .._base.errors import NoKernelError, ValidationError
 from .._base.locks import cached_property
 from .._base.memo import Memo
@@ -79,7 +80,10 @@ class Planner:
     def validate(self, operator: Operator, bound: Mapping[str, Any]) -> None:
         with about(operator.name):
             call, _ = self._read(operator, bound)
-            self._question(call, _forced_name(call.op, bound.get("kernel")), probe=False).answer()
+            # Unless a kernel is forced, the reference serves whether or not the compiler works.
+            forced = _forced_name(call.op, bound.get("kernel"))
+            if self._question(call, forced, probe=bool(forced)).answer().backend == "native":
+                threads.get_num_threads()  # refuses a bad OPDOCK_NUM_THREADS
 
     def configure(self, operator: Operator, bound: Mapping[str, Any]) -> tuple[Plan, Operands]:
         with about(operator.name):
@@ -111,7 +115,16 @@ class Planner:
                 call, _ = self._read(
                     operator, bind_call(operator, tuple(inputs), sample.attributes), device
                 )
-                return Question(self.catalog, op, dtype, device, describe.infer(self.catalog, call))
+                call = describe.infer(self.catalog, call)
             except ValidationError:
                 pass
+            else:
+                return Question(self.catalog, op, dtype, device, call, notes=self._refusals(call))
         return Question(self.catalog, op, dtype, device)
+
+    def _refusals(self, call: Call) -> tuple[str, ...]:
+        try:
+            describe.apply_rules(self.catalog, call)
+        except ValidationError as error:
+            return (f"The typical call is refused: {error}",)
+        return ()

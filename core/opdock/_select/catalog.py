@@ -45,9 +45,11 @@ class Catalog:
     def operator(self, name: str) -> Operator:
         if isinstance(name, str) and name in self.operators:
             return self.operators[name]
-        absent = [each for each in self.outcomes.values() if each.status in ("disabled", "failed")]
+        absent = {"disabled": "is disabled", "failed": "has failed"}
         notes = "".join(
-            f" The plugin {each.name} is {each.status}: {each.reason}" for each in absent
+            f" The plugin {each.name} {absent[each.status]}: {each.reason}"
+            for each in self.outcomes.values()
+            if each.status in absent
         )
         raise UnknownOperatorError(
             f"unknown operator {name!r}. {suggest(name, self.operators)}{notes}"

@@ -48,7 +48,8 @@ class Explanation:
 
     def _parts(self) -> tuple[str, list[tuple[str, ...]], list[str]]:
         winner = self.kernel or "no usable kernel"
-        title = f"{self.op} of {self.dtype} on {self.device} ({self.device.model}): {winner}"
+        model = self.device.model and f" ({self.device.model})"
+        title = f"{self.op} of {self.dtype} on {self.device}{model}: {winner}"
         rows: list[tuple[str, ...]] = [
             (
                 "chosen" if each.chosen else "usable" if each.usable else "no",

@@ -10,7 +10,7 @@ import pluggy
 
 from .. import _runtime
 from .._backends.reference import numpy_kernel
-from .._base.errors import Error, PluginError, suggest
+from .._base.errors import PluginError, describe_exception, suggest
 from .._declare import hooks
 from .._declare.kernel import Kernel
 from .._declare.operator import Operator
@@ -18,7 +18,6 @@ from .discovery import Candidate
 
 Item = TypeVar("Item")
 
-_BUNDLED_PRIORITY = 0
 _REFERENCE_PRIORITY = -100
 _HOOKS = [name for name in vars(hooks) if name.startswith("opdock_")]
 
@@ -31,10 +30,6 @@ class Contribution:
     kernels: tuple[Kernel, ...]
     references: tuple[Kernel, ...]
     validate: Callable[..., list[Any]] | None
-
-
-def describe_exception(error: BaseException) -> str:
-    return str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
 
 
 def load(candidate: Candidate) -> Contribution | str:
@@ -93,6 +88,9 @@ def _manager_for(plugin: Any, name: str) -> pluggy.PluginManager:
     for hook in _HOOKS:
         if hasattr(plugin, hook) and hook not in implemented:
             raise PluginError(f"{hook} is not marked as a hook. Put @hookimpl above it.")
+    for stray in sorted(set(dir(plugin)) - set(_HOOKS)):
+        if stray.startswith("opdock_") and callable(getattr(plugin, stray)):
+            raise PluginError(f"{stray} is not a hook. {suggest(stray, _HOOKS)}")
     if not implemented:
         raise PluginError(f"it implements none of the hooks {', '.join(_HOOKS)}.")
     return manager
@@ -117,13 +115,7 @@ def _bind(
     validate: Callable[..., list[Any]] | None,
 ) -> Contribution:
     def owned(kernel: Kernel) -> Kernel:
-        lowered = candidate.bundled and not kernel._own_priority
-        return attrs.evolve(
-            kernel,
-            name=f"{candidate.name}.{kernel.name}",
-            plugin=candidate.name,
-            priority=_BUNDLED_PRIORITY if lowered else kernel.priority,
-        )
+        return attrs.evolve(kernel, name=f"{candidate.name}.{kernel.name}", plugin=candidate.name)
 
     references = [numpy_kernel(op, op.reference, priority=_REFERENCE_PRIORITY) for op in operators]
     _refuse_repeats([f"the operator {op.name}" for op in operators], "")

@@ -7,14 +7,13 @@ from collections.abc import Iterator
 import attrs
 
 from .._backends.opencl.kernels import FLUSHES_DENORMALS
-from .._base.errors import NoKernelError, PluginError, suggest
+from .._base.errors import NoKernelError, PluginError, describe_exception, suggest
 from .._declare.call import Call
 from .._declare.kernel import Condition, Kernel
 from .._values.device import Device
 from .catalog import Catalog
 from .discovery import Candidate
 from .explanation import Explanation, Verdict
-from .loading import describe_exception
 
 
 class BrokenHookError(PluginError):
@@ -40,13 +39,14 @@ class Question:
     forced: str | None = None
     probe: bool = True
     """Whether the compiler may be tried, to learn if it works."""
+    notes: tuple[str, ...] = ()
 
     def mismatch(self, kernel: Kernel) -> str | None:
         """Why the kernel does not fit, by descriptions alone."""
         own = self.catalog.operators[self.op].dtypes
         return (
-            kernel._implementation.unmet(self.device, self.dtype)
-            or (self.dtype not in (None, *own) and f"{self.op} takes {', '.join(own)}")
+            (self.dtype not in (None, *own) and f"{self.op} takes {', '.join(own)}")
+            or kernel._implementation.unmet(self.device, self.dtype)
             or (self.dtype not in (None, *kernel.dtypes) and f"serves {', '.join(kernel.dtypes)}")
             or kernel._requires.unmet(self.device)
             or self._ask(kernel, kernel._declines)
@@ -60,11 +60,16 @@ class Question:
     def obstacle(self, kernel: Kernel) -> str | None:
         return self.mismatch(kernel) or self.unbuildable(kernel)
 
-    def _ask(self, kernel: Kernel, condition: Condition | None) -> str | None:
+    def deferral(self, kernel: Kernel) -> str | None:
+        return self._ask(kernel, kernel._defers)
+
+    def _ask(
+        self, kernel: Kernel, condition: Condition | None, what: str = "a condition"
+    ) -> str | None:
         try:
             reason = condition(self.call) if condition and self.call else None
         except Exception as error:
-            fault = f"a condition of {kernel.name} raised {describe_exception(error)}"
+            fault = f"{what} of {kernel.name} raised {describe_exception(error)}"
             raise BrokenHookError(self.catalog.provider(kernel.plugin), fault) from error
         return str(reason) if reason else None
 
@@ -76,7 +81,7 @@ class Question:
             return
         deferring = []
         for kernel in kernels[:-1]:
-            if kernel.exact and not self.mismatch(kernel) and self._ask(kernel, kernel._defers):
+            if kernel.exact and not self.mismatch(kernel) and self.deferral(kernel):
                 deferring.append(kernel)
             elif kernel.exact:
                 yield kernel
@@ -87,6 +92,7 @@ class Question:
 
     def answer(self) -> Kernel:
         if winner := self._winner():
+            self._ask(winner, winner._implementation.rehearse, "params or defines")
             return winner
         explanation = self.explain()
         reasons = {verdict.kernel.name: verdict.reason for verdict in explanation.verdicts}
@@ -107,7 +113,9 @@ class Question:
             verdicts.append(Verdict(kernel, kernel is winner, not obstacle, reason))
         flushes = self.device.name != "cpu" and "denormals" not in self.device.features
         notes = (f"{self.device} {FLUSHES_DENORMALS}.",) if flushes else ()
-        return Explanation(self.op, str(self.dtype), self.device, tuple(verdicts), notes)
+        return Explanation(
+            self.op, str(self.dtype), self.device, tuple(verdicts), self.notes + notes
+        )
 
     def _standing(self, kernel: Kernel, winner: Kernel | None) -> str:
         """Why a usable kernel won or lost."""
@@ -127,7 +135,7 @@ class Question:
             return f'may give other bits, so it runs only when forced: kernel="{kernel.name}"'
         if is_reference:
             return "the reference, which ranks last"
-        if deferred := self._ask(kernel, kernel._defers):
+        if deferred := self.deferral(kernel):
             return deferred
         if kernel.priority != winner.priority:
             return f"{winner.name} has a higher priority"

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 
 import attrs
 
-from .._base.errors import NoKernelError
+from .._base.errors import NoKernelError, describe_exception
 from .._declare.call import Call, flatten
 from .._declare.kernel import Kernel
 from .._plans.planner import Planner
-from .._select.loading import describe_exception
 from .._values.device import Device
 from .timing import Race
 from .workload import Workload, best_fit, workloads

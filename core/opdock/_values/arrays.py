@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import numbers
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ import numpy as np
 from .._base import limits
 from .._base.errors import OutOfMemoryError, ValidationError
 from .dtypes import Array
-from .info import Shape
+from .info import MAX_AXES, Shape, as_shape
 
 _DLPACK_HOST_DEVICES = (1, 3, 11)  # plain memory, and pinned memory of CUDA and ROCm
 
@@ -44,6 +46,13 @@ def host_array(value: Any, writable: bool = False) -> Array:
         )
     if isinstance(value, np.ndarray):
         return np.asarray(value)
+    if _is_instance(value, "dask.delayed", "Delayed"):
+        raise ValidationError(
+            "this is a Delayed, whose shape and type are unknown. Pass its .compute(), or "
+            "dask.array.from_delayed(value, shape, dtype)."
+        )
+    if _is_instance(value, "PIL.Image", "Image"):
+        _check_image(value, writable)
     if getattr(value, "requires_grad", False):
         raise ValidationError(
             "this tensor requires gradients, which opdock does not track. Pass its .detach()."
@@ -54,6 +63,18 @@ def host_array(value: Any, writable: bool = False) -> Array:
         raise
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise ValidationError(_explain_failure(value, writable, error)) from None
+
+
+def _check_image(image: Any, writable: bool) -> None:
+    if writable:
+        raise ValidationError(
+            "Pillow only hands out read-only copies of an image. Use Image.fromarray(result)."
+        )
+    if image.mode in ("P", "PA"):
+        raise ValidationError(
+            'this image holds indices into a palette. Pass its .convert("RGB") for the colours, '
+            "or np.asarray(image) for the indices."
+        )
 
 
 def _share(value: Any, writable: bool) -> Array:
@@ -94,7 +115,8 @@ def _explain_failure(value: Any, writable: bool, error: Exception) -> str:
     if hasattr(value, "__dlpack__") and hasattr(value, "dtype"):
         return (
             f"cannot use this {kind} of {value.dtype} ({error}). opdock takes dense tensors of "
-            "bool, integers, float16, float32 and float64; convert first, e.g. with .float()."
+            "bool, integers, float16, float32 and float64; convert first, e.g. with .float() "
+            "or .to_dense()."
         )
     if writable and hasattr(value, "__array__"):
         return f"this {kind} does not share its memory, so it cannot be written to ({error})."
@@ -103,27 +125,29 @@ def _explain_failure(value: Any, writable: bool, error: Exception) -> str:
 
 def natural_array(literal: Any) -> Array:
     """A literal with the type that NumPy gives it, or as objects if no type holds it."""
+    if _holds_more_than_numbers(literal, MAX_AXES):
+        raise ValidationError(
+            "an item of this list would lose its mask or its quantization. Pass one array."
+        )
     try:
         array: Array = np.asarray(literal)
     except ValidationError:
         raise
     except (ValueError, TypeError, RuntimeError) as error:
         raise ValidationError(f"this list is not a regular array of numbers: {error}") from None
+    as_shape(array.shape)  # refuses too many axes
     real = array.dtype.kind in "biuf" or (
         array.dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in array.flat)
     )
     if not real:
         raise ValidationError(f"expected real numbers, but got {repr(literal)[:60]}.")
-    if array.ndim > 1 and _holds_more_than_numbers(literal, array.ndim):
-        raise ValidationError(
-            "an array in this list would lose its mask or its quantization. Pass one array."
-        )
     return array
 
 
-def _holds_more_than_numbers(value: Any, ndim: int) -> bool:
+def _holds_more_than_numbers(value: Any, depth: int) -> bool:
     if isinstance(value, list | tuple):
-        return ndim > 1 and any(_holds_more_than_numbers(item, ndim - 1) for item in value)
+        plain = not depth or set(map(type, value)) <= {int, float}
+        return not plain and any(_holds_more_than_numbers(item, depth - 1) for item in value)
     return _is_instance(value, "numpy.ma", "MaskedArray") or bool(getattr(value, "quant", None))
 
 
@@ -165,4 +189,23 @@ def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
     try:
         return np.empty(shape, dtype)
     except MemoryError as error:
-        raise OutOfMemoryError(f"out of memory on the host: {error}") from None
+        raise _out_of_memory(error) from None
+
+
+def _out_of_memory(error: MemoryError) -> OutOfMemoryError:
+    return OutOfMemoryError(f"out of memory on the host: {error}")
+
+
+@contextlib.contextmanager
+def computing() -> Iterator[None]:
+    """For arithmetic in NumPy: overflow is silent, and a failed allocation is an od.Error."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except MemoryError as error:
+        raise _out_of_memory(error) from None
+
+
+def without_repeats(array: Array) -> Array:
+    """A view in which each broadcast axis has length 1."""
+    return array[(*(slice(None) if step else slice(1) for step in array.strides), ...)]

@@ -60,6 +60,13 @@ class Layout:
     dense: bool
     """Row-major, without gaps, from the start of the buffer."""
 
+    def equals(self, other: Layout) -> bool:
+        """Whether each element lies at the same place, whatever the strides of unit axes."""
+        return self is other or (
+            (self.dtype, self.shape, self.offset, self.axes)
+            == (other.dtype, other.shape, other.offset, other.axes)
+        )
+
     def sliced(self, key: Any) -> Layout:
         shape, strides, offset = [], [], self.offset
         axes = iter(zip(self.shape, self.strides, strict=True))

@@ -219,7 +219,7 @@ def _in_float32(function: Any, dtype: np.dtype[Any], quant: Quant, data: Any) ->
         real = np.asarray(data, np.float32)
         return function(real, np.float32(quant.scale), np.float32(quant.zero_point), dtype)
 
-    with np.errstate(all="ignore"):
+    with arrays.computing():
         return np.asarray(in_default_float_mode(convert), dtype)
 
 

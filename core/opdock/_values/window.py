@@ -37,6 +37,8 @@ class Window:
         return tuple(map(slice, self.start, self.stop))
 
     def contains(self, other: Window) -> bool:
+        if not isinstance(other, Window):
+            raise ValidationError(f"expected a Window, but got {other!r}.")
         return len(other.start) == len(self.start) and all(
             low <= start and stop <= high
             for low, high, start, stop in zip(

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 
 import attrs
 
-from .._base.errors import Error
+from .._base.errors import Error, describe_exception
 from .._declare.kernel import Kernel
-from .._select.loading import describe_exception
 from ._checks import checks_for, trials_of
 from ._reproducer import program, shrink
 from ._subjects import Subject

@@ -63,9 +63,10 @@ class Report:
             paragraphs.append(f"Not run here, so not checked: {names}.")
         total, failed = len(self._by_kernel()), len({key[:2] for key in firsts})
         calls = sum(each.calls for each in self.outcomes)
-        verdict = f"FAILED: {failed} of {total} kernels"
+        counted = f"{total} kernel{'s' * (total != 1)}"
+        verdict = f"FAILED: {failed} of {counted}"
         verdict += f", and {len(self.problems)} plugin(s) not checked" if self.problems else ""
-        paragraphs.append(f"Passed: {total} kernels, {calls:,} calls." if self else f"{verdict}.")
+        paragraphs.append(f"Passed: {counted}, {calls:,} calls." if self else f"{verdict}.")
         return "\n\n".join(paragraphs)
 
     def __repr__(self) -> str:
@@ -107,6 +108,7 @@ def check(
     By default every device and type is checked. A call that takes more than `timeout` seconds has
     hung. `progress(done, total)` is called as outcomes come.
     """
+    registry._rehearse()
     problems, kernels = [], []
     present = (each.name for each in registry.plugins() if each.status in ("loaded", "failed"))
     for name in dict.fromkeys(present) if plugin is None else [plugin]:

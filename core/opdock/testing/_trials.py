@@ -9,11 +9,10 @@ import attrs
 import numpy as np
 
 from .._backends import devices
-from .._base.errors import Error, NoKernelError, ValidationError
+from .._base.errors import Error, NoKernelError, ValidationError, describe_exception
 from .._declare.call import flatten
 from .._declare.laws import Merged, Ordered
 from .._plans.plan import Plan
-from .._select.loading import describe_exception
 from .._values.info import TensorInfo
 from .._values.tensor import Tensor
 from ._compare import bits_of, difference
@@ -94,9 +93,7 @@ def attempt(subject: Subject, trial: Trial) -> bool:
     except ValidationError as refusal:
         expected = refusal
     except Exception as error:
-        problem = (
-            f"validate accepts a call on which the reference raises {describe_exception(error)}"
-        )
+        problem = f"validate accepts this call, but {describe_exception(error).rstrip('.')}"
         raise FaultError(
             f"{problem}. Refuse the call, or mend the reference", "validation"
         ) from None

@@ -19,5 +19,5 @@ def opdock_operators() -> list[Operator]:
 def opdock_kernels() -> Iterator[Kernel]:
     for operator in OPERATORS:
         defines = {operator.name.upper(): 1}
-        yield from native_kernels(operator, "bitwise.c", defines=defines)
-        yield opencl_kernel(operator, "bitwise.cl", defines=defines)
+        yield from native_kernels(operator, "bitwise.c", defines=defines, priority=0)
+        yield opencl_kernel(operator, "bitwise.cl", defines=defines, priority=0)

@@ -16,6 +16,6 @@ def opdock_operators() -> list[Operator]:
 @hookimpl
 def opdock_kernels() -> list[Kernel]:
     return [
-        *native_kernels(FLOOR, "floor.c", defines={"OD_NATIVE_HALF": 1}),
-        opencl_kernel(FLOOR, "floor.cl"),
+        *native_kernels(FLOOR, "floor.c", defines={"OD_NATIVE_HALF": 1}, priority=0),
+        opencl_kernel(FLOOR, "floor.cl", priority=0),
     ]

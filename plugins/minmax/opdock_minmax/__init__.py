@@ -27,9 +27,11 @@ def opdock_kernels() -> Iterator[Kernel]:
     for operator, run in [(MINMAX, launches.extremes), (MINMAX_LOCATION, launches.locations)]:
         name, defines = operator.name, {"OD_FLOAT_BITS": 1}
         yield from native_kernels(
-            operator, f"{name}.c", params=PARAMS, defines=defines, any_layout=True
+            operator, f"{name}.c", params=PARAMS, defines=defines, any_layout=True, priority=0
         )
-        yield opencl_kernel(operator, f"{name}.cl", run=run, params=PARAMS, any_layout=True)
+        yield opencl_kernel(
+            operator, f"{name}.cl", run=run, params=PARAMS, any_layout=True, priority=0
+        )
 
 
 @hookimpl

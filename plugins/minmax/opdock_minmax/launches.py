@@ -10,7 +10,6 @@ from .operators import Extremes, Locations
 
 # Enough groups to fill a device several times over, and few enough for one group to join them.
 _SPANS_PER_COMPUTE_UNIT = 16
-_CHUNK_BYTES = 16
 # Room for this many locations of each extreme comes back with the counts, which saves a round trip.
 _FIRST_ROOM = 128
 _HEADER = 4  # LOCATIONS in the source
@@ -24,7 +23,7 @@ def limits(call: Call) -> tuple[int, int]:
 
 def _find_ranges(launcher: Launcher, x: DeviceArray) -> tuple[int, int, DeviceArray]:
     """The length of a span, their number, and each one's range with room for the whole's."""
-    step = launcher.group_size * _CHUNK_BYTES // x.dtype.itemsize
+    step = launcher.group_size * launcher.chunk_lanes
     span = step * -(-x.size // (step * launcher.compute_units * _SPANS_PER_COMPUTE_UNIT))
     spans = -(-x.size // span)
     ranges = launcher.empty(2 * (spans + 1), x.dtype)

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from opdock import Window
+from opdock import ValidationError, Window
 from opdock.plugin import FLOATS, INTEGERS, Array, Attribute, Call, Merged, Operator, Sample, Values
 
 Limits = tuple[int | None, int | None]
+
+_BLOCK = 1 << 16
 
 
 class Extremes(NamedTuple):
@@ -72,20 +74,37 @@ def _matches(values: Array, extreme: Any, nan: str) -> Array:
     return found
 
 
+def _locate(x: Array, extreme: Any, nan: str, limit: int | None) -> tuple[int, Array]:
+    """A block at a time, so that memory follows the limit."""
+    count, kept = 0, [np.empty(0, np.int64)]
+    for start in range(0, x.size, _BLOCK):
+        places = start + np.flatnonzero(_matches(x.flat[start : start + _BLOCK], extreme, nan))
+        kept.append(places if limit is None else places[: max(limit - count, 0)].copy())
+        count += len(places)
+    flat = np.concatenate(kept)
+    axes = np.unravel_index(flat, x.shape or 1)
+    return count, np.stack(axes, axis=1, dtype=np.int64)[:, : x.ndim]
+
+
 def locations(x: Array, nan: str, limit: Limits | None) -> Locations:
-    values = extremes(x, nan)
-    low, high = (np.argwhere(_matches(x, value, nan)).astype(np.int64) for value in values)
-    low_limit, high_limit = limit or (None, None)
-    return Locations(*values, len(low), len(high), low[:low_limit].copy(), high[:high_limit].copy())
+    values, (min_limit, max_limit) = extremes(x, nan), limit or (None, None)
+    min_count, minima = _locate(x, values.min, nan, min_limit)
+    max_count, maxima = _locate(x, values.max, nan, max_limit)
+    return Locations(*values, min_count, max_count, minima, maxima)
 
 
 def _merge_extremes(call: Call, parts: Sequence[Any]) -> Extremes:
-    values = [value for part in parts for value in Extremes(*_values_of(part))]
-    return extremes(np.array(values, call["x"].storage), call["nan"])
-
-
-def _values_of(part: Any) -> tuple[Any, Any]:
-    return (part.min, part.max) if isinstance(part, Locations) else part
+    x, located = call["x"], call.op == MINMAX_LOCATION.name
+    for part in parts:
+        # By their members: another process may have the plugin, and these classes, from elsewhere.
+        value, places = getattr(part, "min", None), getattr(part, "min_locations", None)
+        typed = isinstance(value, np.generic) and value.dtype == x.storage
+        if not typed or (located and getattr(places, "shape", ())[1:] != (x.ndim,)):
+            raise ValidationError(
+                f"merge takes a list of this plan's results, for {x}, but one is {part!r:.200}."
+            )
+    values = [value for part in parts for value in (part.min, part.max)]
+    return extremes(np.array(values), call["nan"])
 
 
 def _merge_locations(call: Call, parts: Sequence[Locations]) -> Locations:

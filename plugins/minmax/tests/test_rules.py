@@ -1,5 +1,7 @@
 """What minmax and minmax_location take and give, and what they refuse."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -82,3 +84,29 @@ def test_omitting_everything_gives_nan_and_no_locations(run):
         (result.min, result.max, result.min_count, result.max_count), (np.nan, np.nan, 0, 0)
     )
     assert_same((result.min_locations, result.max_locations), (np.empty((0, 2), "int64"),) * 2)
+
+
+def test_merge_refuses_what_is_not_its_parts():
+    x = np.arange(6, dtype="uint8").reshape(2, 3)
+    values, places = od.configure("minmax", x), od.configure("minmax_location", x)
+    for plan, parts in [
+        (values, values.run(x)),
+        (values, None),
+        (values, [None]),
+        (values, [od.ops.minmax(x - 300.5)]),
+        (places, [values.run(x)]),
+        (places, [od.ops.minmax_location(x.ravel())]),
+    ]:
+        with pytest.raises(od.ValidationError, match="merge takes a list"):
+            plan.merge(parts)
+
+
+def test_the_references_memory_follows_the_limit_too():
+    x = np.zeros((1000, 4000), "uint8")
+    tracemalloc.start()
+    try:
+        found = od.ops.minmax_location(x, limit=1, kernel="minmax.numpy")
+        assert tracemalloc.get_traced_memory()[1] < x.size
+    finally:
+        tracemalloc.stop()
+    assert (found.max_count, found.max_locations.tolist()) == (x.size, [[0, 0]])

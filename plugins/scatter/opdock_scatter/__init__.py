@@ -31,7 +31,14 @@ def opdock_operators() -> list[Operator]:
 @hookimpl
 def opdock_kernels() -> list[Kernel]:
     """Each device has one strategy that serves every call, and ranks below the special ones."""
-    native = partial(native_kernels, SCATTER, params=PARAMS, min_workload=_MIN_WORKLOAD)
+    native = partial(
+        native_kernels,
+        SCATTER,
+        params=PARAMS,
+        min_workload=_MIN_WORKLOAD,
+        any_layout=True,
+        priority=0,
+    )
     opencl = partial(
         opencl_kernel,
         SCATTER,
@@ -39,6 +46,7 @@ def opdock_kernels() -> list[Kernel]:
         defines=batches.defines,
         group_size=_GROUP_SIZE,
         any_layout=True,
+        priority=0,
     )
     return [
         *native(

@@ -14,7 +14,6 @@ _UNCROWDED_WORDS = 1 << 17
 _MAX_TABLE_COPIES = 256
 # A larger table outgrows a GPU's cache, so the updates are first grouped by the part that they hit.
 _CACHED_SLOTS = 1 << 23
-_CHUNK_BYTES = 16
 _WINDOW, _LONG_RUN = 8, 256  # as in sorted.cl
 
 
@@ -64,8 +63,7 @@ def by_sorting(launcher: Launcher, batch: Batch, updates: View, out: View) -> Fi
     count, width = batch.slots.size, batch.geometry.width
     windows = -(-count // _WINDOW)
     if width > 1:
-        chunk = _CHUNK_BYTES // out.array.dtype.itemsize
-        lanes = 1 if width % chunk else chunk
+        lanes = 1 if width % launcher.chunk_lanes else launcher.chunk_lanes
         groups = launcher.groups_for(windows * (width // lanes))
         return partial(launcher.launch, "fold_rows", groups, *runs, lanes, updates, out)
     most = min(count // (_LONG_RUN + 1), batch.geometry.slots) * stages_runs(launcher.call)

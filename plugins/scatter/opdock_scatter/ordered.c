@@ -50,14 +50,16 @@ static od_status apply_in_order(od_call *call, const batch *updates, const od_te
 }
 
 /* A bad index must leave a caller's `out` as it was. Checking the indices first costs a third of
- * the speed, so a destination that is small beside them is updated in a copy instead. */
+ * the speed, so a destination that is small beside them is updated in a copy instead. So is one
+ * that is unaligned or byte-swapped, since in place each of its updates is a read and a write. */
 static od_status scatter_in_order(od_call *call, const folds *fold) {
   batch updates;
   if (!read_batch(call, &updates)) return OD_OUT_OF_MEMORY;
   const od_tensor *out = call->out;
   const int64_t bytes = out->size * out->item_size;
   const bool guarded = !updates.skip && !call->out_is_new;
-  const bool in_copy = guarded && out->size && bytes <= updates.count;
+  const bool in_copy = out->size && (is_plain(out) ? guarded && bytes <= updates.count
+                                                   : out->size <= updates.updates.size);
   const od_tensor target = in_copy ? like_out(call, od_scratch(call, bytes)) : *out;
   if (in_copy && !target.data) return OD_OUT_OF_MEMORY;
 

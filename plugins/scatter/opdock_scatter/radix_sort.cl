@@ -1,32 +1,37 @@
 /* One pass of a stable radix sort of slots, each with its payload. A group takes one span of the
- * items, tile by tile. `tallies` has a row for each digit: an entry for each span, then the total.
- */
+ * items, tile by tile.
+ *
+ * `tallies` counts each digit in each span, and `sums` in each block of spans. From those few a
+ * group works out where its items go, which saves the launch of a scan. */
 
-/* Single elements are sorted along with their slots; of ROWS, only their places. */
+/* Single elements are sorted along with their slots; of ROWS, only their places, which the first
+ * pass numbers. */
 #if ROWS
 typedef uint payload_type;
 #else
 typedef od_type payload_type;
-#endif
 
 OD_KERNEL void load_payloads(const batch job, global const od_type *updates, const od_view view,
                              global payload_type *payloads) {
   const long item = get_global_id(0);
-  if (item < job.count)
-    payloads[item] =
-        ROWS ? (payload_type)item : (payload_type)updates[od_offset(&view, job.start + item)];
+  if (item < job.count) payloads[item] = updates[od_offset(&view, job.start + item)];
 }
+#endif
 
 #define DIGIT_BITS 5 /* _DIGIT_BITS in sorting.py */
 #define DIGITS (1 << DIGIT_BITS)
 #define DIGIT_OF(slot) ((uint)((slot) >> shift) & (DIGITS - 1))
-#define SHARE 16 /* items of a tile for each work-item; _SHARE in sorting.py */
+#define SHARE 16       /* items of a tile for each work-item; _SHARE in sorting.py */
+#define BLOCK_SPANS 32 /* _BLOCK_SPANS in sorting.py */
+#define BLOCKS ((get_num_groups(0) + BLOCK_SPANS - 1) / BLOCK_SPANS)
+/* The sums of all passes are zeroed together. */
+#define SUM(block, digit) sums[(shift / DIGIT_BITS * BLOCKS + (block)) * DIGITS + (digit)]
 #define TILE (SHARE * OD_GROUP_SIZE)
 /* A gap after each share, so that work-items that walk their own shares use different banks. */
 #define PADDED(index) ((index) + (index) / SHARE)
 
 OD_KERNEL void count_digits(global const slot_type *slots, long count, long span, long shift,
-                            global uint *tallies) {
+                            global uint *tallies, global uint *sums) {
   /* A counter for each memory bank, so that equal digits do not collide. */
   enum { BANKS = 32 };
   local uint counters[DIGITS * BANKS];
@@ -41,25 +46,9 @@ OD_KERNEL void count_digits(global const slot_type *slots, long count, long span
     uint sum = 0;
     for (uint bank = 0; bank < BANKS; bank++)
       sum += counters[digit * BANKS + (bank + digit) % BANKS];
-    tallies[digit * (get_num_groups(0) + 1) + get_group_id(0)] = sum;
+    tallies[get_group_id(0) * DIGITS + digit] = sum;
+    atomic_add(&SUM(get_group_id(0) / BLOCK_SPANS, digit), sum);
   }
-}
-
-/* One group for each digit turns its tallies into the number of items in the spans before. */
-OD_KERNEL void accumulate_digits(global uint *tallies, long spans) {
-  local uint scratch[OD_SCAN_SCRATCH];
-  global uint *row = tallies + get_group_id(0) * (spans + 1);
-  const uint share = ((uint)spans + OD_GROUP_SIZE - 1) / OD_GROUP_SIZE;
-  const uint start = get_local_id(0) * share, end = min(start + share, (uint)spans);
-  uint sum = 0, total;
-  for (uint span = start; span < end; span++) sum += row[span];
-  uint before = od_group_scan(sum, scratch, &total);
-  for (uint span = start; span < end; span++) {
-    const uint tally = row[span];
-    row[span] = before;
-    before += tally;
-  }
-  if (get_local_id(0) == 0) row[spans] = total;
 }
 
 /* Each work-item counts the digits of its share of a tile in a column of counters of its own.
@@ -72,21 +61,33 @@ OD_KERNEL void accumulate_digits(global uint *tallies, long spans) {
 
 OD_KERNEL void reorder(global const slot_type *slots, global const payload_type *payloads,
                        long count, long span, long shift, global const uint *tallies,
-                       global slot_type *sorted_slots, global payload_type *sorted_payloads) {
+                       global const uint *sums, global slot_type *sorted_slots,
+                       global payload_type *sorted_payloads) {
   local slot_type tile_slots[PADDED(TILE)];
   local uint counters[PADDED(COUNTER_ROWS * OD_GROUP_SIZE)];
   local ushort order[TILE];
   local uint scratch[OD_SCAN_SCRATCH];
   local uint next[DIGITS];   /* where each digit's next item goes */
   local uint shifts[DIGITS]; /* from a rank in this tile to that place */
-  const uint item = get_local_id(0), row_length = get_num_groups(0) + 1;
+  const uint item = get_local_id(0), own = get_group_id(0), blocks = BLOCKS;
   const uint end = min((long)(get_group_id(0) + 1) * span, count);
 
-  for (uint digit = item; digit < DIGITS; digit += OD_GROUP_SIZE)
-    shifts[digit] = tallies[(digit + 1) * row_length - 1];
+  for (uint digit = item; digit < DIGITS; digit += OD_GROUP_SIZE) {
+    uint total = 0, before = 0;
+#pragma unroll 8
+    for (uint block = 0; block < blocks; block++) {
+      total += SUM(block, digit);
+      before += block < own / BLOCK_SPANS ? SUM(block, digit) : 0;
+    }
+#pragma unroll 8
+    for (uint earlier = own - own % BLOCK_SPANS; earlier < own; earlier++)
+      before += tallies[earlier * DIGITS + digit];
+    shifts[digit] = total;
+    next[digit] = before;
+  }
   barrier(CLK_LOCAL_MEM_FENCE);
   for (uint digit = item; digit < DIGITS; digit += OD_GROUP_SIZE) {
-    uint place = tallies[digit * row_length + get_group_id(0)];
+    uint place = next[digit];
     for (uint lower = 0; lower < digit; lower++) place += shifts[lower];
     next[digit] = place;
   }
@@ -137,8 +138,10 @@ OD_KERNEL void reorder(global const slot_type *slots, global const payload_type 
     /* All loads come before the stores, so that they are in flight together. */
     payload_type carried[SHARE];
 #pragma unroll
-    for (uint turn = 0; turn < SHARE; turn++)
-      carried[turn] = payloads[start + min((uint)order[turn * OD_GROUP_SIZE + item], length - 1)];
+    for (uint turn = 0; turn < SHARE; turn++) {
+      const uint source = start + min((uint)order[turn * OD_GROUP_SIZE + item], length - 1);
+      carried[turn] = ROWS && shift == 0 ? (payload_type)source : payloads[source];
+    }
 #pragma unroll
     for (uint turn = 0; turn < SHARE; turn++) {
       const uint rank = turn * OD_GROUP_SIZE + item;

@@ -1,5 +1,5 @@
 /* From indices of any type and layout to slots, a block at a time. A slot is where an update's row
- * starts in the destination, in elements from the destination's lowest address. */
+ * starts in the destination, in units from the destination's lowest address. */
 #pragma once
 
 enum { BLOCK = 1024, DROPPED = -1 };
@@ -16,12 +16,17 @@ typedef struct {
 
 typedef struct {
   char *base;
+  bool plain;
+  int64_t unit;   /* the bytes of an element, or 1 if the destination is not plain */
   int64_t origin; /* the slot of index 0 */
   int64_t extent; /* every slot is less than this */
   int64_t strides[OD_MAX_AXES];
   bool indices_are_slots;
   od_tensor row; /* the row at the origin, squashed */
 } destination;
+
+/* Whether a pointer to its type can reach its elements. */
+static bool is_plain(const od_tensor *tensor) { return tensor->aligned && !tensor->swapped; }
 
 static od_tensor broadcast(const od_call *call, const od_tensor *tensor, const od_tensor *like) {
   od_tensor wide = *tensor;
@@ -70,15 +75,16 @@ static bool read_batch(od_call *call, batch *self) {
 
 /* `tensor` has the shape of the call's output. */
 static destination describe_destination(const batch *updates, const od_tensor *tensor) {
-  destination self = {.extent = 1, .row = *tensor};
+  destination self = {.plain = is_plain(tensor), .extent = 1, .row = *tensor};
+  self.unit = self.plain ? tensor->item_size : 1;
   const int depth = updates->depth;
   for (int axis = 0; axis < depth; axis++) {
-    self.strides[axis] = tensor->strides[axis] / tensor->item_size;
+    self.strides[axis] = tensor->strides[axis] / self.unit;
     const int64_t reach = (tensor->shape[axis] - 1) * self.strides[axis];
     self.origin -= od_lesser(reach, 0);
     self.extent += reach < 0 ? -reach : reach;
   }
-  self.base = tensor->data - self.origin * tensor->item_size;
+  self.base = tensor->data - self.origin * self.unit;
   self.indices_are_slots = depth == 1 && self.strides[0] == 1 && tensor->size;
   self.row.rank -= depth;
   self.row.size = updates->width;
@@ -94,6 +100,8 @@ static destination describe_destination(const batch *updates, const od_tensor *t
 static od_tensor like_out(const od_call *call, void *memory) {
   od_tensor tensor = *call->out;
   tensor.data = memory;
+  tensor.aligned = true;
+  tensor.swapped = false;
   for (int64_t axis = tensor.rank - 1, stride = tensor.item_size; axis >= 0; axis--) {
     tensor.strides[axis] = stride;
     stride *= tensor.shape[axis];

@@ -5,7 +5,7 @@ from opdock.plugin import DeviceArray, Launcher, View
 from .batches import UINT, Batch
 
 _SPANS_PER_COMPUTE_UNIT = 8
-_DIGIT_BITS, _SHARE = 5, 16  # as in the source
+_DIGIT_BITS, _SHARE, _BLOCK_SPANS = 5, 16, 32  # as in the source
 
 
 def sort(
@@ -13,21 +13,24 @@ def sort(
 ) -> tuple[DeviceArray, DeviceArray]:
     """The batch's slots in stable order, and their payloads."""
     slots, payloads, count = batch.slots, updates.array, batch.slots.size
-    rows = batch.geometry.width > 1
-    if rows or batch.start or not payloads.dense:
-        payloads = launcher.empty(count, UINT if rows else payloads.dtype)
+    if batch.geometry.width > 1:
+        payloads = launcher.empty(0, UINT)
+    elif batch.start or not payloads.dense:
+        payloads = launcher.empty(count, payloads.dtype)
         launcher.launch("load_payloads", launcher.groups_for(count), batch.job, updates, payloads)
 
     tile = _SHARE * launcher.group_size
     span = tile * -(-count // (tile * launcher.compute_units * _SPANS_PER_COMPUTE_UNIT))
     spans, digits = -(-count // span), 1 << _DIGIT_BITS
-    tallies = launcher.empty(digits * (spans + 1), UINT)
     # Only skipping leaves updates in the slot past the last.
-    bits = (batch.geometry.slots - (launcher.call["out_of_range"] == "raise")).bit_length()
+    bits = max(batch.geometry.slots - (launcher.call["out_of_range"] == "raise"), 1).bit_length()
+    tallies = launcher.empty(digits * spans, UINT)
+    sums = launcher.empty(digits * -(-spans // _BLOCK_SPANS) * -(-bits // _DIGIT_BITS), UINT)
+    launcher.fill(sums, 0)
     for shift in range(max(bits - _DIGIT_BITS, 0) if top_digit_only else 0, bits, _DIGIT_BITS):
         targets = launcher.empty(count, slots.dtype), launcher.empty(count, payloads.dtype)
-        launcher.launch("count_digits", spans, slots, count, span, shift, tallies)
-        launcher.launch("accumulate_digits", digits, tallies, spans)
-        launcher.launch("reorder", spans, slots, payloads, count, span, shift, tallies, *targets)
+        job = count, span, shift, tallies, sums
+        launcher.launch("count_digits", spans, slots, *job)
+        launcher.launch("reorder", spans, slots, payloads, *job, *targets)
         slots, payloads = targets
     return slots, payloads

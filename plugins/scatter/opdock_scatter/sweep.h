@@ -57,7 +57,8 @@ static void fold_rows(const sweep *self, int64_t start, const int64_t *slots, co
   const int64_t columns = self->end_column - self->first_column;
   od_tensor row = self->to->row;
 
-  if (values->rank == 1 && values->strides[0] == size && row.rank == 1 && row.strides[0] == size) {
+  if (self->to->plain && is_plain(values) && values->rank == 1 && values->strides[0] == size &&
+      row.rank == 1 && row.strides[0] == size) {
     char *const base = self->to->base + self->first_column * size;
     const char *const first = values->data + (start * width + self->first_column) * size;
     const int64_t prefetched = od_lesser(columns * size, PREFETCHED_BYTES);
@@ -74,7 +75,7 @@ static void fold_rows(const sweep *self, int64_t start, const int64_t *slots, co
   }
   int64_t block[BLOCK];
   for (int64_t turn = 0; turn < count; turn++) {
-    row.data = self->to->base + slots[chosen[turn]] * size;
+    row.data = self->to->base + slots[chosen[turn]] * self->to->unit;
     for (int64_t column = self->first_column; column < self->end_column; column += BLOCK) {
       const int64_t length = od_lesser(BLOCK, self->end_column - column);
       const int64_t position = (start + chosen[turn]) * width + column;
@@ -95,8 +96,9 @@ static int64_t run_sweep(const sweep *self) {
   for (int64_t start = self->start; start < self->end;) {
     const int64_t count = od_lesser(BLOCK, self->end - start);
     const int64_t *slots = to->indices_are_slots ? widen(updates, 0, start, count, resolved) : NULL;
-    const void *values =
-        updates->width == 1 ? od_read(updates->call, &updates->updates, start, count, block) : NULL;
+    const void *values = updates->width == 1 && to->plain
+                             ? od_read(updates->call, &updates->updates, start, count, block)
+                             : NULL;
     if (slots && values && owns_all) {
       /* The usual case checks each index as it goes, and comes to the rest only at an odd one. */
       const int64_t done = self->fold->elements(self->reduce, to->base, (uint64_t)to->extent, slots,

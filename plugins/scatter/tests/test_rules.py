@@ -1,10 +1,12 @@
 """What scatter takes, and what it refuses."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
 import opdock as od
-from opdock.testing import assert_same, on_every_kernel
+from opdock.testing import assert_same, lay_out, on_every_kernel
 
 ROW, GRID = np.array([10, 20, 30], "int32"), np.arange(6, dtype="int32").reshape(2, 3)
 INDEX_TYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -120,3 +122,16 @@ def test_empty_destinations(run, reduce):
     for src, index in [(empty, 0), (np.empty((2, 0), "int32"), 2)]:
         with pytest.raises(IndexError, match=f"index {index} "):
             run(src, ([index],), 1, reduce=reduce)
+
+
+@pytest.mark.parametrize("layout", ["big-endian", "unaligned"])
+def test_in_place_costs_only_the_updates_in_any_layout(layout):
+    x = lay_out(np.zeros(1_000_000, "float32"), layout)
+    od.ops.scatter(x, [1], 1, reduce="add", out=x)
+    tracemalloc.start()
+    try:
+        od.ops.scatter(x, [1, -1, 1], 2, reduce="add", out=x)
+        assert tracemalloc.get_traced_memory()[1] < x.nbytes / 10
+    finally:
+        tracemalloc.stop()
+    assert (x[1], x[-1], x.sum()) == (5, 2, 7)

@@ -41,8 +41,8 @@ def opdock_operators() -> list[Operator]:
 @hookimpl
 def opdock_kernels() -> list[Kernel]:
     return [
-        *native_kernels(SUB, "sub.c", params=PARAMS, defines={"OD_NATIVE_HALF": 1}),
-        opencl_kernel(SUB, "sub.cl", params=PARAMS, defines=_opencl_defines),
+        *native_kernels(SUB, "sub.c", params=PARAMS, defines={"OD_NATIVE_HALF": 1}, priority=0),
+        opencl_kernel(SUB, "sub.cl", params=PARAMS, defines=_opencl_defines, priority=0),
     ]
 
 

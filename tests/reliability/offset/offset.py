@@ -3,6 +3,7 @@
 import json
 import logging
 import logging.handlers
+import os
 import sys
 import warnings
 
@@ -33,7 +34,8 @@ def report(device="cpu"):
     log = logging.handlers.BufferingHandler(capacity=1000)
     logging.getLogger("opdock").addHandler(log)
     logging.getLogger("opdock").setLevel(logging.DEBUG)
-    if device != "cpu":  # so that on PoCL too programs go through the cache, as on a GPU
+    if device != "cpu" and not os.environ.get("AS_IT_IS"):
+        # So that on PoCL too programs go through opdock's cache, as on a GPU.
         from opdock._backends.opencl import pocl
 
         pocl.keeps_programs = lambda device: False

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import shlex
 import shutil
 import subprocess
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,10 +26,13 @@ FLAGS = (
     *("-Wall", "-Werror=implicit-function-declaration", "-Werror=return-type"),
 )
 _TIMEOUT_SECONDS = 600
+# A fault may pass, as a full disk does, so it is believed only for so long.
+_FAULT_SECONDS = 10
 _REMEDY = "install a C compiler (GCC or Clang), or point CC at one"
 
 # A child forked while the compiler starts would inherit its pipes, and keep them from ever closing.
 _starting = ForkSafeLock(delays_fork=True)
+_probed: dict[Compiler, tuple[str | None, float]] = {}
 
 
 @attrs.frozen
@@ -98,8 +101,15 @@ def fault(probe: bool) -> str | None:
     return _probe(compiler) if probe else None
 
 
-@functools.cache
 def _probe(compiler: Compiler) -> str | None:
+    found, when = _probed.get(compiler, (None, None))
+    if when is None or (found and time.monotonic() - when > _FAULT_SECONDS):
+        found = _try(compiler)
+        _probed[compiler] = found, time.monotonic()
+    return found
+
+
+def _try(compiler: Compiler) -> str | None:
     try:
         compiler.compile("#include <string.h>\nint opdock_probe;\n", ())
     except DeviceError as error:

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from ... import _runtime
-from ..._base import errors
+from ..._base import errors, limits
 from ..._declare.call import Call, flatten
 from ..._declare.kernel import Kernel, KernelOptions, Runner, declare, declared_dtypes
 from ..._declare.operator import Elementwise, Operator
@@ -31,7 +31,9 @@ _OUT_OF_MEMORY, _BAD_DATA, _BAD_INDEX = 1, 2, 3  # od_status
 
 def _fail(call: Call, status: int, message: bytes = b"", index: tuple[int, ...] = ()) -> NoReturn:
     if status == _OUT_OF_MEMORY:
-        raise errors.OutOfMemoryError(f"{call.op}: out of memory on the host.")
+        raise errors.OutOfMemoryError(
+            f"{call.op}: out of memory on the host. Ask for a smaller result."
+        )
     if status == _BAD_DATA:
         raise errors.ValidationError(f"{call.op}: {message.decode(errors='replace')}")
     if status == _BAD_INDEX:
@@ -66,6 +68,9 @@ class MicroKernel:
     def unbuildable(self, device: Device, probe: bool) -> str | None:
         return self.library.unbuildable(probe)
 
+    def rehearse(self, call: Call) -> None:
+        sources.pack_params(self.params, call)
+
     def default_tuning(self, call: Call) -> int:
         """The minimum workload, in elements."""
         item_size = dtypes.TABLE[call.dtype].storage.itemsize
@@ -89,6 +94,7 @@ class MicroKernel:
             out_shape=call.out.shape if call.out else (),
             in_place=sum(1 << place for place, name in enumerate(names) if name in in_place),
             min_workload=tuned or self.default_tuning(call),
+            max_result_bytes=limits.usable_memory(),
             any_layout=self.any_layout or bool(entry.row_inputs),
             finish=operator.result,
             fail=functools.partial(_fail, call),

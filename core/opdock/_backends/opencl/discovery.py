@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import functools
 from typing import Any
@@ -88,10 +87,9 @@ def fault_of(device: Device) -> str | None:
     return None if np.array_equal(copied, probe[::-1]) else f"{device} computes wrong results."
 
 
-@atexit.register
+@fork.at_exit.append
 def _finish_queued_work() -> None:
     """A driver that is still compiling or running when the process unloads it may crash."""
-    fork.send_other_threads_away()
     for session in list(_every_session):  # on callers' queues too
         with contextlib.suppress(DeviceError):
             session.synchronize()

@@ -47,6 +47,13 @@ class Source:
     def unbuildable(self, device: Device, probe: bool) -> str | None:
         return None
 
+    def rehearse(self, call: Call) -> None:
+        sources.pack_params(self.params, call)
+        sources.define_lines(self._defines_for(call))
+
+    def _defines_for(self, call: Call) -> sources.Defines:
+        return self.defines(call) if callable(self.defines) else self.defines
+
     def default_tuning(self, call: Call) -> int:
         """The work-group size."""
         return self.group_size
@@ -58,7 +65,7 @@ class Source:
             )
         if "denormals" not in call.device.features:
             warn_once(f"{call.device} ({call.device.model}) {FLUSHES_DENORMALS}.")
-        defines = self.defines(call) if callable(self.defines) else self.defines
+        defines = self._defines_for(call)
         inputs = 0 if self.run else len(operator.inputs)
         text = program_text(sources.expand(self.path), call.dtype, defines, self.params, inputs)
         return _Bound(self, call, text, tuned or self.group_size)

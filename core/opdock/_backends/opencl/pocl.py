@@ -3,7 +3,6 @@ the process."""
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import functools
 import os
@@ -19,6 +18,7 @@ import pyopencl as cl
 from ..._base import disk_cache, settings
 from ..._base.errors import DeviceError
 from ..native import compiler
+from . import fork
 from .program_text import copy_text
 
 _VARIABLE = "POCL_CACHE_DIR"
@@ -26,7 +26,7 @@ _TRIAL_SECONDS = 300
 _temporary_folders: dict[int, Path] = {}  # by process, so that a forked child leaves them alone
 
 
-def _own_folder() -> Path:
+def own_folder() -> Path:
     """Where PoCL keeps and loads compiled code."""
     home = os.environ.get("HOME")
     caches = os.environ.get("XDG_CACHE_HOME") or ("/tmp" if home is None else f"{home}/.cache")
@@ -36,7 +36,7 @@ def _own_folder() -> Path:
 @contextlib.contextmanager
 def usable_folder() -> Iterator[None]:
     """Start the drivers in here. PoCL reads the variable once, and children must not inherit it."""
-    chosen, folder = os.environ.get(_VARIABLE), _own_folder()
+    chosen, folder = os.environ.get(_VARIABLE), own_folder()
     if not disk_cache.is_usable(folder):
         with contextlib.suppress(OSError):
             _temporary_folders[os.getpid()] = spare = disk_cache.make_private_folder()
@@ -51,20 +51,24 @@ def usable_folder() -> Iterator[None]:
             os.environ[_VARIABLE] = chosen
 
 
-@atexit.register
+@fork.at_exit.append
 def _remove_temporary_folder() -> None:
     if folder := _temporary_folders.get(os.getpid()):
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def keeps_programs(device: Any) -> bool:
-    """PoCL has a cache of its own. Asked for a binary, it compiles every kernel a second time,
-    which more than doubles the wait for a first call."""
+def _is_pocl(device: Any) -> bool:
     return "Portable Computing" in device.platform.name
 
 
+def keeps_programs(device: Any) -> bool:
+    """PoCL has a cache of its own. Asked for a binary, it compiles every kernel a second time,
+    which more than doubles the wait for a first call."""
+    return _is_pocl(device)
+
+
 def _links(device: Any) -> bool:
-    return "Portable Computing" in device.platform.name and bool(device.type & cl.device_type.CPU)
+    return _is_pocl(device) and bool(device.type & cl.device_type.CPU)
 
 
 def require_linker(device: Any) -> None:

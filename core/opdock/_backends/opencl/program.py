@@ -26,6 +26,11 @@ class Program:
         while True:
             sized = f"#define OD_GROUP_SIZE {self.group_size}\n{text}"
             kernels = _kernels_of(_build(context, device, sized, label))
+            if not kernels:
+                stale = f" Or PoCL's cache is damaged: delete {pocl.own_folder()}."
+                raise DeviceError(
+                    f"{label} defines no OD_KERNEL.{stale * pocl.keeps_programs(device)}"
+                )
             if all(_fits(kernel, device, self.group_size) for kernel in kernels):
                 break
             if self.group_size == 1:

@@ -21,6 +21,7 @@ from ..._values.device_array import DeviceArray
 from ..._values.dtypes import Array
 from ..._values.info import Shape
 from ..._values.layout import layout_of
+from .. import sources
 from . import fork, views
 from .program import Program
 from .program_text import DEFAULT_GROUP_SIZE, copy_text
@@ -29,8 +30,8 @@ from .program_text import DEFAULT_GROUP_SIZE, copy_text
 _IDLE_SHARE = 1 / 8
 # It also rounds sizes up, by 1/16 at most, which must not carry them past the device's limit.
 _POOLED_SHARE_OF_LIMIT = 7 / 8
-_NO_PARAMS = bytes(24)
-# Results up to this size come back through pinned memory, which saves 6 of 18 µs on an H200.
+_NO_PARAMS = bytes(sources.PARAM.size)
+# Results up to this size come back through pinned memory, which saves about 6 µs on an H200.
 _PINNED_BYTES = 1 << 15
 
 _programs: Memo[Program] = Memo(512)
@@ -56,7 +57,10 @@ class Session:
         self._needs_barriers = bool(queue.properties & unordered)
         self._max_bytes: int = queue.device.max_mem_alloc_size
         self._max_idle_bytes = queue.device.global_mem_size * _IDLE_SHARE
-        self._allocator = cl._cl.ImmediateAllocator(queue)
+        # PyOpenCL claims a new buffer's memory by queueing a migration. NVIDIA's driver crashes if
+        # that has to wait behind another command, so it gets a queue that is always idle.
+        self._claims = cl.CommandQueue(queue.context, queue.device)
+        self._allocator = cl._cl.ImmediateAllocator(self._claims)
         self._pool = cl._cl.MemoryPool(self._allocator)
         self._pool_lock = ForkSafeLock()
         self._pinned = _pinned_memory(queue) if pinned else None
@@ -84,18 +88,20 @@ class Session:
         pool = self._pool
         try:
             with self._pool_lock:
-                if pool.managed_bytes - pool.active_bytes > self._max_idle_bytes:
+                managed = pool.managed_bytes
+                if managed - pool.active_bytes > self._max_idle_bytes:
                     pool.free_held()
                 pooled = nbytes <= self._max_bytes * _POOLED_SHARE_OF_LIMIT
                 buffer = pool.allocate(nbytes) if pooled else self._allocator(nbytes)
-            self._keep_order()
+                if not pooled or pool.managed_bytes != managed:
+                    self._claims.finish()
         except cl.Error as error:
             raise self._error(error) from None
         return DeviceArray(self, buffer, layout)
 
     def upload(self, array: Array) -> DeviceArray:
         """A copy on the device, complete on return. Repeated elements are sent once."""
-        distinct = array[(*(slice(None) if step else slice(1) for step in array.strides), ...)]
+        distinct = arrays.without_repeats(array)
         target = self.empty(distinct.shape, array.dtype.newbyteorder("="))
         if distinct.size:
             self._transfer(target._buffer, np.require(distinct, target.dtype, ["C", "A"]))
@@ -128,9 +134,8 @@ class Session:
 
     def copy(self, source: DeviceArray, target: DeviceArray) -> None:
         """Copy with broadcasting. The two are the same view or do not overlap."""
-        if target.size and not (
-            source._buffer is target._buffer and source._layout is target._layout
-        ):
+        same = source._buffer is target._buffer and source._layout.equals(target._layout)
+        if target.size and not same:
             program = self.program(copy_text(target.dtype.itemsize), DEFAULT_GROUP_SIZE, "copy.cl")
             self.map(program, (source, target), _NO_PARAMS)
 

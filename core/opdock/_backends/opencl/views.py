@@ -11,7 +11,7 @@ from ..._values.device_array import DeviceArray
 from ..._values.layout import Layout, layout_of
 from .program_text import VIEW_AXES
 
-_CHUNK_BYTES = 16
+CHUNK_BYTES = 16
 
 
 class View(NamedTuple):
@@ -63,7 +63,7 @@ def _pieces(layouts: Sequence[Layout]) -> Iterator[Sequence[Layout]]:
 
 def _launches(layouts: Sequence[Layout]) -> Iterator[tuple[str, int, bytes]]:
     *inputs, out = layouts
-    lanes = _CHUNK_BYTES // out.dtype.itemsize
+    lanes = CHUNK_BYTES // out.dtype.itemsize
     packed = b"".join(map(pack_view, [out, *inputs]))
 
     def in_whole_chunks(layout: Layout) -> bool:

@@ -41,9 +41,7 @@ def _print(group: "list[Measurement]") -> None:
 
 
 def command(
-    op: Annotated[
-        str | None, typer.Argument(metavar="[OP]", help="Default: every operator.")
-    ] = None,
+    op: Annotated[str | None, typer.Argument(metavar="OP", help="Default: every operator.")] = None,
     dtype: Annotated[
         str | None,
         typer.Option(metavar="T", help="Default: every type of OP, or one of each operator."),

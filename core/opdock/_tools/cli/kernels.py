@@ -42,9 +42,7 @@ def print_kernels(kernels: Sequence[Kernel], as_json: bool, title: str | None = 
 
 
 def command(
-    op: Annotated[
-        str | None, typer.Argument(metavar="[OP]", help="Default: every operator.")
-    ] = None,
+    op: Annotated[str | None, typer.Argument(metavar="OP", help="Default: every operator.")] = None,
     dtype: Annotated[
         str | None, typer.Option(metavar="T", help="Only kernels that serve this type.")
     ] = None,

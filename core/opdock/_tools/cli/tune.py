@@ -9,10 +9,9 @@ import typer
 from ..._api.registry import default as registry
 from ..._backends import devices
 from ..._backends.native.threads import get_num_threads
-from ..._base.errors import NoKernelError
+from ..._base.errors import NoKernelError, describe_exception
 from ..._plans import tuning
 from ..._select.explanation import printable
-from ..._select.loading import describe_exception
 from ..._values.device import Device
 from .output import aside, complain, print_table, say
 
@@ -64,9 +63,7 @@ def _with_progress(trials: "Sequence[Trial]") -> "Iterator[Trial]":
 
 
 def command(
-    op: Annotated[
-        str | None, typer.Argument(metavar="[OP]", help="Default: every operator.")
-    ] = None,
+    op: Annotated[str | None, typer.Argument(metavar="OP", help="Default: every operator.")] = None,
     dtype: Annotated[str | None, typer.Option(metavar="T", help="Default: every type.")] = None,
     device: Annotated[
         str | None, typer.Option(metavar="D", help="Default: the CPU and every GPU.")

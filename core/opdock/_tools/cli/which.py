@@ -50,7 +50,7 @@ def command(
     dtype: DType,
     op: Annotated[
         str | None,
-        typer.Argument(metavar="[OP]", help="Default: every operator that takes the type."),
+        typer.Argument(metavar="OP", help="Default: every operator that takes the type."),
     ] = None,
     device: DeviceName = "cpu",
     profile: Profile = None,

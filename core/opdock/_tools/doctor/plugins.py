@@ -53,6 +53,7 @@ def check_compiler() -> Finding:
 
 
 def check_plugins() -> Iterator[Finding]:
+    registry._rehearse()
     plugins, libraries = registry.plugins(), _best_libraries()
     if not plugins:
         remedy = "Install opdock with pip, so that its entry points are found."
@@ -79,4 +80,7 @@ def _check_plugin(plugin: Plugin, libraries: list[tuple[Kernel, Library]]) -> Fi
                     library.entry(kernel.dtypes[0])
             except (Error, OSError) as error:
                 return Finding(name, "fault", f"{detail}\n{error}", remedy)
+        own = (kernel for kernel in registry.kernels() if kernel.plugin == plugin.name)
+        if not bundled and any(kernel.backend == "opencl" for kernel in own):
+            detail += f" (`opdock check {plugin.name}` builds its OpenCL kernels too)"
     return Finding(name, "note" if plugin.reason else "ok", detail)

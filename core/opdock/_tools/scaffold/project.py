@@ -34,6 +34,7 @@ def _describe(operator: Operator) -> dict[str, str]:
     return {
         "op": operator.name,
         "dtype": "float32" if "float32" in operator.dtypes else operator.dtypes[0],
+        "priority": str(max(0, registry.default.kernels(operator.name)[0].priority) + 10),
         "dtypes": ", ".join(operator.dtypes),
         "inputs": ", ".join(inputs),
         "signature": ", ".join(inputs + attributes),
