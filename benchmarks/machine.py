@@ -17,7 +17,8 @@ from opdock._tools.timing import Race, batch_of
 from . import data
 from .cases.case import OPDOCK, PYTORCH
 from .libraries import Libraries
-from .measuring import BATCH_SECONDS, Record
+from .measuring import BATCH_SECONDS
+from .targets import Record
 
 # No one loop is the fastest on all hardware. Each is (library, code, arrays that it passes over).
 _STREAMS = [
