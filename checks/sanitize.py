@@ -65,13 +65,14 @@ def check(name: str) -> None:
     compiler = ["gcc", "-g1", *sanitizer.flags]
     site = staging.stage(folder / "site", [*compiler, "-O1"])
     python = _python(folder, sanitizer.runtime)
+    # Instrumented code takes several times as long to compile at -O3.
+    cc = staging.script(folder / "cc", f'exec {shlex.join(compiler)} "$@" -O1')
     variables: dict[str, staging.Word] = {
         "PYTHONPATH": site,
         "PYTHONMALLOC": "malloc",
         "OPENBLAS_NUM_THREADS": "1",
         "OPDOCK_CACHE_DIR": folder / "cache",
-        # Instrumented code takes several times as long to compile at -O3.
-        "CC": staging.script(folder / "cc", f'LD_PRELOAD= exec {shlex.join(compiler)} "$@" -O1'),
+        "CC": shlex.join(["env", "-u", "LD_PRELOAD", str(cc)]),  # a shell crashes under TSan
         # Python frees little at exit; checks/test_leaks.py looks for leaks.
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
         "TSAN_OPTIONS": "halt_on_error=1",

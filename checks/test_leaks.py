@@ -15,6 +15,7 @@ import pytest
 
 import opdock as od
 from opdock._backends import devices
+from opdock.plugin import hookimpl
 
 LENGTH = 60_000
 QUANT = od.Quant(0.5, 3)
@@ -28,8 +29,16 @@ class MallocInfo(ctypes.Structure):
     _fields_ = tuple((f"field{number}", ctypes.c_size_t) for number in range(10))
 
 
+class Nothing:
+    OPDOCK_API = 1
+
+    @hookimpl
+    def opdock_kernels(self):
+        return []
+
+
 def drop_plans():
-    od.register(type("Nothing", (), {"OPDOCK_API": 1}), "nothing")
+    od.register(Nothing(), "nothing")
     od.unregister("nothing")
     gc.collect()
 
