@@ -43,18 +43,20 @@ def job(image: Array, sky: Array, mask: Array, device: str = "cpu", ops: Any = o
     """The whole job, for an RGB image of uint8."""
     # Remove the sky, mask, and posterize to 16 levels a channel.
     clean = ops.sub(image, sky, policy="saturate", device=device)
-    masked = ops.bitwise_and(clean, mask, device=device)
-    poster = ops.bitwise_and(masked, TOP_BITS, device=device)
+    masked = ops.bitwise_and(clean, mask, out=clean, device=device)
+    poster = ops.bitwise_and(masked, TOP_BITS, out=masked, device=device)
 
     # Find the brightest pixels, and ring them. Parts of rings beyond the edge are skipped.
-    brightness = poster[..., 0].astype(np.float32) + poster[..., 1] + poster[..., 2]
+    brightness = poster[..., 0].astype(np.float32)
+    brightness += poster[..., 1]
+    brightness += poster[..., 2]
     brightest = ops.minmax_location(brightness, limit=(0, MAX_MARKS), device=device).max_locations
-    picture = ops.scatter(
-        poster, brightest[:, None] + RING, GREEN, out_of_range="skip", device=device
-    )
+    rings = brightest[:, None] + RING
+    picture = ops.scatter(poster, rings, GREEN, out_of_range="skip", out=poster, device=device)
 
     # A histogram: floor gives each pixel its bin, and scatter adds one there.
-    bins = ops.floor(brightness / BIN_WIDTH, device=device).astype(np.int32)
+    brightness /= BIN_WIDTH
+    bins = ops.floor(brightness, out=brightness, device=device).astype(np.uint8)
     histogram = ops.scatter(None, bins.ravel(), 1, reduce="add", shape=(BINS,), device=device)
     return Result(picture, brightest, histogram)
 

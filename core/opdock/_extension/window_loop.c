@@ -3,6 +3,7 @@
 #include "window_loop.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "layout.h"
 #include "pool.h"
@@ -49,6 +50,28 @@ void window_loop_init(void) { cache_bytes = processor_cache_bytes(); }
 
 static int64_t divide_up(int64_t a, int64_t b) { return a <= b ? 1 : (a + b - 1) / b; }
 
+/* Fills a register's worth with one element. A broadcast column needs this for every row. */
+static void repeat_element(char *to, const char *element, int size, bool swapped) {
+  uint64_t word = 0;
+  switch (size) {
+    case 1:
+      word = (uint8_t)*element * UINT64_C(0x0101010101010101);
+      break;
+    case 2:
+      memcpy(&word, element, 2);
+      word *= UINT64_C(0x0001000100010001);
+      break;
+    case 4:
+      memcpy(&word, element, 4);
+      word |= word << 32;
+      break;
+    default:
+      memcpy(&word, element, 8);
+  }
+  if (swapped) word = __builtin_bswap64(word);
+  for (int byte = 0; byte < OD_MAX_VECTOR_BYTES; byte += 8) memcpy(to + byte, &word, 8);
+}
+
 static void run_rows(const loop *self, const tile *tiles, int64_t rows, int64_t columns) {
   _Alignas(CACHE_LINE) char repeated[LAYOUT_MAX_OPERANDS][OD_MAX_VECTOR_BYTES];
   od_row row = {.count = columns, .stream = self->stream, .params = self->params};
@@ -57,9 +80,7 @@ static void run_rows(const loop *self, const tile *tiles, int64_t rows, int64_t 
       char *data = tiles[operand].data + index * tiles[operand].row_stride;
       const bool advances = self->accesses[operand] != REPEATED;
       if (!advances && (index == 0 || tiles[operand].row_stride))
-        layout_copy_tile((tile){repeated[operand], 0, self->item_size}, (tile){data, 0, 0}, 1,
-                         OD_MAX_VECTOR_BYTES / self->item_size, self->item_size,
-                         self->swapped[operand]);
+        repeat_element(repeated[operand], data, self->item_size, self->swapped[operand]);
       row.inputs[operand - 1] = advances ? data : repeated[operand];
       row.advances[operand - 1] = advances;
     }

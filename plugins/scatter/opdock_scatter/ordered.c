@@ -7,7 +7,10 @@
 
 enum {
   /* A destination that fits one core's cache is updated faster than its updates can be shared. */
-  MIN_SHARE_BYTES = 512 << 10,
+  MIN_SHARE_BYTES = CORE_CACHE_BYTES,
+  /* Each thread reads every index, which a few make up for only if they would wait for memory. */
+  MIN_SHARERS = 4,
+  UNCACHED_BYTES = 32 << 20,
   /* Unless the rows are at least this wide, which makes choosing them cheap by comparison. */
   WIDE_ROW_BYTES = 128,
   /* With this much of a row for each thread, they share columns: then none reads another's rows. */
@@ -39,9 +42,11 @@ static od_status apply_in_order(od_call *call, const batch *updates, const od_te
   const destination to = describe_destination(updates, tensor);
   const int64_t row_bytes = updates->width * tensor->item_size;
   int parts = od_parts(call, updates->updates.size);
-  if (row_bytes < WIDE_ROW_BYTES)
-    parts =
-        (int)od_greater(1, od_lesser(parts, tensor->size * tensor->item_size / MIN_SHARE_BYTES));
+  if (row_bytes < WIDE_ROW_BYTES) {
+    const int64_t bytes = tensor->size * tensor->item_size;
+    parts = (int)od_lesser(parts, bytes / MIN_SHARE_BYTES);
+    if (parts < MIN_SHARERS && bytes < UNCACHED_BYTES) parts = 1;
+  }
   int64_t faults[parts];
   ordered_job job = {whole_sweep(updates, &to, fold), parts,
                      row_bytes >= parts * COLUMN_SHARE_BYTES, faults};
@@ -50,23 +55,29 @@ static od_status apply_in_order(od_call *call, const batch *updates, const od_te
 }
 
 /* A bad index must leave a caller's `out` as it was. Checking the indices first costs a third of
- * the speed, so a destination that is small beside them is updated in a copy instead. So is one
- * that is unaligned or byte-swapped, since in place each of its updates is a read and a write. */
+ * the speed, so a destination that is small beside them is saved instead, and restored if need be.
+ * One that is unaligned or byte-swapped is slow to update, so if it is small a copy is updated. */
 static od_status scatter_in_order(od_call *call, const folds *fold) {
   batch updates;
   if (!read_batch(call, &updates)) return OD_OUT_OF_MEMORY;
   const od_tensor *out = call->out;
+  if (!out->size) return check_indices(call, &updates);
   const int64_t bytes = out->size * out->item_size;
-  const bool guarded = !updates.skip && !call->out_is_new;
-  const bool in_copy = out->size && (is_plain(out) ? guarded && bytes <= updates.count
-                                                   : out->size <= updates.updates.size);
-  const od_tensor target = in_copy ? like_out(call, od_scratch(call, bytes)) : *out;
-  if (in_copy && !target.data) return OD_OUT_OF_MEMORY;
+  const bool in_copy = !is_plain(out) && out->size <= updates.updates.size;
+  const bool guarded = !updates.skip && !call->out_is_new && !in_copy;
+  const bool saved = guarded && bytes <= 2 * updates.count;
+  const od_tensor copy = in_copy || saved ? like_out(call, od_scratch(call, bytes)) : *out;
+  if (!copy.data) return OD_OUT_OF_MEMORY;
+  const od_tensor *target = in_copy ? &copy : out;
 
-  od_status status = (guarded && !in_copy) || !out->size ? check_indices(call, &updates) : OD_OK;
-  if (status == OD_OK) status = copy_source(call, &target);
-  if (status == OD_OK && out->size) status = apply_in_order(call, &updates, &target, fold);
-  return status == OD_OK ? od_copy(call, &target, out) : status;
+  od_status status = saved     ? od_copy(call, out, &copy)
+                     : guarded ? check_indices(call, &updates)
+                               : OD_OK;
+  if (status == OD_OK) status = copy_source(call, target);
+  if (status != OD_OK) return status;
+  status = apply_in_order(call, &updates, target, fold);
+  const bool copies_back = status == OD_OK ? in_copy : saved;
+  return copies_back && od_copy(call, &copy, out) != OD_OK ? OD_OUT_OF_MEMORY : status;
 }
 
 #endif

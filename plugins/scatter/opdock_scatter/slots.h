@@ -2,7 +2,7 @@
  * starts in the destination, in units from the destination's lowest address. */
 #pragma once
 
-enum { BLOCK = 1024, DROPPED = -1 };
+enum { BLOCK = 1024, DROPPED = -1, CORE_CACHE_BYTES = 512 << 10 };
 
 typedef struct {
   const od_call *call;

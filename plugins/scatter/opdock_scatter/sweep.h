@@ -24,8 +24,9 @@ typedef struct {
 static int64_t choose(const sweep *self, const int64_t *slots, int64_t count, int32_t *chosen) {
   const uint64_t first = (uint64_t)self->first_slot, share = (uint64_t)self->end_slot - first;
   int64_t found = 0;
-#pragma GCC unroll 4
+#pragma GCC unroll 8
   for (int64_t item = 0; item < count; item++) {
+    if (item % 8 == 0) __builtin_prefetch(slots + item + BLOCK);
     chosen[found] = (int32_t)item;
     found += (uint64_t)slots[item] - first < share;
   }

@@ -47,15 +47,35 @@ OD_INLINE void OD_NAME(od_row_loop)(const od_row *row, int input_count,
     return;
   }
 
+#ifdef OD_ISA_STREAM
+  /* Whole lines are streamed and the two ends are not: a line that gets both kinds of store goes to
+   * memory and back. A streamed `out` is never an input. */
+  enum { LINE = 64, AHEAD = 2048 };
+  if (row->stream && bytes >= LINE) {
+    const int64_t first = (int64_t)(-(uintptr_t)out % LINE), rest = (bytes - first) % LINE;
+    for (int64_t line = first; line < bytes - rest; line += LINE) {
+      for (int input = 0; input < input_count; input++)
+        __builtin_prefetch(inputs[input] + ((line + AHEAD) & moving[input]));
+      for (int byte = 0; byte < LINE; byte += OD_VECTOR_BYTES)
+        OD_ISA_STREAM(out + line + byte, OD_STEP(line + byte));
+    }
+    char ends[2 * LINE];
+#pragma GCC unroll 1
+    for (int byte = first ? 0 : LINE; byte < (rest ? 2 : 1) * LINE; byte += OD_VECTOR_BYTES) {
+      const od_bytes result = OD_STEP(byte < LINE ? byte : bytes - 2 * LINE + byte);
+      memcpy(ends + byte, &result, sizeof result);
+    }
+    memcpy(out, ends, (size_t)first);
+    memcpy(out + bytes - rest, ends + 2 * LINE - rest, (size_t)rest);
+    return;
+  }
+#endif
+
   /* The body stores whole aligned registers. The two ends overlap it, so they are computed first
    * and stored last, which keeps them right when `out` is an input. */
   const int64_t last = bytes - OD_VECTOR_BYTES;
   const od_bytes head = OD_STEP(0), tail = OD_STEP(last);
   int64_t offset = (int64_t)(-(uintptr_t)out % OD_VECTOR_BYTES);
-#ifdef OD_ISA_STREAM
-  if (row->stream)
-    for (; offset <= last; offset += OD_VECTOR_BYTES) OD_ISA_STREAM(out + offset, OD_STEP(offset));
-#endif
 #pragma GCC unroll 2
   for (; offset <= last; offset += OD_VECTOR_BYTES) {
     const od_bytes result = OD_STEP(offset);
