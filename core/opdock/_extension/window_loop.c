@@ -21,6 +21,8 @@ enum {
   /* Long calls are cut finer than one part a thread, so that a slow core holds up less. */
   BALANCED_PART_BYTES = 1 << 20,
   MAX_PARTS_PER_THREAD = 8,
+  /* glibc maps a block this large anew each time, and recycles smaller ones. */
+  FRESH_PAGES_BYTES = 31 << 20,
   OUT = 0,
 };
 
@@ -209,11 +211,12 @@ static void choose_tiles(loop *self, bool transposed, int64_t elements) {
   self->block_bytes = divide_up(self->pitch * self->tile_rows, CACHE_LINE) * CACHE_LINE;
 }
 
-/* A new output's pages were just zeroed, and one that is also an input was just read: both are in
- * the cache already. */
+/* A large new output's pages were just zeroed, and one that is also an input was just read: both
+ * are in the cache already. */
 static bool should_stream(const loop *self, const od_call *call) {
   const int64_t width = self->layout.axes[self->layout.rank - 1].extent;
-  if (call->out_is_new || self->accesses[OUT] != DIRECT ||
+  const bool fresh = call->out_is_new && call->out->size * self->item_size >= FRESH_PAGES_BYTES;
+  if (fresh || self->accesses[OUT] != DIRECT ||
       (!self->fused_rows && width * self->item_size < MIN_STREAMED_ROW_BYTES))
     return false;
   int64_t elements = call->out->size;

@@ -54,6 +54,16 @@ static od_status apply_in_order(od_call *call, const batch *updates, const od_te
   return report_first(call, updates, faults, parts);
 }
 
+/* A destination that fits this core's cache must not be drawn into the others'. */
+static od_status save(od_call *call, const od_tensor *out, const od_tensor *copy) {
+  const int64_t bytes = out->size * out->item_size;
+  if (bytes > CORE_CACHE_BYTES) return od_copy(call, out, copy);
+  const od_tensor squashed = od_squash(call, out, false);
+  const void *elements = od_read(call, &squashed, 0, out->size, copy->data);
+  if (elements != copy->data) memcpy(copy->data, elements, (size_t)bytes);
+  return OD_OK;
+}
+
 /* A bad index must leave a caller's `out` as it was. Checking the indices first costs a third of
  * the speed, so a destination that is small beside them is saved instead, and restored if need be.
  * One that is unaligned or byte-swapped is slow to update, so if it is small a copy is updated. */
@@ -70,7 +80,7 @@ static od_status scatter_in_order(od_call *call, const folds *fold) {
   if (!copy.data) return OD_OUT_OF_MEMORY;
   const od_tensor *target = in_copy ? &copy : out;
 
-  od_status status = saved     ? od_copy(call, out, &copy)
+  od_status status = saved     ? save(call, out, &copy)
                      : guarded ? check_indices(call, &updates)
                                : OD_OK;
   if (status == OD_OK) status = copy_source(call, target);

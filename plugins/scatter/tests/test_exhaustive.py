@@ -21,7 +21,7 @@ COUNT = 150_001
 PATTERNS = {
     "all to one": ((5,), lambda rng: np.full(COUNT, 3)),
     "few": ((100,), lambda rng: rng.integers(-100, 100, COUNT)),
-    "many": ((400_003,), lambda rng: rng.integers(0, 400_003, COUNT)),
+    "many": ((700_003,), lambda rng: rng.integers(0, 700_003, COUNT)),
     "skewed": ((70_001,), lambda rng: rng.zipf(1.3, COUNT) % 70_001),
     "rows": ((1001, 67), lambda rng: rng.integers(0, 1001, 4099)),
     "rows to one": ((2, 3), lambda rng: np.ones(COUNT // 3, int)),

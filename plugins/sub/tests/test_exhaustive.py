@@ -1,4 +1,4 @@
-"""Every pair of 8-bit values, and every float16 against a few."""
+"""Every pair of 8-bit values, every float16 against a few, and outputs past the cache."""
 
 import numpy as np
 import pytest
@@ -44,3 +44,15 @@ def test_every_float16_is_correctly_rounded(run):
         with np.errstate(all="ignore"):
             expected = (a.astype("float64") - b.astype("float64")).astype("float16")
         assert_same(run(a, b), expected)
+
+
+@pytest.mark.parametrize(("shift", "width"), [(0, 4096), (1, 2051), (37, 16384 + 70), (63, 2**24)])
+@on_every_kernel("sub", "uint8", device_dtypes=[])
+def test_an_output_past_the_cache_is_streamed_to_its_very_ends(run, shift, width):
+    rows = -(-(2**24) // width)
+    a = np.resize(np.arange(251, dtype="uint8"), (rows, width))
+    for b in (a[::-1], a[:, :1].copy()):
+        frame = np.full((rows, width + 128), 77, "uint8")
+        run.on_threads(3)(a, b, out=frame[:, shift : shift + width])
+        assert np.array_equal(frame[:, shift : shift + width], a - b)
+        assert (frame[:, :shift] == 77).all() and (frame[:, shift + width :] == 77).all()
