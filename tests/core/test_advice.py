@@ -41,8 +41,7 @@ def test_literals_that_numpy_has_no_type_for():
         (lambda: od.ops.sub(BYTES, np.zeros((1,) * 40).tolist()), "32"),
         (lambda: od.ops.scatter(BYTES, np.zeros((1,) * 40).tolist(), 1), "32"),
         (lambda: od.configure("minmax", BYTES).window.contains((0, 3)), "Window"),
-        (lambda: od.Tensor(np.broadcast_to(BYTES[0], HUGE), od.Quant(1)).dequantize(), "memory"),
-        (lambda: od.ops.minmax(np.broadcast_to(0.0, HUGE), kernel="minmax.numpy"), "memory"),
+        (lambda: od.Tensor(np.broadcast_to(BYTES[0], HUGE), od.Quant(1)).dequantize(), "bytes"),
     ],
 )
 def test_no_raw_exception(call, words):

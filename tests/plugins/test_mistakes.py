@@ -53,6 +53,13 @@ def test_a_reference_that_raises(opdock_registry):
         opdock_registry.ops.odd(X)
 
 
+def test_a_reference_that_runs_out_of_memory(opdock_registry):
+    operator = Elementwise("odd", inputs=["x"], dtypes="F32", reference=lambda x: np.empty(2**59))
+    opdock_registry.register(guest(operators=lambda: [operator]))
+    with pytest.raises(od.DeviceError, match="out of memory"):
+        opdock_registry.ops.odd(X)
+
+
 @pytest.mark.parametrize("default", [(2,), ()], ids=["optional", "required"])
 def test_examples_catch_a_kernel_that_ignores_an_attribute(opdock_registry, default):
     factor = Attribute("factor", *default, examples=[2, 3])

@@ -219,6 +219,7 @@ def _in_float32(function: Any, dtype: np.dtype[Any], quant: Quant, data: Any) ->
         real = np.asarray(data, np.float32)
         return function(real, np.float32(quant.scale), np.float32(quant.zero_point), dtype)
 
+    arrays.require_memory(4 * np.size(data))
     with arrays.computing():
         return np.asarray(in_default_float_mode(convert), dtype)
 
