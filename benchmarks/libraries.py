@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -48,7 +48,7 @@ class Libraries:
 
     def waiter(self, library: str) -> Callable[[], object]:
         if library == PYTORCH and self.torch_device == "cuda":
-            return torch.cuda.synchronize
+            return cast("Callable[[], object]", torch.cuda.synchronize)
         return self.device.synchronize if library == OPDOCK and self.on_device else lambda: None
 
     def forget(self) -> None:
