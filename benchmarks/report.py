@@ -30,6 +30,10 @@ def _time(seconds: float | None) -> str:
     return "" if seconds is None else show_microseconds(seconds)
 
 
+def _share(run: Record, case: Record) -> str:
+    return f"{case['bytes_per_second'] / run['bandwidth']:.0%}"
+
+
 def progress_line(case: Record) -> str:
     if "error" in case:
         return f"{label(case):58} FAILED: {case['error']}"
@@ -60,11 +64,35 @@ def _cases_table(run: Record, cases: list[Record]) -> str:
             *(_time(fastest(case, peer)) for peer in peers),
             _time(fastest(case, "PyTorch", _UNREPEATABLE)),
             times(case["ratio"]),
-            f"{case['bytes_per_second'] / run['bandwidth']:.0%}",
+            _share(run, case),
         ]
         for case in cases
     ]
     return table([*headings, "to the fastest peer", "of bandwidth"], rows)
+
+
+def _overview(run: Record, cases: list[Record]) -> str:
+    """A line for each name: its first case in full, and its ratios at every size."""
+    sizes = sorted({case["size"] for case in cases}, reverse=True)
+    by_name: dict[str, list[Record]] = {}
+    for case in cases:
+        by_name.setdefault(case["name"], []).append(case)
+    rows = [
+        [
+            name,
+            show_count(first["elements"]),
+            _time(first["seconds"]),
+            f"{_time(first['peer_seconds'])} {first['peer']}",
+            _share(run, first),
+            *(
+                " / ".join(times(case["ratio"]) for case in (first, *rest) if case["size"] == size)
+                for size in sizes
+            ),
+        ]
+        for name, (first, *rest) in by_name.items()
+    ]
+    headings = ["case", "elements", "opdock", "fastest peer", "of bandwidth"]
+    return table([*headings, *(f"at size {show_count(size)}" for size in sizes)], rows)
 
 
 def _small_calls_table(cases: list[Record]) -> str:
@@ -122,6 +150,9 @@ def markdown(run: Record) -> str:
         "## Targets",
         summary(run),
     ]
+    if large := [case for case in timed if case["size"] >= targets.LARGE]:
+        note = "Of two ratios, the first is with `out=`, as the times are."
+        sections += ["## Overview", note, _overview(run, large)]
     for size in sorted({case["size"] for case in timed}, reverse=True):
         of_size = [case for case in timed if case["size"] == size]
         sections += [f"## Size {show_count(size)}", _cases_table(run, of_size)]

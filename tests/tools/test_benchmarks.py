@@ -51,10 +51,12 @@ def test_a_wrong_result_fails_its_case_and_the_run_goes_on(tmp_path):
 def test_targets_are_judged_from_the_json_alone(tmp_path):
     def case(tag, **figures):
         known = {"name": tag, "size": 1 << 26, "elements": 1 << 26, "out": False, "tags": [tag]}
+        known |= {"peer": "PyTorch", "peer_seconds": 3e-4}
         return known | {"seconds": 1e-4, "bytes_per_second": 5e11, "runs": []} | figures
 
     cases = [
-        case("elementwise", ratio=3.0),
+        case("elementwise", ratio=3.0, out=True),
+        case("elementwise", ratio=1.5),
         case("minmax float32", ratio=0.94),
         case("minmax uint8", ratio=2.0),
         case("scatter rows", ratio=9.0),
@@ -69,8 +71,9 @@ def test_targets_are_judged_from_the_json_alone(tmp_path):
     )
 
     report = (tmp_path / "gpu.md").read_text("utf-8").replace("\N{MULTIPLICATION SIGN}", "")
-    assert "| elementwise, minmax float32 | 0.95 | 0.94 | 2 | missed |" in report
+    assert "| elementwise, minmax float32 | 0.95 | 0.94 | 3 | missed |" in report
     assert "| minmax uint8 | 2.00 | 2.00 | 1 | met |" in report
     assert "| scatter of rows | 1.00 | 9.00 | 2 | missed |" in report
     assert "| scatter update | 5.00 |  | 0 | not run |" in report
     assert "| 3.00 | 50% |" in report
+    assert "| elementwise | 64M | 100 | 300 PyTorch | 50% | 3.00 / 1.50 |" in report
