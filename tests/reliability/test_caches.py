@@ -1,5 +1,7 @@
 """Whatever the state of the kernel cache, results are right and only intact, trusted code loads."""
 
+import fcntl
+import json
 import os
 import resource
 import shlex
@@ -47,6 +49,31 @@ def test_eight_processes_start_together_on_an_empty_cache(offset, cache, device,
 def test_eight_processes_start_together_on_the_drivers_empty_cache(offset, pocl, tmp_path):
     children = [offset(pocl, POCL_CACHE_DIR=tmp_path / "pocl", AS_IT_IS=1) for _ in range(8)]
     assert [child.report()["added"] for child in children] == [1] * 8
+
+
+def impatiently(sources, device):
+    import sys
+
+    sys.path.insert(0, sources)
+    import offset
+
+    from opdock._backends.opencl import pocl
+
+    pocl._TURN_SECONDS = 0.1
+    print(json.dumps(offset.report(device)))
+
+
+def test_builds_on_pocl_take_turns_but_outwait_a_stopped_process(apart, sources, pocl, tmp_path):
+    def report():
+        options = {"POCL_CACHE_DIR": tmp_path / "pocl", "AS_IT_IS": 1}
+        return apart(impatiently, sources, pocl, **options).report()
+
+    assert "out of turn" not in report()["log"]
+    with (tmp_path / "pocl/opdock.lock").open("ab") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        blocked = report()
+    assert blocked["added"] == 1
+    assert "out of turn" in blocked["log"]
 
 
 def test_an_emptied_program_of_pocls_names_the_folder(offset, pocl, tmp_path):

@@ -1,17 +1,19 @@
 """PoCL needs a folder and a linker. Without the one it lists no device; without the other it aborts
-the process."""
+the process. Nor does it guard that folder against other processes."""
 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import functools
 import os
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyopencl as cl
 
@@ -23,6 +25,7 @@ from .program_text import copy_text
 
 _VARIABLE = "POCL_CACHE_DIR"
 _TRIAL_SECONDS = 300
+_TURN_SECONDS = 60
 _temporary_folders: dict[int, Path] = {}  # by process, so that a forked child leaves them alone
 
 
@@ -65,6 +68,35 @@ def keeps_programs(device: Any) -> bool:
     """PoCL has a cache of its own. Asked for a binary, it compiles every kernel a second time,
     which more than doubles the wait for a first call."""
     return _is_pocl(device)
+
+
+@contextlib.contextmanager
+def turn_to_build(device: Any, text: str) -> Iterator[None]:
+    """Of processes that build one program together, each replaces its file in PoCL's cache, and one
+    that reads it just then fails. Taking turns, only the first writes it."""
+    with contextlib.ExitStack() as stack:
+        if _is_pocl(device):
+            folder = _temporary_folders.get(os.getpid()) or own_folder()
+            try:
+                file = stack.enter_context((folder / "opdock.lock").open("ab"))
+                _lock_byte(file, int(disk_cache.digest(text)[:7], 16))
+            except OSError as error:  # a holder that is stopped, or a file system without locks
+                settings.log.info("building out of turn: %s", error)
+        yield
+
+
+def _lock_byte(file: BinaryIO, place: int) -> None:
+    """Held until the file is closed, and not inherited by a fork. Importing filelock would add
+    audit hooks to the user's process."""
+    deadline = time.monotonic() + _TURN_SECONDS
+    while True:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, place)
+            return
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
 
 
 def _links(device: Any) -> bool:

@@ -101,7 +101,8 @@ def _build(context: Any, device: Any, text: str, label: str) -> Any:
 def compile_text(context: Any, device: Any, text: str, label: str) -> Any:
     program, failure, started = cl._cl._Program(context, text), None, time.perf_counter()
     try:
-        program._build(_options(device), [device])
+        with pocl.turn_to_build(device, text):
+            program._build(_options(device), [device])
     except cl.Error as error:
         failure = error
     try:
