@@ -82,13 +82,14 @@ OD_INLINE int64_t fold_elements_by(int reduce, od_type *base, uint64_t extent, c
   fold_one(reduce, base + slots[ITEM(turn)], values + ITEM(turn))
   for (; turn + GROUP <= count; turn += GROUP) {
     if (!chosen) {
-      __builtin_prefetch(slots + turn + UPDATES_AHEAD);
-      __builtin_prefetch(values + turn + UPDATES_AHEAD);
+      __builtin_prefetch(slots + turn + UPDATES_AHEAD, 0, SECOND_LEVEL);
+      __builtin_prefetch(values + turn + UPDATES_AHEAD, 0, SECOND_LEVEL);
     }
     if (far && turn + ELEMENTS_AHEAD + GROUP <= count)
       for (int step = ELEMENTS_AHEAD; step < ELEMENTS_AHEAD + GROUP; step++)
         __builtin_prefetch(
-            (void *)((uintptr_t)base + (uint64_t)slots[ITEM(turn + step)] * sizeof *base), 1);
+            (void *)((uintptr_t)base + (uint64_t)slots[ITEM(turn + step)] * sizeof *base), 1,
+            SECOND_LEVEL);
 #pragma GCC unroll 8
     for (int step = 0; step < GROUP; step++) {
       FOLD(turn + step);
