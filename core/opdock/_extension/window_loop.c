@@ -13,6 +13,8 @@ enum {
   TILE_BYTES = 16 << 10,
   /* Below this a call per row costs more than staging, so a tile runs as one long row. */
   SHORT_ROW_BYTES = 192,
+  /* Small, so that a staged pattern stays in the first-level cache while the rest passes by. */
+  FUSED_TILE_BYTES = 6 << 10,
   /* How much of each line of a transposed operand one tile takes. */
   TRANSPOSED_RUN_BYTES = 256,
   TRANSPOSED_TILE_BYTES = 128 << 10,
@@ -199,6 +201,11 @@ static void choose_tiles(loop *self, bool transposed, int64_t elements) {
   if (transposed) {
     self->tile_rows = lesser(down->extent, TRANSPOSED_RUN_BYTES / size);
     self->tile_columns = lesser(across->extent, TRANSPOSED_TILE_BYTES / size / self->tile_rows);
+  } else if (self->fused_rows) {
+    /* Where it can be, a tile is whole cache lines, also with three channels. */
+    const int64_t rows = FUSED_TILE_BYTES / size / across->extent;
+    self->tile_columns = across->extent;
+    self->tile_rows = lesser(down->extent, rows < CACHE_LINE ? rows : rows - rows % CACHE_LINE);
   } else {
     self->tile_columns = lesser(across->extent, TILE_BYTES / size);
     self->tile_rows = lesser(down->extent, TILE_BYTES / size / self->tile_columns);
