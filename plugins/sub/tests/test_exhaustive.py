@@ -56,3 +56,18 @@ def test_an_output_past_the_cache_is_streamed_to_its_very_ends(run, shift, width
         run.on_threads(3)(a, b, out=frame[:, shift : shift + width])
         assert np.array_equal(frame[:, shift : shift + width], a - b)
         assert (frame[:, :shift] == 77).all() and (frame[:, shift + width :] == 77).all()
+
+
+@pytest.mark.parametrize("ahead", [4, 64, 100, 192, 196])
+@on_every_kernel("sub", "int32", device_dtypes=[])
+def test_an_output_just_ahead_of_an_input_modulo_a_page(run, ahead):
+    """AVX-512 kernels run such rows backwards."""
+    before = np.arange(4096, dtype="int32") ** 2
+    for length in (1, 15, 16, 17, 31, 32, 33, 100, 500):
+        for in_place in (False, True):
+            memory, expected = before.copy(), before.copy()
+            there = slice(2051 + ahead // 4, 2051 + ahead // 4 + length)
+            a, b = slice(3, 3 + length), there if in_place else slice(600, 600 + length)
+            expected[there] = before[a] - before[b]
+            run(memory[a], memory[b], out=memory[there])
+            np.testing.assert_array_equal(memory, expected)

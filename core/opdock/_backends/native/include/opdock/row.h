@@ -75,9 +75,19 @@ OD_INLINE void OD_NAME(od_row_loop)(const od_row *row, int input_count,
    * and stored last, which keeps them right when `out` is an input. */
   const int64_t last = bytes - OD_VECTOR_BYTES;
   const od_bytes head = OD_STEP(0), tail = OD_STEP(last);
-  int64_t offset = (int64_t)(-(uintptr_t)out % OD_VECTOR_BYTES);
+  int64_t offset = (int64_t)(-(uintptr_t)out % OD_VECTOR_BYTES), step = OD_VECTOR_BYTES;
+  int64_t steps = (int64_t)((uint64_t)(bytes - offset) / OD_VECTOR_BYTES);
+#if OD_VECTOR_BYTES == 64
+  /* A load waits for a recent store whose address is the same modulo 4 KiB. Where `out` is just
+   * ahead of an input, as neighbours on the heap are, that more than doubles the time on Zen 4
+   * unless the row runs backwards. */
+  for (int input = 0; input < input_count; input++)
+    if (moving[input] && ((uintptr_t)out - (uintptr_t)inputs[input] - 1) % 4096 < 192)
+      step = -OD_VECTOR_BYTES;
+  if (step < 0) offset += (steps - 1) * OD_VECTOR_BYTES;
+#endif
 #pragma GCC unroll 2
-  for (; offset <= last; offset += OD_VECTOR_BYTES) {
+  for (; steps > 0; steps--, offset += step) {
     const od_bytes result = OD_STEP(offset);
     memcpy(out + offset, &result, sizeof result);
   }
