@@ -61,13 +61,12 @@ def test_an_output_past_the_cache_is_streamed_to_its_very_ends(run, shift, width
 @pytest.mark.parametrize("ahead", [4, 64, 100, 192, 196])
 @on_every_kernel("sub", "int32", device_dtypes=[])
 def test_an_output_just_ahead_of_an_input_modulo_a_page(run, ahead):
-    """AVX-512 kernels run such rows backwards."""
-    before = np.arange(4096, dtype="int32") ** 2
-    for length in (1, 15, 16, 17, 31, 32, 33, 100, 500):
-        for in_place in (False, True):
+    """AVX-512 kernels run such rows backwards, from 64 KiB on."""
+    before, start = np.arange(2**16, dtype="int32") * 7919 % 10007, 3 + 40 * 1024 + ahead // 4
+    for length in range(2**14 - 1, 2**14 + 17):
+        a, there = slice(3, 3 + length), slice(start, start + length)
+        for b in (slice(20000, 20000 + length), there):
             memory, expected = before.copy(), before.copy()
-            there = slice(2051 + ahead // 4, 2051 + ahead // 4 + length)
-            a, b = slice(3, 3 + length), there if in_place else slice(600, 600 + length)
             expected[there] = before[a] - before[b]
-            run(memory[a], memory[b], out=memory[there])
-            np.testing.assert_array_equal(memory, expected)
+            run.on_threads(1)(memory[a], memory[b], out=memory[there])
+            assert_same(memory, expected)

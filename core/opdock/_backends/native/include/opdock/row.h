@@ -80,9 +80,10 @@ OD_INLINE void OD_NAME(od_row_loop)(const od_row *row, int input_count,
 #if OD_VECTOR_BYTES == 64
   /* A load waits for a recent store whose address is the same modulo 4 KiB. Where `out` is just
    * ahead of an input, as neighbours on the heap are, that more than doubles the time on Zen 4
-   * unless the row runs backwards. */
-  for (int input = 0; input < input_count; input++)
-    if (moving[input] && ((uintptr_t)out - (uintptr_t)inputs[input] - 1) % 4096 < 192)
+   * unless the row runs backwards. Short rows would lose more than that in prefetching. */
+  enum { LONG_ROW = 64 << 10, PAGE = 4096, NEAR = 192 };
+  for (int input = 0; input < input_count && bytes >= LONG_ROW; input++)
+    if (moving[input] && ((uintptr_t)out - (uintptr_t)inputs[input] - 1) % PAGE < NEAR)
       step = -OD_VECTOR_BYTES;
   if (step < 0) offset += (steps - 1) * OD_VECTOR_BYTES;
 #endif
