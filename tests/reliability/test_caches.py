@@ -76,6 +76,22 @@ def test_builds_on_pocl_take_turns_but_outwait_a_stopped_process(apart, sources,
     assert "out of turn" in blocked["log"]
 
 
+def trying_the_lock(path):
+    with open(path, "ab") as file, pytest.raises(BlockingIOError):
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def test_a_turn_lasts_as_long_as_the_build(apart, monkeypatch, tmp_path):
+    from opdock._backends.opencl import pocl
+
+    monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(pocl, "_temporary_folders", {})
+    monkeypatch.setattr(pocl, "_is_pocl", lambda device: True)
+    with pocl.turn_to_build(None, "a program"):
+        apart(trying_the_lock, tmp_path / "opdock.lock").wait()
+    apart(trying_the_lock, tmp_path / "opdock.lock").wait(1)
+
+
 def test_an_emptied_program_of_pocls_names_the_folder(offset, pocl, tmp_path):
     options = {"POCL_CACHE_DIR": tmp_path / "pocl", "AS_IT_IS": 1}
     offset(pocl, **options).report()

@@ -70,3 +70,11 @@ def test_an_output_just_ahead_of_an_input_modulo_a_page(run, ahead):
             expected[there] = before[a] - before[b]
             run.on_threads(1)(memory[a], memory[b], out=memory[there])
             assert_same(memory, expected)
+
+
+@on_every_kernel("sub", "uint8", "float64", device_dtypes=[])
+def test_short_rows_over_many_tiles(run):
+    for width in (3, 23, 191):
+        a = np.resize(np.arange(251).astype(run.dtype), (300_007 // width, width + 1))
+        for x in (a[:, :width], a[:, :width].copy()):
+            assert_same(run.on_threads(3)(x, x[5]), x - x[5])
