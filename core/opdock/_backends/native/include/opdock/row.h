@@ -60,8 +60,9 @@ OD_INLINE void OD_NAME(od_row_loop)(const od_row *row, int input_count,
         OD_ISA_STREAM(out + line + byte, OD_STEP(line + byte));
     }
     char ends[2 * LINE];
+    const int used = rest ? 2 * LINE : LINE;
 #pragma GCC unroll 1
-    for (int byte = first ? 0 : LINE; byte < (rest ? 2 : 1) * LINE; byte += OD_VECTOR_BYTES) {
+    for (int byte = first ? 0 : LINE; byte < used; byte += OD_VECTOR_BYTES) {
       const od_bytes result = OD_STEP(byte < LINE ? byte : bytes - 2 * LINE + byte);
       memcpy(ends + byte, &result, sizeof result);
     }
