@@ -8,19 +8,11 @@ from matplotlib.patches import Patch
 
 from opdock._tools.quantities import show_count
 
-from .report import setting, times
+from .report import by_name, setting, times
 from .targets import Record
 
 _AHEAD, _BEHIND = "#2a6fb0", "#d1603d"
 _BAR = 0.42
-
-
-def _rows(cases: list[Record]) -> list[list[Record]]:
-    """The cases of one size, with and without `out=` together."""
-    by_name: dict[str, list[Record]] = {}
-    for case in cases:
-        by_name.setdefault(case["name"], []).append(case)
-    return list(by_name.values())
 
 
 def draw(run: Record, path: Path) -> None:
@@ -28,7 +20,7 @@ def draw(run: Record, path: Path) -> None:
     sizes = sorted({case["size"] for case in timed}, reverse=True)
     if not sizes:
         return
-    panels = [_rows([case for case in timed if case["size"] == size]) for size in sizes]
+    panels = [by_name(case for case in timed if case["size"] == size) for size in sizes]
     height = max(map(len, panels))
     figure = Figure(figsize=(1 + 6 * len(sizes), 1.8 + 0.3 * height), layout="constrained")
     figure.suptitle(f"opdock's speed relative to the fastest peer\n{setting(run)}")

@@ -21,6 +21,14 @@ def label(case: Record) -> str:
     return f"{case['name']}, {show_count(case['elements'])}{', out=' * case['out']}"
 
 
+def by_name(cases: Iterable[Record]) -> list[list[Record]]:
+    """The cases that differ only in size and `out=`, together and in their order."""
+    groups: dict[str, list[Record]] = {}
+    for case in cases:
+        groups.setdefault(case["name"], []).append(case)
+    return list(groups.values())
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [headings, ["---"] * len(headings), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
@@ -74,12 +82,9 @@ def _cases_table(run: Record, cases: list[Record]) -> str:
 def _overview(run: Record, cases: list[Record]) -> str:
     """A line for each name: its first case in full, and its ratios at every size."""
     sizes = sorted({case["size"] for case in cases}, reverse=True)
-    by_name: dict[str, list[Record]] = {}
-    for case in cases:
-        by_name.setdefault(case["name"], []).append(case)
     rows = [
         [
-            name,
+            first["name"],
             show_count(first["elements"]),
             _time(first["seconds"]),
             f"{_time(first['peer_seconds'])} {first['peer']}",
@@ -89,7 +94,7 @@ def _overview(run: Record, cases: list[Record]) -> str:
                 for size in sizes
             ),
         ]
-        for name, (first, *rest) in by_name.items()
+        for first, *rest in by_name(cases)
     ]
     headings = ["case", "elements", "opdock", "fastest peer", "of bandwidth"]
     return table([*headings, *(f"at size {show_count(size)}" for size in sizes)], rows)
