@@ -1,5 +1,7 @@
 """The launches of radix_sort.cl."""
 
+from itertools import cycle
+
 from opdock.plugin import DeviceArray, Launcher, View
 
 from .batches import UINT, Batch
@@ -27,16 +29,14 @@ def sort(
     tallies = launcher.empty(digits * spans, UINT)
     sums = launcher.empty(digits * -(-spans // _BLOCK_SPANS) * -(-bits // _DIGIT_BITS), UINT)
     launcher.fill(sums, 0)
-    pairs: list[tuple[DeviceArray, DeviceArray]] = []
-    for shift in range(max(bits - _DIGIT_BITS, 0) if top_digit_only else 0, bits, _DIGIT_BITS):
-        if len(pairs) < 2:  # which the passes then take in turn
-            pairs.append(
-                (launcher.empty(count, slots.dtype), launcher.empty(count, payloads.dtype))
-            )
-        else:
-            pairs.reverse()
+    shifts = range(max(bits - _DIGIT_BITS, 0) if top_digit_only else 0, bits, _DIGIT_BITS)
+    pairs = [  # which the passes take in turn
+        (launcher.empty(count, slots.dtype), launcher.empty(count, payloads.dtype))
+        for _ in shifts[:2]
+    ]
+    for shift, targets in zip(shifts, cycle(pairs)):
         job = count, span, shift, tallies, sums
         launcher.launch("count_digits", spans, slots, *job)
-        launcher.launch("reorder", spans, slots, payloads, *job, *pairs[-1])
-        slots, payloads = pairs[-1]
+        launcher.launch("reorder", spans, slots, payloads, *job, *targets)
+        slots, payloads = targets
     return slots, payloads
