@@ -78,11 +78,8 @@ static od_status copy_tensor(od_call *call, const od_tensor *from, const od_tens
   enum { MIN_BYTES_PER_THREAD = 128 << 10 };
   (void)call;
   if (layout_same_view(from, to)) return OD_OK;
-  /* Marked as new so that even a large one stays in the cache, where the kernel is about to work on
-   * it. */
   const od_param item_size = {.i64 = to->item_size};
-  const od_call copy = {
-      .inputs = from, .input_count = 1, .out_is_new = true, .out = to, .params = &item_size};
+  const od_call copy = {.inputs = from, .input_count = 1, .out = to, .params = &item_size};
   return window_loop(&copy, copy_row, MIN_BYTES_PER_THREAD / to->item_size);
 }
 
