@@ -6,7 +6,7 @@ PYTEST := $(PY) -m pytest
 
 PLUGINS := $(wildcard plugins/*/opdock_*/__init__.py)
 PLUGIN_PATH := $(subst $() ,:,$(wildcard plugins/*))
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard core/opdock/_extension/*) \
+BUILD_INPUTS := pyproject.toml setup.py plugins $(wildcard core/opdock/_extension/*) \
 	core/opdock/_backends/native/include/opdock/abi.h
 C_SOURCES = $(shell find core plugins examples tests checks -name '*.[ch]' -o -name '*.cl')
 CHECKS := test-conformance test-processes test-shipping test-cross test-compilers test-pythons \

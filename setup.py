@@ -1,4 +1,4 @@
-"""What pyproject.toml cannot state: the packages, the C extension and the prebuilt kernels."""
+"""What pyproject.toml cannot state: the bundled plugins, the C extension and prebuilt kernels."""
 
 import atexit
 import shutil
@@ -59,6 +59,11 @@ class BuildWithKernels(build):
 
 setup(
     cmdclass={"build": BuildWithKernels},
+    entry_points={
+        "console_scripts": ["opdock = opdock._tools.cli:main"],
+        "pytest11": ["opdock = opdock.testing._pytest_plugin"],
+        "opdock.plugins": [f"{each.parent.name} = {module}" for module, each in BUNDLED.items()],
+    },
     packages=[*find_packages("core"), *BUNDLED],
     package_dir={package: folder.as_posix() for package, folder in FOLDERS.items()},
     include_package_data=False,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import os
 import shlex
 import shutil
@@ -104,12 +105,8 @@ def stage(site: Path, compiler: Sequence[str], headers: Sequence[Word] = HOST_HE
     record = site / "opdock-0.dist-info"
     record.mkdir()
     (record / "METADATA").write_text("Metadata-Version: 2.1\nName: opdock\nVersion: 0\n")
-    (record / "entry_points.txt").write_text(
-        "".join(
-            f"[{group}]\n" + "".join(f"{name} = {value}\n" for name, value in points.items())
-            for group, points in PROJECT["entry-points"].items()
-        )
-    )
+    points = importlib.metadata.distribution("opdock").read_text("entry_points.txt")
+    (record / "entry_points.txt").write_text(points or "")
     return site
 
 
