@@ -22,6 +22,10 @@ Defines: TypeAlias = Mapping[str, int | float | str]
 Params: TypeAlias = Mapping[str, Callable[[Call], Any]]
 
 LOCAL_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)".*$', re.MULTILINE)
+_SHARED = Path(__file__).parent / "include"
+_INCLUDE = re.compile(
+    r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<(opdock/[^>\n]+)>).*$', re.MULTILINE
+)
 PARAM = struct.Struct("=qdf4x")  # od_param
 
 
@@ -44,14 +48,15 @@ def read(path: Path) -> str:
 
 
 def expand(path: Path, _including: tuple[Path, ...] = ()) -> str:
-    """The source with the headers beside it written in, so that no path goes to a compiler."""
+    """The source with its own headers and <opdock/math.h> written in, so that no path goes to a
+    compiler."""
 
     def mark(line: int) -> str:
         name = re.sub(r"[^\w.+-]", "_", path.name, flags=re.ASCII)
         return f'#line {line} "{name}"'
 
     def include(match: re.Match[str]) -> str:
-        header = (path.parent / match[1]).resolve()
+        header = (path.parent / match[1] if match[1] else _SHARED / match[2]).resolve()
         if not header.is_file():
             return match[0]
         chain = (*_including, path.resolve())
@@ -59,7 +64,7 @@ def expand(path: Path, _including: tuple[Path, ...] = ()) -> str:
         return body + "\n" + mark(match.string.count("\n", 0, match.start()) + 2)
 
     text = read(path)
-    body = LOCAL_INCLUDE.sub(include, text)
+    body = _INCLUDE.sub(include, text)
     once = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b.*$", re.MULTILINE)
     if once.search(text):
         guard = "OD_ONCE_" + path.name.encode().hex()

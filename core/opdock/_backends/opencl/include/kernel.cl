@@ -50,8 +50,12 @@ typedef OD_PASTE(u, OD_SIGNED_TYPE) od_unsigned;
 
 /* What an element is computed in. */
 #if OD_IS_QUANTIZED || (OD_IS_FLOAT && OD_BITS == 16)
+#define OD_VALUE_BITS 32
+#define OD_VALUE_IS_FLOAT 1
 typedef float od_value;
 #else
+#define OD_VALUE_BITS OD_BITS
+#define OD_VALUE_IS_FLOAT OD_IS_FLOAT
 typedef od_type od_value;
 #endif
 typedef od_value od_vec;
