@@ -8,6 +8,7 @@ from ._backends.native.kernels import native_kernels
 from ._backends.opencl.kernels import opencl_kernel
 from ._backends.opencl.launcher import Launcher
 from ._backends.opencl.views import View
+from ._backends.portable import elementwise_kernels
 from ._backends.reference import numpy_kernel
 from ._base.errors import IndexOutOfRangeError
 from ._declare.call import Call
@@ -41,6 +42,7 @@ __all__ = [
     "Values",
     "View",
     "broadcast_slices",
+    "elementwise_kernels",
     "hookimpl",
     "native_kernels",
     "numpy_kernel",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from opdock import Kernel
-from opdock.plugin import Operator, hookimpl, native_kernels, opencl_kernel
+from opdock.plugin import Operator, elementwise_kernels, hookimpl
 
 from .operators import OPERATORS
 
@@ -18,6 +18,4 @@ def opdock_operators() -> list[Operator]:
 @hookimpl
 def opdock_kernels() -> Iterator[Kernel]:
     for operator in OPERATORS:
-        defines = {operator.name.upper(): 1}
-        yield from native_kernels(operator, "bitwise.c", defines=defines, priority=0)
-        yield opencl_kernel(operator, "bitwise.cl", defines=defines, priority=0)
+        yield from elementwise_kernels(operator, "bitwise.c", priority=0)

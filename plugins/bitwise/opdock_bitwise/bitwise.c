@@ -1,9 +1,9 @@
 /* A bool arrives as all ones or all zeros, so it needs no case of its own. */
-#if defined(BITWISE_AND)
+#if defined(OP_BITWISE_AND)
 OD_ELEMENTWISE(a, b) { return a & b; }
-#elif defined(BITWISE_OR)
+#elif defined(OP_BITWISE_OR)
 OD_ELEMENTWISE(a, b) { return a | b; }
-#elif defined(BITWISE_XOR)
+#elif defined(OP_BITWISE_XOR)
 OD_ELEMENTWISE(a, b) { return a ^ b; }
 #else
 OD_ELEMENTWISE(x) { return ~x; }
