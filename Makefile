@@ -10,7 +10,7 @@ BUILD_INPUTS := pyproject.toml setup.py plugins $(wildcard core/opdock/_extensio
 	core/opdock/_backends/native/include/opdock/abi.h
 C_SOURCES = $(shell find core plugins examples tests checks -name '*.[ch]' -o -name '*.cl')
 CHECKS := test-conformance test-processes test-shipping test-cross test-compilers test-pythons \
-	test-sanitize test-oclgrind test-leaks test-large
+	test-release test-sanitize test-oclgrind test-leaks test-large
 
 # Many tests start an interpreter, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -53,6 +53,9 @@ test-processes: ## Forks, exits, damaged caches, broken surroundings and a Dask 
 
 test-shipping: ## Wheels, and a plugin's life in a new environment
 	$(PYTEST) -q checks/shipping
+
+test-release: ## What earlier releases offered, wrote and prebuilt still works
+	$(PYTEST) -q checks/release
 
 test-cross: ## AArch64 and pre-AVX x86-64, under QEMU
 	$(PY) -m checks.cross
