@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from ._compare import assert_same
     from ._decorators import Run, conformance_tests, on_every_kernel
     from ._examination import Outcome
+    from ._grid import input_grid
     from ._memory import LAYOUTS, lay_out
+    from ._properties import assert_elementwise
     from ._report import Report, check
 
 __all__ = [
@@ -20,9 +22,11 @@ __all__ = [
     "Outcome",
     "Report",
     "Run",
+    "assert_elementwise",
     "assert_same",
     "check",
     "conformance_tests",
+    "input_grid",
     "lay_out",
     "on_every_kernel",
 ]
@@ -31,6 +35,8 @@ __all__ = [
 _HOMES = {
     "_compare": ["assert_same"],
     "_decorators": ["Run", "conformance_tests", "on_every_kernel"],
+    "_grid": ["input_grid"],
+    "_properties": ["assert_elementwise"],
     "_memory": ["LAYOUTS", "lay_out"],
     "_examination": ["Outcome"],
     "_report": ["Report", "check"],
