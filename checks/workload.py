@@ -9,8 +9,8 @@ import attrs
 import numpy as np
 
 import opdock as od
-from opdock._tools.sampling import draw
 from opdock.testing import assert_same
+from opdock.testing._sampling import draw
 
 
 @attrs.frozen

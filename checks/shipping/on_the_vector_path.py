@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 
 import opdock as od
-from opdock._tools.sampling import draw
 from opdock.testing import assert_same
+from opdock.testing._sampling import draw
 
 warnings.simplefilter("error", RuntimeWarning)
 assert not any(map(shutil.which, ["cc", "gcc", "clang"]))

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import opdock as od
-from opdock._tools.sampling import draw
 from opdock.plugin import FLOATS, INTEGERS, Indices, Sample, Values
 from opdock.testing import LAYOUTS, assert_same, lay_out, on_every_kernel
+from opdock.testing._sampling import draw
 
 
 @dataclasses.dataclass

@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 import opdock as od
 from opdock._tools.cli import app
-from opdock._tools.sampling import draw
 from opdock.testing import assert_same
+from opdock.testing._sampling import draw
 
 X = np.float32([-8, -0.0, 3, np.nan, -np.inf] * 7)
 

@@ -225,7 +225,7 @@ def test_warnings_of_a_compiler_go_to_the_log_only(offset, sources, device):
 
 def compile_each_bundled_kernel(device):
     from opdock._backends.opencl import program
-    from opdock._tools.sampling import draw
+    from opdock.testing._sampling import draw
 
     # Past both caches, which keep no log, and without the slow step of making a binary.
     program._build, log = program.compile_text, logging.handlers.BufferingHandler(10_000)

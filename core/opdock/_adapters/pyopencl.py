@@ -14,10 +14,9 @@ import pyopencl.array as cl_array
 from .._backends.opencl import discovery, fork
 from .._backends.opencl.program import Program
 from .._backends.opencl.session import Session
-from .._base.errors import DeviceError, ValidationError
+from .._base.errors import DeviceError, ValidationError, errors_about
 from .._base.locks import ForkSafeLock
 from .._base.memo import Memo
-from .._plans.operands import about
 from .._plans.plan import Plan
 from .._plans.route import result_wrapper
 from .._values import arrays
@@ -226,7 +225,7 @@ def run(plan_for: Callable[[Mapping[str, Any]], Plan], bound: Mapping[str, Any])
     others = {each.queue for each in theirs if each.queue is not None} - {queue}
     with session.reporting():
         for name, value in bound.items():
-            with about(name):
+            with errors_about(name):
                 adopted[name] = _adopt(value, session)
         _require_writable(adopted.get("out"))
         plan = plan_for(adopted)

@@ -12,19 +12,18 @@ import attrs
 
 from .. import _runtime
 from .._backends import devices as device_names
-from .._base.errors import Error, PluginError, UnknownOperatorError
+from .._base.errors import Error, PluginError, UnknownOperatorError, errors_about
 from .._base.locks import ForkSafeLock
 from .._declare.kernel import Kernel
 from .._declare.operator import Operator
 from .._plans import foreign
-from .._plans.operands import about
 from .._plans.plan import Plan
 from .._plans.planner import Planner, bind_call
 from .._plans.route import Route, find_route
 from .._select.catalog import Plugin
 from .._select.explanation import Explanation
 from .._select.plugin_set import PluginSet
-from .._select.selector import BrokenHookError, Question
+from .._select.selector import BrokenHookError, Selection
 from .._values import dtypes
 from .._values.device import Device, DeviceLike
 from .._values.dtypes import DTypeLike
@@ -125,7 +124,7 @@ class Registry:
     def _call(self, op: str, /, *args: Any, **keywords: Any) -> tuple[Any, Route | None]:
         bound = bind_call(self._planner.catalog.operator(op), args, keywords)
         if adapter := foreign.adapter_for(bound):
-            with about(op):
+            with errors_about(op):
                 return adapter.run(lambda arguments: self._plan(op, arguments)[0], bound), None
         plan, operands = self._plan(op, bound)
         result = plan._execute(operands, bound)
@@ -186,10 +185,10 @@ class Registry:
         target = None if device is None else device_names.find(device)
         found = []
         for operator in catalog.operators.values() if op is None else [catalog.operator(op)]:
-            question = target and Question(catalog, operator.name, name, target)
+            selection = target and Selection(catalog, operator.name, name, target)
             for kernel in catalog.kernels[operator.name]:
                 serves = name is None or (name in kernel.dtypes and name in operator.dtypes)
-                if serves and not (question and question.obstacle(kernel)):
+                if serves and not (selection and selection.obstacle(kernel)):
                     found.append(kernel)
         return found
 
@@ -203,7 +202,7 @@ class Registry:
     ) -> Kernel:
         """The kernel for the operator's typical call: large, with default attributes."""
         subject = op, dtypes.canonical(dtype), _find_device(device, profile)
-        return self._attempt(lambda planner: planner.typical_question(*subject).answer())
+        return self._attempt(lambda planner: planner.typical_selection(*subject).answer())
 
     def explain(
         self,
@@ -215,7 +214,7 @@ class Registry:
     ) -> Explanation:
         """Why each kernel wins or loses the operator's typical call. Prints as a table."""
         subject = op, dtypes.canonical(dtype), _find_device(device, profile)
-        return self._attempt(lambda planner: planner.typical_question(*subject).explain())
+        return self._attempt(lambda planner: planner.typical_selection(*subject).explain())
 
     def register(self, plugin: Any, name: str | None = None) -> None:
         """Add a module or an object with hooks. A broken or clashing one raises PluginError."""

@@ -73,6 +73,22 @@ class PluginError(Error):
     """A plugin broke the rules."""
 
 
+class errors_about:
+    """Say whom a plain ValidationError is about. A class, as a generator costs five times more."""
+
+    __slots__ = ("_subject",)
+
+    def __init__(self, subject: str) -> None:
+        self._subject = subject
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if kind is ValidationError and not str(error).startswith(f"{self._subject}: "):
+            raise ValidationError(f"{self._subject}: {error}") from None
+
+
 def suggest(name: object, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name nearest to `name`, or else lists them."""
     import difflib

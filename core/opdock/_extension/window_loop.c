@@ -14,7 +14,7 @@ enum {
   /* Below this a call per row costs more than staging, so a tile runs as one long row. */
   SHORT_ROW_BYTES = 192,
   /* Small, so that a staged pattern stays in the first-level cache while the rest passes by. */
-  FUSED_TILE_BYTES = 6 << 10,
+  JOINED_TILE_BYTES = 6 << 10,
   /* How much of each line of a transposed operand one tile takes. */
   TRANSPOSED_RUN_BYTES = 256,
   TRANSPOSED_TILE_BYTES = 128 << 10,
@@ -35,7 +35,7 @@ typedef struct {
   access accesses[LAYOUT_MAX_OPERANDS];
   bool swapped[LAYOUT_MAX_OPERANDS];
   int item_size;
-  bool fused_rows;
+  bool joined_rows;
   bool any_staged;
   bool stream;
   int64_t tile_rows, tile_columns;
@@ -148,7 +148,8 @@ static void run_part(void *context, int part) {
       }
       tiles[operand] = block;
     }
-    run_rows(self, tiles, self->fused_rows ? 1 : rows, self->fused_rows ? rows * columns : columns);
+    run_rows(self, tiles, self->joined_rows ? 1 : rows,
+             self->joined_rows ? rows * columns : columns);
     if (self->accesses[OUT] == STAGED)
       layout_copy_tile(out, tiles[OUT], rows, columns, self->item_size, self->swapped[OUT]);
   }
@@ -185,7 +186,7 @@ static void choose_accesses(loop *self, const od_tensor *const *operands) {
   self->any_staged = false;
   for (int operand = 0; operand < self->layout.count; operand++) {
     const int64_t step = across->strides[operand];
-    const bool unbroken = !self->fused_rows || down->strides[operand] == step * across->extent;
+    const bool unbroken = !self->joined_rows || down->strides[operand] == step * across->extent;
     const bool clean = operands[operand]->aligned && !operands[operand]->swapped;
     self->swapped[operand] = operands[operand]->swapped;
     self->accesses[operand] = unbroken && step == 0                          ? REPEATED
@@ -201,9 +202,9 @@ static void choose_tiles(loop *self, bool transposed, int64_t elements) {
   if (transposed) {
     self->tile_rows = lesser(down->extent, TRANSPOSED_RUN_BYTES / size);
     self->tile_columns = lesser(across->extent, TRANSPOSED_TILE_BYTES / size / self->tile_rows);
-  } else if (self->fused_rows) {
+  } else if (self->joined_rows) {
     /* Where it can be, a tile is whole cache lines, also with three channels. */
-    const int64_t rows = FUSED_TILE_BYTES / size / across->extent;
+    const int64_t rows = JOINED_TILE_BYTES / size / across->extent;
     self->tile_columns = across->extent;
     self->tile_rows = lesser(down->extent, rows < CACHE_LINE ? rows : rows - rows % CACHE_LINE);
   } else {
@@ -224,7 +225,7 @@ static bool should_stream(const loop *self, const od_call *call) {
   const int64_t width = self->layout.axes[self->layout.rank - 1].extent;
   const bool fresh = call->out_is_new && call->out->size * self->item_size >= FRESH_PAGES_BYTES;
   if (fresh || self->accesses[OUT] != DIRECT ||
-      (!self->fused_rows && width * self->item_size < MIN_STREAMED_ROW_BYTES))
+      (!self->joined_rows && width * self->item_size < MIN_STREAMED_ROW_BYTES))
     return false;
   int64_t elements = call->out->size;
   for (int input = 0; input < call->input_count; input++) {
@@ -257,8 +258,8 @@ od_status window_loop(const od_call *call, od_row_function *function, int64_t mi
   layout_join(&self.layout, operands, call->input_count + 1, true);
   pad_to_matrix(&self.layout, self.item_size);
   const joint_axis *down = &self.layout.axes[self.layout.rank - 2], *across = down + 1;
-  self.fused_rows = down->extent > 1 && across->extent * self.item_size < SHORT_ROW_BYTES;
-  const bool transposed = !self.fused_rows && face_transposed_input(&self.layout);
+  self.joined_rows = down->extent > 1 && across->extent * self.item_size < SHORT_ROW_BYTES;
+  const bool transposed = !self.joined_rows && face_transposed_input(&self.layout);
   choose_accesses(&self, operands);
   self.stream = !transposed && should_stream(&self, call);
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._backends import devices
+from .._base.errors import errors_about
 from .._declare.call import Call, flatten
 from .._declare.kernel import Runner
 from .._declare.operator import Operator
@@ -14,7 +15,7 @@ from .._values import arrays
 from .._values.device_array import DeviceArray
 from .._values.dtypes import Array
 from .._values.layout import overlap, same_view
-from .operands import about, check_out
+from .operands import check_out
 
 
 def clashes(array: Any, out: Any, may_be_out: bool) -> bool:
@@ -55,7 +56,7 @@ class Executor:
     def run(self, *operands: Any) -> Any:
         *inputs, out = operands
         if isinstance(out, np.ndarray):
-            with about(f"{self.call.op}: out"):
+            with errors_about(f"{self.call.op}: out"):
                 check_out(out)  # again: a remembered route knows nothing of layouts on the host
         if self.call.device.name == "cpu":
             return self._run_on_host(inputs, out)

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .._base.errors import SignatureError, ValidationError, suggest
+from .._base.errors import SignatureError, ValidationError, errors_about, suggest
 from .._declare.operator import Operator
 from .._values import arrays, dtypes
 from .._values.device_array import DeviceArray, Session
@@ -21,7 +21,7 @@ _INT64 = np.dtype("int64")
 
 
 @attrs.frozen
-class Given:
+class Argument:
     """One operand. `array` is a NumPy array, a DeviceArray, or None for a mere description."""
 
     array: Any
@@ -31,12 +31,12 @@ class Given:
 @attrs.frozen
 class Operands:
     dtype: str
-    inputs: dict[str, Given | tuple[Given, ...] | None]
-    out: Given | None
+    inputs: dict[str, Argument | tuple[Argument, ...] | None]
+    out: Argument | None
 
-    def flat(self) -> list[Given | None]:
+    def flat(self) -> list[Argument | None]:
         """In the order that kernels take them, with `out` last."""
-        found: list[Given | None] = []
+        found: list[Argument | None] = []
         for given in self.inputs.values():
             found.extend(given if isinstance(given, tuple) else [given])
         return [*found, self.out]
@@ -75,22 +75,6 @@ class Operands:
         return resident[0]._session if resident else None
 
 
-class about:
-    """Say whom a plain ValidationError is about. A class, as a generator costs five times more."""
-
-    __slots__ = ("_subject",)
-
-    def __init__(self, subject: str) -> None:
-        self._subject = subject
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if kind is ValidationError and not str(error).startswith(f"{self._subject}: "):
-            raise ValidationError(f"{self._subject}: {error}") from None
-
-
 def bind(
     operator: Operator, args: tuple[Any, ...], keywords: Mapping[str, Any], others: list[str]
 ) -> dict[str, Any]:
@@ -115,18 +99,18 @@ def bind(
     return bound
 
 
-def _take(value: Any, writable: bool = False) -> Given:
+def _take(value: Any, writable: bool = False) -> Argument:
     if isinstance(value, TensorInfo):
-        return Given(None, value)
+        return Argument(None, value)
     if type(value) is np.ndarray:
-        return Given(value, info_of(value.shape, value.dtype, None))
+        return Argument(value, info_of(value.shape, value.dtype, None))
     if not (isinstance(value, Tensor) or arrays.is_dask(value) or arrays.is_pyopencl(value)):
         value = arrays.host_array(value, writable)
     tensor = value if isinstance(value, Tensor) else Tensor(value)
-    return Given(None if arrays.is_dask(tensor._data) else tensor._data, tensor.info)
+    return Argument(None if arrays.is_dask(tensor._data) else tensor._data, tensor.info)
 
 
-def _take_out(value: Any) -> Given:
+def _take_out(value: Any) -> Argument:
     if arrays.is_literal(value):
         raise ValidationError(f"expected an array or a Tensor, but got {type(value).__name__}.")
     out = _take(value, writable=True)
@@ -143,7 +127,7 @@ def check_out(array: Any) -> None:
         raise ValidationError("it overlaps itself, as a broadcast view does. Pass its .copy().")
 
 
-def _take_index(value: Any) -> Given:
+def _take_index(value: Any) -> Argument:
     if arrays.is_literal(value):
         natural = arrays.natural_array(value)
         # NumPy makes floats of an empty list, and of integers that no one type holds.
@@ -171,7 +155,7 @@ def _cast_advice(first: str, one: str, second: str, two: str) -> str:
     return f"Cast {'both' if casts[1:] else 'one of them'}, e.g. {' and '.join(casts)}."
 
 
-def _common_type(values: Mapping[str, Given]) -> str | None:
+def _common_type(values: Mapping[str, Argument]) -> str | None:
     if not values:
         return None
     first, given = next(iter(values.items()))
@@ -192,7 +176,7 @@ def _default_type(literals: Mapping[str, Any]) -> str:
     """NumPy's choice, in which Python numbers yield to NumPy scalars and lists."""
     kinds = []
     for name, value in literals.items():
-        with about(name):
+        with errors_about(name):
             array = arrays.natural_array(value)
         weak = type(value) in (int, float, bool) and len(literals) > 1
         kind = array.dtype
@@ -209,7 +193,7 @@ def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = 
     values, literals = {}, {}
     for operand in operator.inputs:
         name, value = operand.name, bound.get(operand.name)
-        with about(name):
+        with errors_about(name):
             if value is None:
                 if not operand.optional:
                     raise ValidationError("expected an array, a list or a number, but got None.")
@@ -220,12 +204,12 @@ def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = 
                 literals[name] = value
             else:
                 inputs[name] = values[name] = _take(value)
-    with about("out"):
+    with errors_about("out"):
         out = None if bound.get("out") is None else _take_out(bound["out"])
 
     dtype = _common_type(values) or expected or (out and out.info.dtype) or _default_type(literals)
     for name, value in literals.items():
-        with about(name):
+        with errors_about(name):
             if dtype in dtypes.QUANTIZED:
                 raise ValidationError(
                     f"a plain number or list has no meaning beside {dtype} data. Give it a "

@@ -12,21 +12,21 @@ import attrs
 
 from .. import _runtime
 from .._base import settings
-from .._base.errors import IndexOutOfRangeError, ValidationError, warn_once
+from .._base.errors import IndexOutOfRangeError, ValidationError, errors_about, warn_once
 from .._base.locks import cached_property
 from .._base.memo import Memo
 from .._declare import laws
 from .._declare.call import Call, flatten, regroup
 from .._declare.kernel import Kernel
 from .._select.explanation import Explanation
-from .._select.selector import Question
+from .._select.selector import Selection
 from .._values.device import Device
 from .._values.info import TensorInfo
 from .._values.tensor import info_of
 from .._values.window import Window, whole
 from . import foreign, tuning
 from .execute import Executor, clashes
-from .operands import Operands, about, bind, gather
+from .operands import Operands, bind, gather
 from .route import Route, find_route, result_wrapper
 
 
@@ -35,15 +35,15 @@ class Plan:
 
     def __init__(
         self,
-        question: Question,
+        selection: Selection,
         tuned: Mapping[tuning.Configuration, int],
         rebuild: Callable[..., Plan],
     ) -> None:
-        assert question.call
-        self._question, self._all_tuned, self._rebuild = question, tuned, rebuild
-        self._call = call = question.call
-        self._operator = question.catalog.operators[call.op]
-        self._kernel = kernel = question.answer()
+        assert selection.call
+        self._selection, self._all_tuned, self._rebuild = selection, tuned, rebuild
+        self._call = call = selection.call
+        self._operator = selection.catalog.operators[call.op]
+        self._kernel = kernel = selection.answer()
         self._tuned = tuned.get(tuning.configuration_of(kernel, call))
         settings.log.debug(
             "selected %s for %s of %s on %s", kernel, call.op, call.dtype, call.device
@@ -53,7 +53,7 @@ class Plan:
     @cached_property
     def _executor(self) -> Executor:
         """Made on demand, since a plan for lazy arrays runs in other processes."""
-        if self._kernel.backend == "numpy" and self._question.forced is None:
+        if self._kernel.backend == "numpy" and self._selection.forced is None:
             self._warn_if_nothing_builds()
         runner = self._kernel._implementation.build(self._operator, self._call, self._tuned)
         return Executor(self._operator, self._call, runner)
@@ -64,9 +64,9 @@ class Plan:
             prepare()
 
     def _warn_if_nothing_builds(self) -> None:
-        question = self._question
-        for kernel in question.catalog.kernels[question.op]:
-            if not question.mismatch(kernel) and (reason := question.unbuildable(kernel)):
+        selection = self._selection
+        for kernel in selection.catalog.kernels[selection.op]:
+            if not selection.mismatch(kernel) and (reason := selection.unbuildable(kernel)):
                 warn_once(f"using the slower NumPy kernels where a micro-kernel {reason}.")
                 return
 
@@ -95,7 +95,7 @@ class Plan:
 
     def explain(self) -> Explanation:
         """Why this kernel serves this exact call."""
-        explanation = self._question.explain()
+        explanation = self._selection.explain()
         tuned = (f"tuned: {name} = {value}" for name, value in self.tuning.items())
         return attrs.evolve(explanation, notes=(*explanation.notes, *tuned))
 
@@ -120,7 +120,7 @@ class Plan:
 
     def _run(self, /, *args: Any, **keywords: Any) -> tuple[Any, Route | None]:
         bound = bind(self._operator, args, keywords, self._options())
-        with about(self._call.op):
+        with errors_about(self._call.op):
             if adapter := foreign.adapter_for(bound):
                 return adapter.run(lambda arguments: self._accept(arguments) and self, bound), None
             operands = self._accept(bound)
@@ -146,7 +146,7 @@ class Plan:
         return operands
 
     def _execute(self, operands: Operands, bound: Mapping[str, Any]) -> Any:
-        with about(self._call.op):
+        with errors_about(self._call.op):
             arrays = operands.arrays()
         result = self._executor.run(*arrays)
         if operands.out:
@@ -192,10 +192,10 @@ class Plan:
         """The same kernel, unless it was not forced and declines or defers on so small a call."""
         inputs = regroup(self._call, infos)
         call = attrs.evolve(self._call, inputs=inputs, out=infos[-1], shape=window.shape)
-        question = attrs.evolve(self._question, call=call)
-        if not (question.obstacle(self._kernel) or question.deferral(self._kernel)):
-            question = attrs.evolve(question, forced=self._kernel.name)
-        return Plan(question, self._all_tuned, self._rebuild)
+        selection = attrs.evolve(self._selection, call=call)
+        if not (selection.obstacle(self._kernel) or selection.deferral(self._kernel)):
+            selection = attrs.evolve(selection, forced=self._kernel.name)
+        return Plan(selection, self._all_tuned, self._rebuild)
 
     def _check_part(self, window: Any, arrays: list[Any]) -> None:
         if not isinstance(window, Window) or not self.window.contains(window):
@@ -226,7 +226,7 @@ class Plan:
     def merge(self, parts: Iterable[Any]) -> Any:
         """The whole result, from those of `run(..., window=part)` in any order."""
         law = self._operator.law
-        with about(self._call.op):
+        with errors_about(self._call.op):
             if not isinstance(law, laws.Merged):
                 raise ValidationError("its parts have no results to merge.")
             results = list(parts) if isinstance(parts, Iterable) else []
@@ -241,7 +241,7 @@ class Plan:
         """Pickles by names, so the process that loads it selects for its own processor."""
         call: Call = self._call
         options = {"out": call.out} if call.out else {}
-        keywords = {**call.inputs, **call.attributes, **options, "kernel": self._question.forced}
+        keywords = {**call.inputs, **call.attributes, **options, "kernel": self._selection.forced}
         return self._rebuild, (call.op, {**keywords, "device": call.device.name})
 
     def __repr__(self) -> str:

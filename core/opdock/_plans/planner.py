@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._backends.native import threads
-from .._base.errors import NoKernelError, ValidationError
+from .._base.errors import NoKernelError, ValidationError, errors_about
 from .._base.locks import cached_property
 from .._base.memo import Memo
 from .._declare import samples
@@ -14,10 +14,10 @@ from .._declare.call import Call
 from .._declare.kernel import Kernel
 from .._declare.operator import Operator
 from .._select.catalog import Catalog
-from .._select.selector import Question
+from .._select.selector import Selection
 from .._values.device import Device
 from . import describe, tuning
-from .operands import Operands, about, bind, gather
+from .operands import Operands, bind, gather
 from .plan import Plan
 
 _CACHED_PLANS = 256  # in each of the memo's two generations
@@ -72,26 +72,26 @@ class Planner:
             operator.name, operands.dtype, operands.infos(), attributes, device, out
         ), operands
 
-    def _question(self, call: Call, forced: str | None, probe: bool = True) -> Question:
+    def _selection(self, call: Call, forced: str | None, probe: bool = True) -> Selection:
         call = describe.infer(self.catalog, call)
         describe.apply_rules(self.catalog, call)
-        return Question(self.catalog, call.op, call.dtype, call.device, call, forced, probe)
+        return Selection(self.catalog, call.op, call.dtype, call.device, call, forced, probe)
 
     def validate(self, operator: Operator, bound: Mapping[str, Any]) -> None:
-        with about(operator.name):
+        with errors_about(operator.name):
             call, _ = self._read(operator, bound)
             # Unless a kernel is forced, the reference serves whether or not the compiler works.
             forced = _forced_name(call.op, bound.get("kernel"))
-            if self._question(call, forced, probe=bool(forced)).answer().backend == "native":
+            if self._selection(call, forced, probe=bool(forced)).answer().backend == "native":
                 threads.get_num_threads()  # refuses a bad OPDOCK_NUM_THREADS
 
     def configure(self, operator: Operator, bound: Mapping[str, Any]) -> tuple[Plan, Operands]:
-        with about(operator.name):
+        with errors_about(operator.name):
             call, operands = self._read(operator, bound)
             forced = _forced_name(call.op, bound.get("kernel"))
 
             def make() -> Plan:
-                return Plan(self._question(call, forced), self.tuned, self._rebuild)
+                return Plan(self._selection(call, forced), self.tuned, self._rebuild)
 
             try:
                 attributes = _typed(tuple(call.attributes.values()))
@@ -101,7 +101,7 @@ class Planner:
                 return make(), operands
             return self._plans.get(key, make), operands
 
-    def typical_question(self, op: str, dtype: str, device: Device) -> Question:
+    def typical_selection(self, op: str, dtype: str, device: Device) -> Selection:
         """About the operator's first sample; if that is refused, about no call in particular."""
         operator = self.catalog.operator(op)
         known = dtype in operator.dtypes
@@ -119,8 +119,8 @@ class Planner:
             except ValidationError:
                 pass
             else:
-                return Question(self.catalog, op, dtype, device, call, notes=self._refusals(call))
-        return Question(self.catalog, op, dtype, device)
+                return Selection(self.catalog, op, dtype, device, call, notes=self._refusals(call))
+        return Selection(self.catalog, op, dtype, device)
 
     def _refusals(self, call: Call) -> tuple[str, ...]:
         try:

@@ -28,7 +28,7 @@ class BrokenHookError(PluginError):
 
 
 @attrs.frozen
-class Question:
+class Selection:
     """Which kernel serves this? Without a `call`, kernels' conditions are not asked."""
 
     catalog: Catalog

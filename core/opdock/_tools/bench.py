@@ -53,7 +53,7 @@ def _race(workload: Workload, kernels: list[Kernel], planner: Planner) -> Iterat
             race.retire(kernel)
     timings, call = race.run(_ROUNDS - 1), workload.call
     try:
-        chosen = workload.question.answer()
+        chosen = workload.selection.answer()
     except NoKernelError:
         chosen = None
     subject = call.op, call.dtype, call.device.name, _describe(call), math.prod(call.shape)

@@ -20,31 +20,31 @@ from .._declare.samples import Sample, describe_input
 from .._plans.plan import Plan
 from .._plans.planner import Planner, bind_call
 from .._plans.tuning import Configuration
-from .._select.selector import Question
+from .._select.selector import Selection
 from .._values import dtypes
 from .._values.device import Device
 from .._values.tensor import Tensor
-from . import sampling
+from ..testing import _sampling as sampling
 from .timing import Batch, batch_of
 
 
 class Workload:
     """It needs no data until a plan is run."""
 
-    def __init__(self, planner: Planner, sample: Sample, question: Question) -> None:
-        assert question.call
-        self._planner, self._sample, self.question = planner, sample, question
-        self.call: Call = question.call
+    def __init__(self, planner: Planner, sample: Sample, selection: Selection) -> None:
+        assert selection.call
+        self._planner, self._sample, self.selection = planner, sample, selection
+        self.call: Call = selection.call
 
     def accepts(self, kernel: Kernel) -> bool:
-        return not self.question.obstacle(kernel)
+        return not self.selection.obstacle(kernel)
 
     def suits(self, kernel: Kernel) -> bool:
         """Whether the kernel is meant for such a call, besides being able to run it."""
-        return self.accepts(kernel) and not self.question._ask(kernel, kernel._defers)
+        return self.accepts(kernel) and not self.selection._ask(kernel, kernel._defers)
 
     def plan(self, kernel: Kernel, tuned: Mapping[Configuration, int]) -> Plan:
-        forced = attrs.evolve(self.question, forced=kernel.name)
+        forced = attrs.evolve(self.selection, forced=kernel.name)
         return Plan(forced, tuned, self._planner._rebuild)
 
     def _place(self, operand: Any) -> Any:
@@ -104,10 +104,10 @@ def workloads(
         inputs = (describe_input(each, dtype, place) for place, each in enumerate(sample.inputs))
         try:
             bound = bind_call(operator, tuple(inputs), sample.attributes)
-            question = planner._question(planner._read(operator, bound, device)[0], None)
+            selection = planner._selection(planner._read(operator, bound, device)[0], None)
         except ValidationError:
             continue
-        yield Workload(planner, sample, question)
+        yield Workload(planner, sample, selection)
 
 
 def best_fit(kernel: Kernel, among: Iterable[Workload]) -> Workload | None:

@@ -13,14 +13,14 @@ import numpy as np
 from .._declare.laws import Law, Ordered
 from .._declare.operator import Elementwise
 from .._declare.samples import Indices, Sample, Values
-from .._tools.sampling import special_values
 from .._values import dtypes
 from .._values.dtypes import Array
 from .._values.info import Shape
 from .._values.tensor import Tensor
 from ._memory import INPUT_ONLY, LAYOUTS
+from ._sampling import special_values
 from ._subjects import Subject
-from ._supply import Supply
+from ._trial_maker import TrialMaker
 from ._trials import Trial, is_array
 
 _ROW, _MATRIX, _CUBE = (67,), (5, 67), (2, 3, 19)
@@ -42,38 +42,38 @@ _BROADCASTS: list[tuple[Shape, Shape]] = [
 ]
 
 
-def lengths(supply: Supply) -> Iterator[Trial]:
-    yield from supply.trials([(length,) for length in _LENGTHS])
-    for shape in supply.shapes(_ROW, _MATRIX):
-        yield from (supply.trial(sample, out=None) for sample in supply.served(shape))
-    yield from supply.trials(
+def lengths(maker: TrialMaker) -> Iterator[Trial]:
+    yield from maker.trials([(length,) for length in _LENGTHS])
+    for shape in maker.shapes(_ROW, _MATRIX):
+        yield from (maker.trial(sample, out=None) for sample in maker.served(shape))
+    yield from maker.trials(
         [(), *_EMPTY, (1, 1), (67, 1), (37, 3), _CUBE, (2, 1, 2, 3, 1, 2, 5)], 2
     )
-    yield from map(supply.trial, supply.served((13, 331)))
-    yield from supply.trials(supply.large_shapes())
+    yield from map(maker.trial, maker.served((13, 331)))
+    yield from maker.trials(maker.large_shapes())
 
 
 def _plant(which: int, where: slice, flat: Array, specials: Array) -> None:
     flat[where] = specials[which % specials.size : which % specials.size + 1]
 
 
-def special(supply: Supply) -> Iterator[Trial]:
-    subject = supply.subject
-    shape = supply.shapes(_ROW, _MATRIX)[0]
-    for sample in supply.served(shape):
-        yield supply.trial(sample, supply.mixed)
+def special(maker: TrialMaker) -> Iterator[Trial]:
+    subject = maker.subject
+    shape = maker.shapes(_ROW, _MATRIX)[0]
+    for sample in maker.served(shape):
+        yield maker.trial(sample, maker.mixed)
     if isinstance(subject.operator, Elementwise):
         # Long enough that nearly every pair of special values meets.
-        for sample in supply.served(supply.shapes((8195,), (128, 64))[0]):
-            yield supply.trial(sample, supply.mixed)
+        for sample in maker.served(maker.shapes((8195,), (128, 64))[0]):
+            yield maker.trial(sample, maker.mixed)
         return
     # One element can decide a reduction, so each value also comes alone, and as every element.
     places = itertools.cycle([slice(-1, None), slice(1), slice(33, 34)])
     for which in range(special_values(dtypes.TABLE[subject.dtype].storage).size):
         for where in (next(places), slice(None)):
-            yield from supply.trials([shape], edit=functools.partial(_plant, which, where))
-    for edit in (supply.mixed_finite, supply.ties):
-        yield from supply.trials([shape, _MATRIX, (4099,)], 3, edit=edit)
+            yield from maker.trials([shape], edit=functools.partial(_plant, which, where))
+    for edit in (maker.mixed_finite, maker.ties):
+        yield from maker.trials([shape, _MATRIX, (4099,)], 3, edit=edit)
 
 
 def _repeat_first(value: Any) -> Any:
@@ -100,21 +100,21 @@ def _laid_out(trial: Trial, layout: str, only: int | None = None) -> Trial:
     )
 
 
-def layouts(supply: Supply) -> Iterator[Trial]:
+def layouts(maker: TrialMaker) -> Iterator[Trial]:
     turns = itertools.count()
-    for shape, layout in itertools.product(supply.shapes(_ROW, _MATRIX, _CUBE), LAYOUTS[1:]):
-        for trial in supply.trials([shape]):
+    for shape, layout in itertools.product(maker.shapes(_ROW, _MATRIX, _CUBE), LAYOUTS[1:]):
+        for trial in maker.trials([shape]):
             yield _laid_out(trial, layout)
             yield _laid_out(trial, layout, next(turns))
     for layout in ("offset", "unaligned", "big-endian", "read-only"):
-        yield from (_laid_out(trial, layout) for trial in supply.trials([()]))
-    if not supply.subject.on_host:
+        yield from (_laid_out(trial, layout) for trial in maker.trials([()]))
+    if not maker.subject.on_host:
         for layout in LAYOUTS:
-            carried = supply.trials(supply.shapes(_MATRIX), resident=False)
+            carried = maker.trials(maker.shapes(_MATRIX), resident=False)
             yield from (_laid_out(trial, layout) for trial in carried)
     # Past the blocks through which strided data is staged.
     for layout in ("strided", "fortran"):
-        yield from (_laid_out(trial, layout) for trial in supply.trials([(67, 259)]))
+        yield from (_laid_out(trial, layout) for trial in maker.trials([(67, 259)]))
 
 
 def _reshaped(sample: Sample, shapes: dict[int, Shape]) -> Sample:
@@ -127,28 +127,28 @@ def _reshaped(sample: Sample, shapes: dict[int, Shape]) -> Sample:
     return Sample(*inputs, **sample.attributes)
 
 
-def broadcasting(supply: Supply) -> Iterator[Trial]:
-    operator = supply.subject.operator
+def broadcasting(maker: TrialMaker) -> Iterator[Trial]:
+    operator = maker.subject.operator
     if isinstance(operator, Elementwise) and len(operator.inputs) > 1:
         for pair, odd in itertools.product(_BROADCASTS, range(len(operator.inputs))):
             shapes = {place: pair[place == odd] for place in range(len(operator.inputs))}
-            for sample in supply.in_turn(supply.shapes()[0]):
-                if supply.serves(reshaped := _reshaped(sample, shapes)):
-                    yield supply.trial(reshaped)
+            for sample in maker.in_turn(maker.shapes()[0]):
+                if maker.serves(reshaped := _reshaped(sample, shapes)):
+                    yield maker.trial(reshaped)
 
 
-def guard_pages(supply: Supply) -> Iterator[Trial]:
-    if supply.subject.kernel.backend == "native":
-        for shape in supply.shapes((1,), (3,), (17,), _ROW, (259,), _MATRIX, (4099,)):
-            yield from supply.trials([shape], 2, edge="end")
-            yield from supply.trials([shape], edge="start")
+def guard_pages(maker: TrialMaker) -> Iterator[Trial]:
+    if maker.subject.kernel.backend == "native":
+        for shape in maker.shapes((1,), (3,), (17,), _ROW, (259,), _MATRIX, (4099,)):
+            yield from maker.trials([shape], 2, edge="end")
+            yield from maker.trials([shape], edge="start")
         for layout, edge in itertools.product(("strided", "reversed"), ("end", "start")):
-            yield from (_laid_out(trial, layout) for trial in supply.trials([_ROW], edge=edge))
+            yield from (_laid_out(trial, layout) for trial in maker.trials([_ROW], edge=edge))
 
 
-def _in_place(supply: Supply, trial: Trial) -> Iterator[Trial]:
+def _in_place(maker: TrialMaker, trial: Trial) -> Iterator[Trial]:
     """With `out` as each input that could serve as it."""
-    out = supply.subject.reference().configure(*trial.inputs, **trial.attributes).out
+    out = maker.subject.reference().configure(*trial.inputs, **trial.attributes).out
     for place, each in enumerate(trial.flat):
         if out and is_array(each):
             if out.quant and isinstance(each, Tensor) and each.info.dtype == out.dtype:
@@ -159,29 +159,29 @@ def _in_place(supply: Supply, trial: Trial) -> Iterator[Trial]:
                 yield attrs.evolve(trial, out=place)
 
 
-def aliasing(supply: Supply) -> Iterator[Trial]:
-    if supply.subject.operator.infer:
-        for trial in supply.trials(supply.shapes((3,), _ROW, _MATRIX, (4099,)), 2):
-            for aliased in _in_place(supply, trial):
+def aliasing(maker: TrialMaker) -> Iterator[Trial]:
+    if maker.subject.operator.infer:
+        for trial in maker.trials(maker.shapes((3,), _ROW, _MATRIX, (4099,)), 2):
+            for aliased in _in_place(maker, trial):
                 yield aliased
                 if isinstance(aliased.out, int) and aliased.flat[aliased.out].ndim:
                     yield attrs.evolve(aliased, flip_out=True)
                     yield attrs.evolve(aliased, layouts={aliased.out: "strided"})
 
 
-def windows(supply: Supply) -> Iterator[Trial]:
-    operator = supply.subject.operator
+def windows(maker: TrialMaker) -> Iterator[Trial]:
+    operator = maker.subject.operator
     if type(operator.law) is Law:
         return
-    shapes = supply.shapes((4,), _ROW, _MATRIX, _CUBE)
-    trials = [trial for shape in shapes for trial in supply.trials([shape], 2)]
+    shapes = maker.shapes((4,), _ROW, _MATRIX, _CUBE)
+    trials = [trial for shape in shapes for trial in maker.trials([shape], 2)]
     if not isinstance(operator, Elementwise):
-        trials += map(supply.trial, supply.served(shapes[len(shapes) // 2]))
-        for edit in (supply.ties, supply.mixed, functools.partial(_plant, 9, slice(-1, None))):
-            trials += supply.trials(shapes[1:] or shapes, edit=edit)
+        trials += map(maker.trial, maker.served(shapes[len(shapes) // 2]))
+        for edit in (maker.ties, maker.mixed, functools.partial(_plant, 9, slice(-1, None))):
+            trials += maker.trials(shapes[1:] or shapes, edit=edit)
     for trial, parts in zip(trials, itertools.cycle((2, 3, 7))):
         if isinstance(operator.law, Ordered):
-            names = trial.names(supply.subject)
+            names = trial.names(maker.subject)
             target = names.index(operator.law.target) if operator.law.target in names else None
             if target is None or not is_array(trial.flat[target]):
                 continue
@@ -189,32 +189,32 @@ def windows(supply: Supply) -> Iterator[Trial]:
         yield attrs.evolve(trial, parts=parts)
 
 
-def repeatability(supply: Supply) -> Iterator[Trial]:
-    subject, large = supply.subject, supply.large_shapes()
+def repeatability(maker: TrialMaker) -> Iterator[Trial]:
+    subject, large = maker.subject, maker.large_shapes()
     threads = (2, 7, 7) if subject.kernel.backend == "native" else (1, 1)
-    yield from supply.trials(supply.shapes(_ROW), threads=(1, 1, 1))
-    yield from supply.trials(large[:1], threads=threads)
+    yield from maker.trials(maker.shapes(_ROW), threads=(1, 1, 1))
+    yield from maker.trials(large[:1], threads=threads)
     if not isinstance(subject.operator, Elementwise):
-        yield from supply.trials(large[:1], edit=supply.ties, threads=threads[1:])
-        for trial in supply.trials(large[-1:], threads=threads[1:2]):
-            yield _laid_out(next(_in_place(supply, trial), trial), "cropped", 0)
+        yield from maker.trials(large[:1], edit=maker.ties, threads=threads[1:])
+        for trial in maker.trials(large[-1:], threads=threads[1:2]):
+            yield _laid_out(next(_in_place(maker, trial), trial), "cropped", 0)
 
 
-def validation(supply: Supply) -> Iterator[Trial]:
+def validation(maker: TrialMaker) -> Iterator[Trial]:
     """Samples as they are, valid or not, and with one input's shape spoiled."""
     for shape in [(), (0,), (3,)]:
-        yield from (supply.trial(each, doubtful=True) for each in supply.declared(shape)[:4])
-    for shape in supply.shapes((3,), (2, 3)):
-        for sample in supply.in_turn(shape, 2):
+        yield from (maker.trial(each, doubtful=True) for each in maker.declared(shape)[:4])
+    for shape in maker.shapes((3,), (2, 3)):
+        for sample in maker.in_turn(shape, 2):
             for place, each in enumerate(sample.inputs):
                 if isinstance(each, Values | Indices):
                     longer = (*each.shape[:-1], sum(each.shape[-1:]) + 2)
                     for spoiled in (longer, (2, *each.shape), each.shape[1:]):
-                        yield supply.trial(_reshaped(sample, {place: spoiled}), doubtful=True)
+                        yield maker.trial(_reshaped(sample, {place: spoiled}), doubtful=True)
 
 
 # From the plain to the elaborate, so that the first check to fail names the cause.
-CHECKS: dict[str, Callable[[Supply], Iterator[Trial]]] = {
+CHECKS: dict[str, Callable[[TrialMaker], Iterator[Trial]]] = {
     "lengths": lengths,
     "special values": special,
     "layouts": layouts,
@@ -233,6 +233,6 @@ def checks_for(subject: Subject) -> Iterable[str]:
     return _FOR_THE_REFERENCE if subject.kernel == subject.reference().kernel else CHECKS
 
 
-def trials_of(supply: Supply, check: str) -> Iterator[Trial]:
-    supply.restart(check)
-    return CHECKS[check](supply)
+def trials_of(maker: TrialMaker, check: str) -> Iterator[Trial]:
+    maker.restart(check)
+    return CHECKS[check](maker)

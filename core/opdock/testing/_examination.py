@@ -13,7 +13,7 @@ from .._declare.kernel import Kernel
 from ._checks import checks_for, trials_of
 from ._reproducer import program, shrink
 from ._subjects import Subject
-from ._supply import Supply
+from ._trial_maker import TrialMaker
 from ._trials import FaultError, attempt
 
 
@@ -62,13 +62,15 @@ def outcome_of_death(subject: Subject, step: Step, message: str) -> Outcome:
     outcome = outcome_of(subject, "failed", step.check, message)
     if step.trial is None:
         return outcome
-    trial = next(itertools.islice(trials_of(Supply(subject), step.check), step.trial, None), None)
+    trial = next(
+        itertools.islice(trials_of(TrialMaker(subject), step.check), step.trial, None), None
+    )
     return attrs.evolve(outcome, reproducer=program(subject, trial) if trial else "")
 
 
 def _idle(subject: Subject, reason: str) -> Outcome:
     others = (attrs.evolve(subject, dtype=dtype) for dtype in subject.kernel.dtypes)
-    if any(Supply(other).any_shape() is not None for other in others):
+    if any(TrialMaker(other).any_shape() is not None for other in others):
         return outcome_of(subject, "declined", message=reason)
     advice = "Give the operator a sample that it serves"
     return outcome_of(subject, "untested", message=f"no sample reaches it ({reason}) {advice}.")
@@ -77,18 +79,18 @@ def _idle(subject: Subject, reason: str) -> Outcome:
 def examine(subject: Subject) -> Iterator[Step | Outcome]:
     """Each step before it runs, and the outcome. A later outcome replaces an earlier one."""
     yield (step := Step())
-    supply, calls = Supply(subject), 0
+    maker, calls = TrialMaker(subject), 0
     try:
         if reason := subject.unbuildable():
             yield outcome_of(subject, "failed", step.check, f"it {reason}")
             return
-        if (shape := supply.any_shape()) is None:
-            yield _idle(subject, supply.refusal)
+        if (shape := maker.any_shape()) is None:
+            yield _idle(subject, maker.refusal)
             return
-        supply.configure(supply.served(shape)[0])
+        maker.configure(maker.served(shape)[0])
         for check in checks_for(subject):
             yield (step := Step(check))
-            for number, trial in enumerate(trials_of(supply, check)):
+            for number, trial in enumerate(trials_of(maker, check)):
                 yield Step(check, number)
                 try:
                     calls += attempt(subject, trial)
@@ -104,4 +106,4 @@ def examine(subject: Subject) -> Iterator[Step | Outcome]:
         yield outcome_of(subject, "failed", step.check, origin + describe_exception(error))
         return
     passed = attrs.evolve(outcome_of(subject, "passed"), calls=calls)
-    yield passed if calls else _idle(subject, supply.refusal)
+    yield passed if calls else _idle(subject, maker.refusal)

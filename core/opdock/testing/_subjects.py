@@ -16,7 +16,7 @@ from .._declare.kernel import Kernel
 from .._declare.operator import Operator, as_dtypes
 from .._plans.plan import Plan
 from .._plans.planner import bind_call
-from .._select.selector import Question
+from .._select.selector import Selection
 from .._values.device import Device, DeviceLike
 from .._values.dtypes import DTypeLike
 
@@ -119,5 +119,5 @@ def subjects_of(
         for dtype in kernel.dtypes
         if dtype in (names or [dtype])
         and (device.name == "cpu" or off_host is None or dtype in off_host)
-        and not Question(catalog, kernel.op, dtype, device).mismatch(kernel)
+        and not Selection(catalog, kernel.op, dtype, device).mismatch(kernel)
     ]

@@ -12,9 +12,9 @@ from dask.base import tokenize
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
-from ..._base.errors import ValidationError
+from ..._base.errors import ValidationError, errors_about
 from ..._declare.call import flatten
-from ..._plans.operands import about, gather
+from ..._plans.operands import gather
 from ..._plans.plan import Plan
 from ..._values import arrays
 from ..._values.device_array import DeviceArray
@@ -70,7 +70,7 @@ def run(plan_for: Callable[[Mapping[str, Any]], Plan], bound: Mapping[str, Any])
     if bound.get("window") is not None:
         raise ValidationError("Dask splits the work by chunks, so window= cannot be used.")
     for name, value in bound.items():
-        with about(name):
+        with errors_about(name):
             for item in _items(value):
                 _check(_data(item))
 

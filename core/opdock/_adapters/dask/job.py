@@ -55,7 +55,7 @@ class Job:
         op, keywords = plan.__reduce__()[1]
         job = cls(op, {**keywords, "device": device} if isinstance(device, str) else keywords)
         # Tasks that stay in this process use the plan's own registry, isolated or not.
-        job._planner = Planner(plan._question.catalog, plan._rebuild)
+        job._planner = Planner(plan._selection.catalog, plan._rebuild)
         job._planner.tuned = plan._all_tuned
         job.plan = plan
         return job

@@ -9,9 +9,9 @@ from typing import Any
 
 import typer
 
-from ..._base.errors import ValidationError, suggest
+from ..._base.errors import ValidationError, errors_about, suggest
 from ..._declare.operator import Operand, Operator
-from ..._plans.operands import about, gather
+from ..._plans.operands import gather
 from ..._values import arrays, dtypes
 from .. import files
 from . import literals
@@ -33,14 +33,14 @@ def read_inputs(operator: Operator, words: list[str], dtype: str | None) -> list
         dtype = _stand_in_type(operator, inputs)
     if dtype is not None:
         for name in values:
-            with about(name):
+            with errors_about(name):
                 inputs[name] = _as_type(inputs[name], dtypes.TABLE[dtypes.canonical(dtype)])
     return list(inputs.values())
 
 
 def _stand_in_type(operator: Operator, inputs: dict[str, Any]) -> str | None:
     """The operator's widest type, if it does not take the one that NumPy gives typed numbers."""
-    with about(operator.name):
+    with errors_about(operator.name):
         if gather(operator, inputs).dtype in operator.dtypes:
             return None
     widest_first = reversed(("bool", *dtypes.INTEGERS, *dtypes.FLOATS))

@@ -12,9 +12,9 @@ import numpy as np
 
 from .._declare.operator import Elementwise
 from .._declare.samples import Sample, describe_input
-from .._tools import sampling
 from .._values.dtypes import Array
 from .._values.info import Shape
+from . import _sampling as sampling
 from ._subjects import Subject
 from ._trials import Trial
 
@@ -27,7 +27,7 @@ _MAX_ELEMENTS = 1 << 22
 
 
 @attrs.define
-class Supply:
+class TrialMaker:
     subject: Subject
     refusal: str = "the operator gives no samples"
     """Why the latest sample that was left out was left out."""
