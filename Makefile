@@ -5,7 +5,6 @@ PY := $(VENV)/bin/python
 PYTEST := $(PY) -m pytest
 
 PLUGINS := $(wildcard plugins/*/opdock_*/__init__.py)
-PLUGIN_PATH := $(subst $() ,:,$(wildcard plugins/*))
 BUILD_INPUTS := pyproject.toml setup.py plugins $(wildcard core/opdock/_extension/*) \
 	core/opdock/_backends/native/include/opdock/abi.h
 C_SOURCES = $(shell find core plugins examples tests checks -name '*.[ch]' -o -name '*.cl')
@@ -36,7 +35,8 @@ lint: $(VENV)/has-lint ## ruff, mypy, clang-format, and the direction of imports
 	$(PY) -m mypy core/opdock $(dir $(PLUGINS)) examples/demo.py examples/*/opdock_*/ benchmarks
 	$(PY) -m mypy --explicit-package-bases --exclude '(test_.*|conftest)\.py' checks
 	@$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
-	PYTHONPATH=core:$(PLUGIN_PATH) $(VENV)/bin/lint-imports
+	$(PY) -m checks.imports
+	$(PYTEST) -q checks/test_imports.py
 
 stub: $(VENV)/has-test ## Regenerate ops.pyi after changing a bundled operator
 	$(PY) -m opdock._tools.stub

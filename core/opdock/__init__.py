@@ -3,12 +3,12 @@
 Operators are the functions of `opdock.ops`. `opdock.plugin` is for writing your own.
 """
 
-from . import ops
-from ._adapters import threadpoolctl as _threadpoolctl
+from . import _adapters, ops
 from ._api.registry import Registry, Status
 from ._api.registry import default as _default
 from ._backends.native.threads import get_num_threads, set_num_threads
 from ._base.errors import DeviceError, Error, NoKernelError, PluginError, ValidationError
+from ._base.version import VERSION as _VERSION
 from ._declare.kernel import Kernel
 from ._plans.plan import Plan
 from ._select.explanation import Explanation
@@ -17,9 +17,9 @@ from ._values.info import Quant, TensorInfo
 from ._values.tensor import Tensor
 from ._values.window import Window
 
-__version__ = "0.1.0"
+__version__ = _VERSION
 
-_threadpoolctl.register()
+_adapters.install()
 
 validate = _default.validate
 configure = _default.configure

@@ -16,7 +16,6 @@ MAX_THREADS: int
 class Runner:
     """A native kernel with a plan's parameters. Call it with the inputs, then out or None."""
 
-    any_layout: bool
     def __init__(
         self,
         entry: int,

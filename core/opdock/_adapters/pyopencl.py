@@ -17,8 +17,8 @@ from .._backends.opencl.session import Session
 from .._base.errors import DeviceError, ValidationError, errors_about
 from .._base.locks import ForkSafeLock
 from .._base.memo import Memo
-from .._plans.plan import Plan
-from .._plans.route import result_wrapper
+from .._declare.call import items_of
+from .._plans.engine import Engine
 from .._values import arrays
 from .._values.device import Device
 from .._values.device_array import DeviceArray
@@ -173,7 +173,7 @@ def _session_on(queue: Any) -> _CallerSession:
         return _recent.get(queue.int_ptr, lambda: session)
 
 
-def borrow(array: Any) -> DeviceArray:
+def hold(array: Any) -> DeviceArray:
     """The array's own memory, on its own queue."""
     session = _session_on(array.queue)
     with session.reporting():
@@ -216,9 +216,8 @@ def _require_writable(out: Any) -> None:
         raise ValidationError("out: its buffer is read-only. Pass another, or leave out= away.")
 
 
-def run(plan_for: Callable[[Mapping[str, Any]], Plan], bound: Mapping[str, Any]) -> Any:
-    values = [bound.get("out"), *bound.values()]
-    items = [item for each in values for item in (each if isinstance(each, tuple) else [each])]
+def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, Any]) -> Any:
+    items = items_of([bound.get("out"), *bound.values()])
     theirs: list[Any] = list(filter(arrays.is_pyopencl, items))
     session = _choose_session(items)
     queue, adopted = session.queue, {}
@@ -228,23 +227,24 @@ def run(plan_for: Callable[[Mapping[str, Any]], Plan], bound: Mapping[str, Any])
             with errors_about(name):
                 adopted[name] = _adopt(value, session)
         _require_writable(adopted.get("out"))
-        plan = plan_for(adopted)
+        engine = engine_for(adopted)
+        info = engine.call.out
 
         result, windowed = bound.get("out"), bound.get("window") is not None
-        if plan.out and result is None and not windowed:
+        if info and result is None and not windowed:
             # From the caller's allocator: our pool would reuse it while another queue reads it.
             allocator = next((each.allocator for each in theirs if each.allocator), None)
-            result = cl_array.Array(queue, plan.out.shape, plan.out.storage, allocator=allocator)
-            adopted["out"] = wrap(plan.out.quant, session.borrow(result))
-            if result_wrapper(plan._executor, plan._operator, bound):
+            result = cl_array.Array(queue, info.shape, info.storage, allocator=allocator)
+            adopted["out"] = wrap(info.quant, session.borrow(result))
+            if engine.gives_tensor(bound):
                 result = adopted["out"]
-        operands = plan._accept(adopted)
+        operands = engine.accept(adopted)
 
         # A kernel that the caller launched by hand on another queue is in no array's events.
         _wait(queue, [cl.enqueue_marker(other) for other in others])
         try:
-            answer = (plan._run_part if windowed else plan._execute)(operands, adopted)
+            answer = engine.run(operands, adopted)
         finally:
             for other in others:
                 _wait(other, [cl.enqueue_marker(queue)])
-    return result if plan.out else answer
+    return result if info else answer

@@ -7,6 +7,7 @@ import threadpoolctl
 from .. import _runtime
 from .._backends.native import threads
 from .._base.errors import ValidationError
+from .._base.version import VERSION
 
 
 class PoolController(threadpoolctl.LibController):  # type: ignore[misc]
@@ -26,9 +27,7 @@ class PoolController(threadpoolctl.LibController):  # type: ignore[misc]
             threads.set_num_threads(min(max(num_threads, 1), _runtime.MAX_THREADS))
 
     def get_version(self) -> str:
-        from importlib import import_module
-
-        return str(import_module("opdock").__version__)
+        return VERSION
 
 
 def register() -> None:

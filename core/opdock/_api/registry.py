@@ -16,7 +16,8 @@ from .._base.errors import Error, PluginError, UnknownOperatorError, errors_abou
 from .._base.locks import ForkSafeLock
 from .._declare.kernel import Kernel
 from .._declare.operator import Operator
-from .._plans import foreign
+from .._plans.engine import Engine
+from .._plans.operands import Operands, adapter_for
 from .._plans.plan import Plan
 from .._plans.planner import Planner, bind_call
 from .._plans.route import Route, find_route
@@ -98,7 +99,7 @@ class Registry:
             try:
                 self._plugins = plugins = self._plugins or PluginSet()
                 edit(plugins)
-                self._current = planner = Planner(plugins.catalog(), _configure_by_names)
+                self._current = planner = Planner(plugins.catalog())
             finally:
                 self._loading = False
             for name, function in self._functions.items():
@@ -123,14 +124,13 @@ class Registry:
 
     def _call(self, op: str, /, *args: Any, **keywords: Any) -> tuple[Any, Route | None]:
         bound = bind_call(self._planner.catalog.operator(op), args, keywords)
-        if adapter := foreign.adapter_for(bound):
+        if adapter := adapter_for(bound):
             with errors_about(op):
-                return adapter.run(lambda arguments: self._plan(op, arguments)[0], bound), None
-        plan, operands = self._plan(op, bound)
-        result = plan._execute(operands, bound)
-        return result, find_route(plan._executor, plan._operator, operands, args, keywords)
+                return adapter.run(lambda arguments: self._engine(op, arguments)[0], bound), None
+        engine, operands = self._engine(op, bound)
+        return engine.run(operands, bound), find_route(engine, operands, bound)
 
-    def _plan(self, op: str, bound: Mapping[str, Any]) -> tuple[Plan, Any]:
+    def _engine(self, op: str, bound: Mapping[str, Any]) -> tuple[Engine, Operands]:
         return self._attempt(lambda planner: planner.configure(planner.catalog.operator(op), bound))
 
     def validate(self, op: str, /, *inputs: Any, **options: Any) -> Status:
@@ -151,9 +151,10 @@ class Registry:
 
         Takes arrays or TensorInfos, the operator's attributes, `out`, `device` and `kernel`.
         """
-        plan, _ = self._plan(op, bind_call(self._planner.catalog.operator(op), inputs, options))
-        _runtime.in_default_float_mode(plan._build)
-        return plan
+        bound = bind_call(self._planner.catalog.operator(op), inputs, options)
+        engine, _ = self._engine(op, bound)
+        _runtime.in_default_float_mode(lambda: engine.executor.prepare())
+        return plan_of(engine)
 
     def devices(self, profile: ProfileLike | None = None) -> list[Device]:
         """The CPU and every OpenCL device; or those in a file from `opdock devices --json`."""
@@ -226,6 +227,10 @@ class Registry:
 
 
 default = Registry()
+
+
+def plan_of(engine: Engine) -> Plan:
+    return Plan(engine, _configure_by_names)
 
 
 def _configure_by_names(op: str, keywords: Mapping[str, Any]) -> Plan:

@@ -29,6 +29,12 @@ def session_of(device: Device) -> Session:
     return discovery.session_of(device)
 
 
+def session_for(device: DeviceLike) -> Session | None:
+    """None for the CPU."""
+    found = find_local(device)
+    return None if found.name == "cpu" else session_of(found)
+
+
 def synchronize(device: Device) -> None:
     from .opencl import session
 

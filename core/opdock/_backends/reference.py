@@ -10,7 +10,7 @@ import numpy as np
 
 from .._base.errors import Error, PluginError, describe_exception
 from .._declare.call import Call, flatten, regroup
-from .._declare.kernel import Kernel, KernelOptions, Runner, declare
+from .._declare.kernel import Built, Kernel, KernelOptions, declare
 from .._declare.operator import Operator
 from .._runtime import in_default_float_mode
 from .._values import arrays
@@ -39,13 +39,13 @@ class Function:
     def unbuildable(self, device: Device, probe: bool) -> str | None:
         return None
 
-    def rehearse(self, call: Call) -> None:
+    def configure(self, operator: Operator, call: Call) -> None:
         pass
 
     def default_tuning(self, call: Call) -> None:
         return None
 
-    def build(self, operator: Operator, call: Call, tuned: int | None) -> Runner:
+    def build(self, operator: Operator, call: Call, settings: None, tuned: int | None) -> Built:
         infos = [info for _, info in flatten(call.inputs)]
         own = self.function is operator.reference
         label = (
@@ -77,7 +77,7 @@ class Function:
             np.copyto(out, result)
             return out
 
-        return run
+        return Built(run)
 
 
 def numpy_kernel(

@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import settings
+from .atomic import replacing
 from .errors import warn_once
 
 MAX_BYTES = 256 << 20
@@ -157,18 +158,16 @@ def _make_folder(folder: Path) -> None:
 def store(key: str, data: bytes) -> Path | None:
     """Add an entry. Returns None, with a warning, if the cache cannot take it."""
     folder = location()
-    partial = folder / f"{_PARTIAL}{os.urandom(8).hex()}"
+    entry = folder / f"{key}.{digest(data)}"
     try:
         _make_folder(folder)
         if not _trusted(folder):
             return None
         _evict(folder, MAX_BYTES - len(data))
-        partial.touch(mode=0o600, exist_ok=False)
-        partial.write_bytes(data)
-        return partial.replace(folder / f"{key}.{digest(data)}")
+        with replacing(entry, _PARTIAL, 0o600) as file:
+            file.write(data)
+        return entry
     except OSError as error:
-        with contextlib.suppress(OSError):
-            partial.unlink()
         warn_once(
             f"cannot write to the kernel cache {folder} ({error.strerror}), so each process will "
             "build its kernels again. Point OPDOCK_CACHE_DIR at a folder that you can write to."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -36,17 +36,25 @@ class Call:
         return self.inputs[name] if name in self.inputs else self.attributes[name]
 
 
+def items_of(operands: Iterable[Any]) -> list[Any]:
+    """In the order that kernels take them: a tuple of indices gives one for each item."""
+    return [item for each in operands for item in (each if isinstance(each, tuple) else (each,))]
+
+
 def flatten(inputs: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """(name, operand) in the order that kernels take them: a tuple gives one for each item."""
-    for name, operand in inputs.items():
-        for item in operand if isinstance(operand, tuple) else (operand,):
-            yield name, item
+    """As `items_of`, each with its name."""
+    return ((name, item) for name, operand in inputs.items() for item in items_of([operand]))
 
 
-def regroup(call: Call, operands: Any) -> dict[str, Any]:
-    """The reverse of `flatten`."""
-    rest = iter(operands)
-    return {
-        name: tuple(next(rest) for _ in info) if isinstance(info, tuple) else next(rest)
-        for name, info in call.inputs.items()
-    }
+def grouped_like(models: Iterable[Any], items: Iterable[Any]) -> list[Any]:
+    """The reverse of `items_of(models)`."""
+    rest = iter(items)
+    return [
+        tuple(next(rest) for _ in each) if isinstance(each, tuple) else next(rest)
+        for each in models
+    ]
+
+
+def regroup(call: Call, operands: Iterable[Any]) -> dict[str, Any]:
+    """The reverse of `flatten(call.inputs)`."""
+    return dict(zip(call.inputs, grouped_like(call.inputs.values(), operands), strict=True))

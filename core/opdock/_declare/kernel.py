@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol, TypeAlias, TypedDict
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypedDict
 
 import attrs
 
@@ -17,6 +17,16 @@ Runner: TypeAlias = Callable[..., Any]
 """Takes the flattened inputs and then `out` or None; returns the output or the host result."""
 
 Condition: TypeAlias = Callable[[Call], str | None]
+
+
+class Built(NamedTuple):
+    """A kernel that is bound to one call."""
+
+    run: Runner
+    any_layout: bool = False
+    """Whether it takes unaligned and byte-swapped arrays on the host."""
+    prepare: Callable[[], int | None] = lambda: None
+    """Does now what the first run would. Returns the tuned number, if the device changed it."""
 
 
 def _as_names(names: Iterable[str] | str) -> tuple[str, ...]:
@@ -58,13 +68,14 @@ class Implementation(Protocol):
     def unbuildable(self, device: Device, probe: bool) -> str | None:
         """Why it cannot be built here. Only with `probe` may a compiler be tried."""
 
-    def rehearse(self, call: Call) -> None:
-        """Call the plugin's functions that `build` will, so that `validate` sees their faults."""
+    def configure(self, operator: Operator, call: Call) -> Any:
+        """What `build` needs from the plugin's own functions. `validate` sees their faults here."""
 
     def default_tuning(self, call: Call) -> int | None:
         """The number that the tuner may replace, if the back end has one."""
 
-    def build(self, operator: Operator, call: Call, tuned: int | None) -> Runner: ...
+    def build(self, operator: Operator, call: Call, settings: Any, tuned: int | None) -> Built:
+        """`settings` come from `configure`."""
 
 
 class KernelOptions(TypedDict, total=False):

@@ -40,6 +40,10 @@ class Sample:
     def __init__(self, *inputs: Any, **attributes: Any) -> None:
         self.__attrs_init__(inputs, attributes)
 
+    def _described(self, dtype: str) -> tuple[Any, ...]:
+        """The inputs, with each placeholder replaced by a TensorInfo."""
+        return tuple(_describe(each, dtype, place) for place, each in enumerate(self.inputs))
+
 
 def sample_quant(dtype: str, position: int) -> Quant | None:
     """A quantization for the operand at `position`, different from its neighbours'."""
@@ -50,12 +54,11 @@ def sample_quant(dtype: str, position: int) -> Quant | None:
     return Quant((0.0235, 0.0187, 0.041)[position % 3], zero_point)
 
 
-def describe_input(operand: Any, dtype: str, position: int) -> Any:
-    """A sample's input with each placeholder replaced by a TensorInfo."""
+def _describe(operand: Any, dtype: str, position: int) -> Any:
     if isinstance(operand, Values):
         return TensorInfo(operand.shape, dtype, sample_quant(dtype, position))
     if isinstance(operand, Indices):
         return TensorInfo(operand.shape, operand.dtype)
     if isinstance(operand, tuple):
-        return tuple(describe_input(item, dtype, position) for item in operand)
+        return tuple(_describe(item, dtype, position) for item in operand)
     return operand

@@ -240,13 +240,6 @@ static void runner_dealloc(PyObject *object) {
   Py_TYPE(object)->tp_free(object);
 }
 
-static PyObject *get_any_layout(PyObject *object, void *unused) {
-  (void)unused;
-  return PyBool_FromLong(((runner *)object)->any_layout);
-}
-
-static PyGetSetDef properties[] = {{"any_layout", get_any_layout, NULL, NULL, NULL}, {0}};
-
 PyTypeObject runner_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "opdock._runtime.Runner",
     .tp_doc = "A native kernel with a plan's parameters. Call it with the inputs, then out.",
@@ -256,5 +249,4 @@ PyTypeObject runner_type = {
     .tp_call = runner_call,
     .tp_traverse = runner_traverse,
     .tp_dealloc = runner_dealloc,
-    .tp_getset = properties,
 };

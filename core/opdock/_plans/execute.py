@@ -9,7 +9,7 @@ import numpy as np
 from .._backends import devices
 from .._base.errors import errors_about
 from .._declare.call import Call, flatten
-from .._declare.kernel import Runner
+from .._declare.kernel import Built
 from .._declare.operator import Operator
 from .._values import arrays
 from .._values.device_array import DeviceArray
@@ -47,8 +47,8 @@ def _clean_copy(array: Array) -> Array:
 class Executor:
     """Its methods take the flattened inputs and then `out` or None, as a runner does."""
 
-    def __init__(self, operator: Operator, call: Call, runner: Runner) -> None:
-        self.runner = runner
+    def __init__(self, operator: Operator, call: Call, built: Built) -> None:
+        self.runner, self._any_layout, self.prepare = built
         self.call = call
         in_place = {operand.name for operand in operator.inputs if operand.in_place}
         self.may_be_out = [name in in_place for name, _ in flatten(call.inputs)]
@@ -88,7 +88,7 @@ class Executor:
         return self.runner(*operands)
 
     def _run_on_host(self, inputs: list[Any], out: Array | None) -> Any:
-        tolerant = getattr(self.runner, "any_layout", False)
+        tolerant = self._any_layout
         if out is None and self.call.out:
             arrays.require_memory(self.call.out.nbytes)
         inputs = [

@@ -10,12 +10,13 @@ import attrs
 import numpy as np
 
 from .._base.errors import SignatureError, ValidationError, errors_about, suggest
+from .._declare.call import items_of
 from .._declare.operator import Operator
-from .._values import arrays, dtypes
+from .._values import arrays, dtypes, providers
 from .._values.device_array import DeviceArray, Session
 from .._values.info import TensorInfo
 from .._values.layout import overlaps_itself
-from .._values.tensor import Tensor, info_of
+from .._values.tensor import Tensor, info_of, unwrap
 
 _INT64 = np.dtype("int64")
 
@@ -36,10 +37,7 @@ class Operands:
 
     def flat(self) -> list[Argument | None]:
         """In the order that kernels take them, with `out` last."""
-        found: list[Argument | None] = []
-        for given in self.inputs.values():
-            found.extend(given if isinstance(given, tuple) else [given])
-        return [*found, self.out]
+        return [*items_of(self.inputs.values()), self.out]
 
     def arrays(self) -> list[Any]:
         """As `flat`, for a call that is to run."""
@@ -99,12 +97,17 @@ def bind(
     return bound
 
 
+def adapter_for(bound: Mapping[str, Any]) -> Any:
+    """The adapter that a call's arrays need, or None."""
+    return providers.adapter_for(map(unwrap, items_of(bound.values())))
+
+
 def _take(value: Any, writable: bool = False) -> Argument:
     if isinstance(value, TensorInfo):
         return Argument(None, value)
     if type(value) is np.ndarray:
         return Argument(value, info_of(value.shape, value.dtype, None))
-    if not (isinstance(value, Tensor) or arrays.is_dask(value) or arrays.is_pyopencl(value)):
+    if not (isinstance(value, Tensor) or providers.adapter_for([value])):
         value = arrays.host_array(value, writable)
     tensor = value if isinstance(value, Tensor) else Tensor(value)
     return Argument(None if arrays.is_dask(tensor._data) else tensor._data, tensor.info)

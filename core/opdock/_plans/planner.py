@@ -1,26 +1,27 @@
-"""Validating and configuring against one catalog, with a bounded cache of plans."""
+"""Validating and configuring against one catalog, with a bounded cache of engines."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Mapping
 from typing import Any
 
 from .._backends.native import threads
 from .._base.errors import NoKernelError, ValidationError, errors_about
 from .._base.locks import cached_property
 from .._base.memo import Memo
-from .._declare import samples
 from .._declare.call import Call
 from .._declare.kernel import Kernel
 from .._declare.operator import Operator
+from .._declare.samples import TYPICAL_SHAPE, Sample
 from .._select.catalog import Catalog
 from .._select.selector import Selection
 from .._values.device import Device
 from . import describe, tuning
+from .engine import Engine
 from .operands import Operands, bind, gather
-from .plan import Plan
 
-_CACHED_PLANS = 256  # in each of the memo's two generations
+_CACHED_ENGINES = 256  # in each of the memo's two generations
 
 
 def bind_call(
@@ -52,10 +53,9 @@ def _forced_name(op: str, kernel: Any) -> str | None:
 
 
 class Planner:
-    def __init__(self, catalog: Catalog, rebuild: Callable[..., Plan]) -> None:
+    def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        self._rebuild = rebuild
-        self._plans: Memo[Plan] = Memo(_CACHED_PLANS)
+        self._engines: Memo[Engine] = Memo(_CACHED_ENGINES)
 
     @cached_property
     def tuned(self) -> Mapping[tuning.Configuration, int]:
@@ -85,13 +85,13 @@ class Planner:
             if self._selection(call, forced, probe=bool(forced)).answer().backend == "native":
                 threads.get_num_threads()  # refuses a bad OPDOCK_NUM_THREADS
 
-    def configure(self, operator: Operator, bound: Mapping[str, Any]) -> tuple[Plan, Operands]:
+    def configure(self, operator: Operator, bound: Mapping[str, Any]) -> tuple[Engine, Operands]:
         with errors_about(operator.name):
             call, operands = self._read(operator, bound)
             forced = _forced_name(call.op, bound.get("kernel"))
 
-            def make() -> Plan:
-                return Plan(self._selection(call, forced), self.tuned, self._rebuild)
+            def make() -> Engine:
+                return Engine(self._selection(call, forced), self.tuned)
 
             try:
                 attributes = _typed(tuple(call.attributes.values()))
@@ -99,27 +99,22 @@ class Planner:
                 hash(key)
             except (TypeError, ValueError):
                 return make(), operands
-            return self._plans.get(key, make), operands
+            return self._engines.get(key, make), operands
+
+    def sample_selection(self, op: str, dtype: str, device: Device, sample: Sample) -> Selection:
+        """About a sample's call, or a ValidationError. What plugins' rules say is in its notes."""
+        operator = self.catalog.operator(op)
+        bound = bind_call(operator, sample._described(dtype), sample.attributes)
+        call = describe.infer(self.catalog, self._read(operator, bound, device)[0])
+        return Selection(self.catalog, op, dtype, device, call, notes=self._refusals(call))
 
     def typical_selection(self, op: str, dtype: str, device: Device) -> Selection:
         """About the operator's first sample; if that is refused, about no call in particular."""
         operator = self.catalog.operator(op)
         known = dtype in operator.dtypes
-        sample = next(operator.sample_calls(dtype, samples.TYPICAL_SHAPE), None) if known else None
-        if sample:
-            inputs = (
-                samples.describe_input(each, dtype, place)
-                for place, each in enumerate(sample.inputs)
-            )
-            try:
-                call, _ = self._read(
-                    operator, bind_call(operator, tuple(inputs), sample.attributes), device
-                )
-                call = describe.infer(self.catalog, call)
-            except ValidationError:
-                pass
-            else:
-                return Selection(self.catalog, op, dtype, device, call, notes=self._refusals(call))
+        if known and (sample := next(operator.sample_calls(dtype, TYPICAL_SHAPE), None)):
+            with contextlib.suppress(ValidationError):
+                return self.sample_selection(op, dtype, device, sample)
         return Selection(self.catalog, op, dtype, device)
 
     def _refusals(self, call: Call) -> tuple[str, ...]:

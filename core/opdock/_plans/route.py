@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._declare.operator import Operator
 from .._values import arrays
 from .._values.device_array import DeviceArray
 from .._values.tensor import Tensor, wrap
-from .execute import Executor
+from .engine import Engine
 from .operands import Operands
 
 # A key holds no more numbers than this, so a longer list is never looked up again.
@@ -29,16 +28,6 @@ class Route(NamedTuple):
     wrap: Callable[[Any], Any] | None
 
 
-def result_wrapper(executor: Executor, operator: Operator, bound: Mapping[str, Any]) -> Any:
-    """What makes a Tensor of a new result, if there is a Tensor among the inputs."""
-    out = executor.call.out
-    given = [bound.get(operand.name) for operand in operator.inputs]
-    items = (item for each in given for item in (each if isinstance(each, tuple) else [each]))
-    if out and (out.quant or any(isinstance(item, Tensor) for item in items)):
-        return functools.partial(wrap, out.quant)
-    return None
-
-
 def _is_constant(value: Any) -> bool:
     """Whether a key holds all of it. Of an array, a key has only the shape and the type."""
     if isinstance(value, list | tuple):
@@ -46,15 +35,9 @@ def _is_constant(value: Any) -> bool:
     return not isinstance(value, np.ndarray | Tensor)
 
 
-def find_route(
-    executor: Executor,
-    operator: Operator,
-    operands: Operands,
-    args: tuple[Any, ...],
-    keywords: Mapping[str, Any],
-) -> Route | None:
-    names = [operand.name for operand in operator.inputs]
-    bound = {**dict(zip(names, args, strict=False)), **keywords}
+def find_route(engine: Engine, operands: Operands, bound: Mapping[str, Any]) -> Route | None:
+    """`bound` has the arguments in the order in which they were passed."""
+    executor, names = engine.executor, engine.call.inputs
     places = {name: place for place, name in enumerate(bound)}
     if not all(_is_constant(value) for name, value in bound.items() if name not in [*names, "out"]):
         return None
@@ -79,6 +62,6 @@ def find_route(
         else:
             return None
     execute = executor.run_resident if session and resident else executor.run
-    return Route(
-        tuple(sources), executor.runner, execute, result_wrapper(executor, operator, bound)
-    )
+    out = engine.call.out
+    wrapper = functools.partial(wrap, out.quant) if out and engine.gives_tensor(bound) else None
+    return Route(tuple(sources), executor.runner, execute, wrapper)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import attrs
 
@@ -10,6 +11,7 @@ from .._backends.opencl.kernels import FLUSHES_DENORMALS
 from .._base.errors import NoKernelError, PluginError, describe_exception, suggest
 from .._declare.call import Call
 from .._declare.kernel import Condition, Kernel
+from .._declare.operator import Operator
 from .._values.device import Device
 from .catalog import Catalog
 from .discovery import Candidate
@@ -41,9 +43,13 @@ class Selection:
     """Whether the compiler may be tried, to learn if it works."""
     notes: tuple[str, ...] = ()
 
+    @property
+    def operator(self) -> Operator:
+        return self.catalog.operators[self.op]
+
     def mismatch(self, kernel: Kernel) -> str | None:
         """Why the kernel does not fit, by descriptions alone."""
-        own = self.catalog.operators[self.op].dtypes
+        own = self.operator.dtypes
         return (
             (self.dtype not in (None, *own) and f"{self.op} takes {', '.join(own)}")
             or kernel._implementation.unmet(self.device, self.dtype)
@@ -63,15 +69,16 @@ class Selection:
     def deferral(self, kernel: Kernel) -> str | None:
         return self._ask(kernel, kernel._defers)
 
-    def _ask(
-        self, kernel: Kernel, condition: Condition | None, what: str = "a condition"
-    ) -> str | None:
+    def _ask(self, kernel: Kernel, condition: Condition | None) -> str | None:
         try:
             reason = condition(self.call) if condition and self.call else None
         except Exception as error:
-            fault = f"{what} of {kernel.name} raised {describe_exception(error)}"
-            raise BrokenHookError(self.catalog.provider(kernel.plugin), fault) from error
+            raise self._blame(kernel, "a condition", error) from error
         return str(reason) if reason else None
+
+    def _blame(self, kernel: Kernel, what: str, error: Exception) -> BrokenHookError:
+        fault = f"{what} of {kernel.name} raised {describe_exception(error)}"
+        return BrokenHookError(self.catalog.provider(kernel.plugin), fault)
 
     def _contenders(self) -> Iterator[Kernel]:
         """In the order of preference: kernels that defer come before the reference only."""
@@ -91,9 +98,16 @@ class Selection:
         return next((kernel for kernel in self._contenders() if not self.obstacle(kernel)), None)
 
     def answer(self) -> Kernel:
+        return self.choose()[0]
+
+    def choose(self) -> tuple[Kernel, Any]:
+        """The winner, and the settings that it is built with."""
         if winner := self._winner():
-            self._ask(winner, winner._implementation.rehearse, "params or defines")
-            return winner
+            try:
+                settings = self.call and winner._implementation.configure(self.operator, self.call)
+            except Exception as error:
+                raise self._blame(winner, "params or defines", error) from error
+            return winner, settings
         explanation = self.explain()
         reasons = {verdict.kernel.name: verdict.reason for verdict in explanation.verdicts}
         if self.forced is None:

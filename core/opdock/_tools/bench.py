@@ -44,7 +44,7 @@ def _race(workload: Workload, kernels: list[Kernel], planner: Planner) -> Iterat
     batches, errors = {}, {}
     for kernel in kernels:
         try:
-            batches[kernel] = workload.batch(workload.plan(kernel, planner.tuned))
+            batches[kernel] = workload.batch(workload.engine(kernel, planner.tuned))
         except Exception as error:  # anyone's kernel, which must not hide the others
             errors[kernel] = describe_exception(error)
     race = Race(batches, _BATCH_SECONDS)

@@ -7,7 +7,6 @@ import csv
 import email
 import hashlib
 import io
-import os
 import re
 import subprocess
 import sys
@@ -19,11 +18,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import EntryPoint, PathDistribution
 from pathlib import Path
+from typing import BinaryIO
 
 from .._backends.native import compiler, isa
 from .._backends.native.kernels import MicroKernel
 from .._backends.native.library import PREBUILT_FOLDER, Library
 from .._base import limits
+from .._base.atomic import replacing
 from .._base.errors import DeviceError, Error, PluginError, ValidationError
 from .._select import discovery, loading
 
@@ -43,9 +44,8 @@ def prebuild_wheel(wheel: Path) -> Path:
             _compile_apart(wheel, root, info)
             _retag(root / info / "WHEEL", platform)
             target = wheel.with_name(f"{wheel.name.removesuffix(_PURE_ENDING)}-{platform}.whl")
-            with tempfile.TemporaryDirectory(prefix=".opdock-", dir=wheel.parent) as staging:
-                _pack(pure, root, info, Path(staging, target.name))
-                os.replace(Path(staging, target.name), target)
+            with replacing(target) as file:
+                _pack(pure, root, info, file)
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise ValidationError(f"{wheel} is not a wheel, or is damaged: {error}.") from None
     return target
@@ -97,7 +97,7 @@ def _retag(path: Path, platform: str) -> None:
     path.write_bytes(fields.as_bytes())
 
 
-def _pack(pure: zipfile.ZipFile, root: Path, info: str, target: Path) -> None:
+def _pack(pure: zipfile.ZipFile, root: Path, info: str, target: BinaryIO) -> None:
     """Dates and modes come from the pure wheel, so that a second run gives the same bytes."""
     originals = {member.filename: member for member in pure.infolist() if not member.is_dir()}
     built = {path.relative_to(root).as_posix() for path in root.rglob(f"{PREBUILT_FOLDER}/*.so")}

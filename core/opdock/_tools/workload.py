@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import pickle
@@ -12,13 +13,14 @@ from typing import Any
 import attrs
 import numpy as np
 
+from .._api.registry import plan_of
 from .._base import limits
 from .._base.errors import OutOfMemoryError, ValidationError
 from .._declare.call import Call
 from .._declare.kernel import Kernel
-from .._declare.samples import Sample, describe_input
-from .._plans.plan import Plan
-from .._plans.planner import Planner, bind_call
+from .._declare.samples import Sample
+from .._plans.engine import Engine
+from .._plans.planner import Planner
 from .._plans.tuning import Configuration
 from .._select.selector import Selection
 from .._values import dtypes
@@ -29,11 +31,11 @@ from .timing import Batch, batch_of
 
 
 class Workload:
-    """It needs no data until a plan is run."""
+    """It needs no data until an engine is run."""
 
-    def __init__(self, planner: Planner, sample: Sample, selection: Selection) -> None:
+    def __init__(self, sample: Sample, selection: Selection) -> None:
         assert selection.call
-        self._planner, self._sample, self.selection = planner, sample, selection
+        self._sample, self.selection = sample, selection
         self.call: Call = selection.call
 
     def accepts(self, kernel: Kernel) -> bool:
@@ -41,11 +43,10 @@ class Workload:
 
     def suits(self, kernel: Kernel) -> bool:
         """Whether the kernel is meant for such a call, besides being able to run it."""
-        return self.accepts(kernel) and not self.selection._ask(kernel, kernel._defers)
+        return self.accepts(kernel) and not self.selection.deferral(kernel)
 
-    def plan(self, kernel: Kernel, tuned: Mapping[Configuration, int]) -> Plan:
-        forced = attrs.evolve(self.selection, forced=kernel.name)
-        return Plan(forced, tuned, self._planner._rebuild)
+    def engine(self, kernel: Kernel, tuned: Mapping[Configuration, int]) -> Engine:
+        return Engine(attrs.evolve(self.selection, forced=kernel.name), tuned)
 
     def _place(self, operand: Any) -> Any:
         if isinstance(operand, tuple):
@@ -69,17 +70,17 @@ class Workload:
     def _out(self) -> dict[str, Any]:
         return self._new_out()
 
-    def batch(self, plan: Plan) -> Batch:
+    def batch(self, engine: Engine) -> Batch:
         """It has run once, so that whatever the first call builds is not timed."""
-        timer = timeit.Timer(functools.partial(plan.run, *self._inputs, **self._out))
+        timer = timeit.Timer(functools.partial(plan_of(engine).run, *self._inputs, **self._out))
         on_host = self.call.device.name == "cpu"
         batch = batch_of(timer, (lambda: None) if on_host else self.call.device.synchronize)
         batch(1)
         return batch
 
-    def bits(self, plan: Plan) -> bytes:
-        """The plan's result, in a form that is equal for equal bits."""
-        result = plan.run(*self._inputs, **self._new_out())
+    def bits(self, engine: Engine) -> bytes:
+        """The engine's result, in a form that is equal for equal bits."""
+        result = plan_of(engine).run(*self._inputs, **self._new_out())
         if self.call.out:
             return Tensor(result).numpy().tobytes()
         try:
@@ -101,13 +102,10 @@ def workloads(
         )
     rows = math.gcd(size, 1 << (size.bit_length() - 1) // 2)
     for sample in operator.sample_calls(dtype, (rows, size // rows)):
-        inputs = (describe_input(each, dtype, place) for place, each in enumerate(sample.inputs))
-        try:
-            bound = bind_call(operator, tuple(inputs), sample.attributes)
-            selection = planner._selection(planner._read(operator, bound, device)[0], None)
-        except ValidationError:
-            continue
-        yield Workload(planner, sample, selection)
+        with contextlib.suppress(ValidationError):
+            selection = planner.sample_selection(op, dtype, device, sample)
+            if not selection.notes:
+                yield Workload(sample, selection)
 
 
 def best_fit(kernel: Kernel, among: Iterable[Workload]) -> Workload | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import math
 import numbers
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,22 +14,17 @@ from .._base import limits
 from .._base.errors import OutOfMemoryError, ValidationError
 from .dtypes import Array
 from .info import MAX_AXES, Shape, as_shape
+from .providers import is_instance
 
 _DLPACK_HOST_DEVICES = (1, 3, 11)  # plain memory, and pinned memory of CUDA and ROCm
 
 
-def _is_instance(value: Any, module: str, name: str) -> bool:
-    """isinstance, without importing a library that the program has not."""
-    kind = getattr(sys.modules.get(module), name, None)
-    return kind is not None and isinstance(value, kind)
-
-
 def is_dask(value: Any) -> bool:
-    return _is_instance(value, "dask.array", "Array")
+    return is_instance(value, "dask.array", "Array")
 
 
 def is_pyopencl(value: Any) -> bool:
-    return _is_instance(value, "pyopencl.array", "Array")
+    return is_instance(value, "pyopencl.array", "Array")
 
 
 def is_literal(value: Any) -> bool:
@@ -40,18 +34,18 @@ def is_literal(value: Any) -> bool:
 
 def host_array(value: Any, writable: bool = False) -> Array:
     """A NumPy view of anything on the host that offers DLPack, a buffer or `__array__`."""
-    if _is_instance(value, "numpy.ma", "MaskedArray"):
+    if is_instance(value, "numpy.ma", "MaskedArray"):
         raise ValidationError(
             "a masked array would lose its mask. Pass its .filled(value) or its .data."
         )
     if isinstance(value, np.ndarray):
         return np.asarray(value)
-    if _is_instance(value, "dask.delayed", "Delayed"):
+    if is_instance(value, "dask.delayed", "Delayed"):
         raise ValidationError(
             "this is a Delayed, whose shape and type are unknown. Pass its .compute(), or "
             "dask.array.from_delayed(value, shape, dtype)."
         )
-    if _is_instance(value, "PIL.Image", "Image"):
+    if is_instance(value, "PIL.Image", "Image"):
         _check_image(value, writable)
     if getattr(value, "requires_grad", False):
         raise ValidationError(
@@ -148,7 +142,7 @@ def _holds_more_than_numbers(value: Any, depth: int) -> bool:
     if isinstance(value, list | tuple):
         plain = not depth or set(map(type, value)) <= {int, float}
         return not plain and any(_holds_more_than_numbers(item, depth - 1) for item in value)
-    return _is_instance(value, "numpy.ma", "MaskedArray") or bool(getattr(value, "quant", None))
+    return is_instance(value, "numpy.ma", "MaskedArray") or bool(getattr(value, "quant", None))
 
 
 def literal_array(literal: Any, dtype: np.dtype[Any]) -> Array:

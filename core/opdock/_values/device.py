@@ -8,6 +8,7 @@ from typing import TypeAlias
 import attrs
 
 from .._base.errors import DeviceError
+from . import providers
 
 KINDS = ("cpu", "gpu", "accelerator")
 
@@ -35,12 +36,10 @@ class Device:
 
     def synchronize(self) -> None:
         """Wait until every call that was made on this device has finished."""
-        from .._backends.devices import synchronize
-
         if self.remote:
             raise DeviceError(f"{self.name} comes from a profile, so nothing runs on it.")
         if self.name != "cpu":
-            synchronize(self)
+            providers.devices.synchronize(self)
 
     def __str__(self) -> str:
         return self.name

@@ -9,9 +9,9 @@ import numpy as np
 
 from .._base.errors import ValidationError
 from .._runtime import in_default_float_mode
-from . import arrays, dtypes
+from . import arrays, dtypes, providers
 from .device import Device, DeviceLike
-from .device_array import DeviceArray, Session
+from .device_array import DeviceArray
 from .dtypes import Array, DTypeLike
 from .info import Quant, Shape, ShapeLike, TensorInfo
 from .layout import basic_index, layout_of, overlaps_itself
@@ -20,13 +20,6 @@ from .layout import basic_index, layout_of, overlaps_itself
 @functools.lru_cache(maxsize=4096)
 def info_of(shape: Shape, storage: np.dtype[Any], quant: Quant | None) -> TensorInfo:
     return TensorInfo(shape, dtypes.name_of(storage), quant)
-
-
-def _session(device: DeviceLike) -> Session | None:
-    from .._backends import devices
-
-    found = devices.find_local(device)
-    return None if found.name == "cpu" else devices.session_of(found)
 
 
 class Tensor:
@@ -44,11 +37,9 @@ class Tensor:
             data, quant = data._data, data._quant if quant is None else quant
         elif arrays.is_literal(data):
             data = arrays.natural_array(data)
-        elif arrays.is_pyopencl(data):
-            from .._adapters.pyopencl import borrow
-
-            data = borrow(data)
-        elif not (isinstance(data, DeviceArray) or arrays.is_dask(data)):
+        elif adapter := providers.adapter_for([data]):
+            data = adapter.hold(data)
+        elif not isinstance(data, DeviceArray):
             data = arrays.host_array(data)
         TensorInfo(() if arrays.is_dask(data) else data.shape, data.dtype, quant)
         self._data, self._quant = data, quant
@@ -62,7 +53,7 @@ class Tensor:
         quant: Quant | None = None,
     ) -> Tensor:
         """A new tensor whose elements are not initialized."""
-        info, session = TensorInfo(shape, dtype, quant), _session(device)
+        info, session = TensorInfo(shape, dtype, quant), providers.devices.session_for(device)
         allocate = session.empty if session else arrays.allocate
         return cls(allocate(info.shape, info.storage), quant)
 
@@ -100,10 +91,10 @@ class Tensor:
 
     @property
     def device(self) -> Device:
-        from .._backends import devices
-
-        data = self._data
-        return data._session.device if isinstance(data, DeviceArray) else devices.find("cpu")
+        if isinstance(self._data, DeviceArray):
+            return self._data._session.device
+        host: Device = providers.devices.find("cpu")
+        return host
 
     def numpy(self) -> Array:
         """The stored elements: the wrapped array itself, or a copy from the device or from Dask."""
@@ -127,7 +118,7 @@ class Tensor:
 
     def to(self, device: DeviceLike) -> Tensor:
         """A copy on `device`, or this tensor if it is there already."""
-        session = _session(device)
+        session = providers.devices.session_for(device)
         if self.device.name == (session.device.name if session else "cpu"):
             return self
         if session is None:
@@ -201,6 +192,11 @@ def wrap(quant: Quant | None, data: Any) -> Tensor:
     tensor = object.__new__(Tensor)
     tensor._data, tensor._quant = data, quant
     return tensor
+
+
+def unwrap(value: Any) -> Any:
+    """The array inside a Tensor; anything else as it is."""
+    return value._data if isinstance(value, Tensor) else value
 
 
 def _restore(data: Array, quant: Quant | None, device: str) -> Tensor:

@@ -172,7 +172,4 @@ def lay_out(x: Any, layout: str = "plain", device: DeviceLike = "cpu", edge: Edg
         raise ValidationError(f"unknown layout {layout!r}. {suggest(layout, LAYOUTS)}")
     if edge not in (None, "start", "end"):
         raise ValidationError(f'edge is "start", "end" or None, but got {edge!r}.')
-    found = devices.find_local(device)
-    return Placed(
-        x, layout, None if found.name == "cpu" else devices.session_of(found), edge
-    ).operand
+    return Placed(x, layout, devices.session_for(device), edge).operand

@@ -24,7 +24,7 @@ def _halves(subject: Subject, trial: Trial) -> Iterator[Trial]:
     """The window law says how to cut the inputs."""
     plan = subject.reference().configure(*trial.inputs, **trial.attributes)
     for window in plan.window.split(2) if plan.window.size > 1 else []:
-        slices = subject.operator.law.part_slices(plan._call, window)
+        slices = subject.operator.law.part_slices(plan._engine.call, window)
         flat = (
             each[(*index, ...)] if is_array(each) else each
             for each, index in zip(trial.flat, slices, strict=False)

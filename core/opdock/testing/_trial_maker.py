@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from .._declare.operator import Elementwise
-from .._declare.samples import Sample, describe_input
+from .._declare.samples import Sample
 from .._values.dtypes import Array
 from .._values.info import Shape
 from . import _sampling as sampling
@@ -43,12 +43,8 @@ class TrialMaker:
     def declared(self, shape: Shape) -> list[Sample]:
         return list(self.subject.operator.sample_calls(self.subject.dtype, shape))
 
-    def _described(self, sample: Sample) -> list[Any]:
-        dtype = self.subject.dtype
-        return [describe_input(each, dtype, place) for place, each in enumerate(sample.inputs)]
-
     def serves(self, sample: Sample) -> bool:
-        status = self.subject.validate(*self._described(sample), **sample.attributes)
+        status = self.subject.validate(*sample._described(self.subject.dtype), **sample.attributes)
         self.refusal = status.reason or self.refusal
         return bool(status)
 
@@ -71,14 +67,14 @@ class TrialMaker:
         """A row and a matrix that are enough for several threads, or for many work-groups."""
         size = 1 << 17
         if self.subject.kernel.backend == "native":
-            call = self.configure(self.served(self.shapes()[0])[0])._call
+            call = self.configure(self.served(self.shapes()[0])[0])._engine.call
             workload = self.subject.kernel._implementation.default_tuning(call) or 0
             size = max(min(7 * workload, 1 << 18), min(2 * workload, _MAX_ELEMENTS))
         awkward = [(size + 67,), (size // 331 + 1, 331)]
         return list(filter(self.served, awkward)) or self.shapes((size,), (size // 256, 256))
 
     def configure(self, sample: Sample) -> Any:
-        return self.subject.configure(*self._described(sample), **sample.attributes)
+        return self.subject.configure(*sample._described(self.subject.dtype), **sample.attributes)
 
     def in_turn(self, shape: Shape, count: int = 1) -> Iterator[Sample]:
         """Up to `count` of the samples that the kernel serves; the next ones each time."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._backends import devices
 from .._base.errors import Error, NoKernelError, ValidationError, describe_exception
-from .._declare.call import flatten
+from .._declare.call import grouped_like, items_of
 from .._declare.laws import Merged, Ordered
 from .._plans.plan import Plan
 from .._values.info import TensorInfo
@@ -54,14 +54,10 @@ class Trial:
 
     @property
     def flat(self) -> list[Any]:
-        return [each for _, each in flatten({str(n): x for n, x in enumerate(self.inputs)})]
+        return items_of(self.inputs)
 
     def regroup(self, flat: Iterable[Any]) -> tuple[Any, ...]:
-        rest = iter(flat)
-        return tuple(
-            tuple(next(rest) for _ in each) if isinstance(each, tuple) else next(rest)
-            for each in self.inputs
-        )
+        return tuple(grouped_like(self.inputs, flat))
 
     def names(self, subject: Subject) -> list[str]:
         """One for each flattened input."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import dask.array as da
@@ -13,22 +13,18 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
 from ..._base.errors import ValidationError, errors_about
-from ..._declare.call import flatten
+from ..._declare.call import flatten, items_of
+from ..._plans.engine import Engine
 from ..._plans.operands import gather
-from ..._plans.plan import Plan
 from ..._values import arrays
 from ..._values.device_array import DeviceArray
-from ..._values.tensor import Tensor, wrap
+from ..._values.tensor import unwrap, wrap
 from .graphs import Graph
 from .job import Job
 
 
-def _items(value: Any) -> Iterator[Any]:
-    yield from value if isinstance(value, tuple) else [value]
-
-
-def _data(item: Any) -> Any:
-    return item._data if isinstance(item, Tensor) else item
+def hold(array: Any) -> Any:
+    return array
 
 
 def _check(data: Any) -> None:
@@ -45,23 +41,25 @@ def _check(data: Any) -> None:
             arrays.host_array(data._meta)  # refuses masked chunks, and those on a GPU
 
 
-def _operands(plan: Plan, bound: Mapping[str, Any]) -> list[Any]:
+def _operands(engine: Engine, bound: Mapping[str, Any]) -> list[Any]:
     """The flattened inputs, each a Dask array, a NumPy array or None."""
+    gathered = flatten(gather(engine.operator, bound, engine.call.dtype).inputs)
+    values = items_of(
+        bound[name] if isinstance(info, tuple) else (bound.get(name),)
+        for name, info in engine.call.inputs.items()
+    )
     found = []
-    for name, group in gather(plan._operator, bound, plan._call.dtype).inputs.items():
-        many = isinstance(group, tuple)
-        values = bound[name] if many else [bound.get(name)]
-        for (_, given), value in zip(flatten({name: group}), values, strict=True):
-            if arrays.is_dask(_data(value)):
-                found.append(_data(value))
-            elif given and given.array is None:
-                raise ValidationError(f"{name}: a TensorInfo has no data to run on. Pass an array.")
-            else:
-                found.append(given and given.array)
+    for (name, given), value in zip(gathered, map(unwrap, values), strict=True):
+        if arrays.is_dask(value):
+            found.append(value)
+        elif given and given.array is None:
+            raise ValidationError(f"{name}: a TensorInfo has no data to run on. Pass an array.")
+        else:
+            found.append(given and given.array)
     return found
 
 
-def run(plan_for: Callable[[Mapping[str, Any]], Plan], bound: Mapping[str, Any]) -> Any:
+def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, Any]) -> Any:
     if bound.get("out") is not None:
         raise ValidationError(
             "with Dask arrays the result is lazy, so out= cannot be used. Leave it away, and "
@@ -71,18 +69,20 @@ def run(plan_for: Callable[[Mapping[str, Any]], Plan], bound: Mapping[str, Any])
         raise ValidationError("Dask splits the work by chunks, so window= cannot be used.")
     for name, value in bound.items():
         with errors_about(name):
-            for item in _items(value):
-                _check(_data(item))
+            for item in items_of([value]):
+                _check(unwrap(item))
 
-    plan = plan_for(bound)
-    job, operands = Job.of(plan, bound.get("device")), _operands(plan, bound)
-    name = f"{plan._call.op}-{tokenize(job.identity(), operands)}"
+    engine = engine_for(bound)
+    job, operands, out = (
+        Job.of(engine, bound.get("device")),
+        _operands(engine, bound),
+        engine.call.out,
+    )
+    name = f"{engine.call.op}-{tokenize(job.identity(), operands)}"
     graph = Graph(name, job, operands)
     chunks = graph.fill()
     layers = HighLevelGraph.from_collections(name, graph.tasks, graph.dependencies)
-    if plan.out is None:
+    if out is None:
         return Delayed(name, layers)
-    result = da.Array(layers, name, chunks, meta=np.empty((0,) * plan.out.ndim, plan.out.storage))
-    given = (item for value in bound.values() for item in _items(value))
-    as_tensor = plan.out.quant or any(isinstance(item, Tensor) for item in given)
-    return wrap(plan.out.quant, result) if as_tensor else result
+    result = da.Array(layers, name, chunks, meta=np.empty((0,) * out.ndim, out.storage))
+    return wrap(out.quant, result) if engine.gives_tensor(bound) else result

@@ -56,8 +56,8 @@ class Graph:
     def __init__(self, name: str, job: Job, operands: Sequence[Any]) -> None:
         self.tasks: dict[Any, Any] = {}
         self._name, self._job = name, job
-        self._call, self._law = job.plan._call, job.plan._operator.law
-        self._window = job.plan.window
+        self._call, self._law = job.engine.call, job.engine.operator.law
+        self._window = job.engine.window
         self._chunked = list(map(arrays.is_dask, operands))
         self._inputs = [
             None if each is None else Pieces(each if chunked else _from_memory(each))

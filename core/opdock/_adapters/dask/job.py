@@ -14,8 +14,8 @@ from ..._backends.native import threads
 from ..._base.errors import IndexOutOfRangeError
 from ..._base.locks import cached_property
 from ..._declare.call import flatten, regroup
-from ..._declare.laws import Ordered
-from ..._plans.plan import Plan
+from ..._declare.laws import Merged, Ordered
+from ..._plans.engine import Engine
 from ..._plans.planner import Planner
 from ..._runtime import in_default_float_mode
 from ..._values import arrays
@@ -39,7 +39,7 @@ def _task(method: Callable[Concatenate[Job, Arguments], Any]) -> Callable[..., A
 
 
 class Job:
-    """A plan that pickles as its arguments and is configured again only when a task needs it.
+    """An engine that pickles as its arguments and is configured again only when a task needs it.
 
     So a scheduler, which unpickles every task, selects and builds nothing. `inputs` are always
     the flattened inputs, as NumPy arrays that belong to Dask and are never written.
@@ -50,14 +50,14 @@ class Job:
         self._planner: Planner | None = None
 
     @classmethod
-    def of(cls, plan: Plan, device: Any) -> Job:
+    def of(cls, engine: Engine, device: Any) -> Job:
         """A `device` such as "gpu" stays as it was spelt, for each worker to find its own."""
-        op, keywords = plan.__reduce__()[1]
+        op, keywords = engine.call.op, engine.arguments()
         job = cls(op, {**keywords, "device": device} if isinstance(device, str) else keywords)
-        # Tasks that stay in this process use the plan's own registry, isolated or not.
-        job._planner = Planner(plan._selection.catalog, plan._rebuild)
-        job._planner.tuned = plan._all_tuned
-        job.plan = plan
+        # Tasks that stay in this process use the engine's own registry, isolated or not.
+        job._planner = Planner(engine.selection.catalog)
+        job._planner.tuned = engine.all_tuned
+        job.engine = engine
         return job
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -65,51 +65,53 @@ class Job:
 
     def identity(self) -> Any:
         """All that the result depends on, apart from the data."""
-        call, operator = self.plan._call, self.plan._operator
+        call, operator = self.engine.call, self.engine.operator
         placement = self._keywords["device"], self._keywords["kernel"]
         inputs, attributes = repr(dict(call.inputs)), dict(call.attributes)
         return call.op, operator.plugin, operator.reference, inputs, attributes, placement
 
     @cached_property
-    def plan(self) -> Plan:
+    def engine(self) -> Engine:
         return self._configure(self._keywords)[0]
 
-    def _configure(self, bound: Mapping[str, Any]) -> tuple[Plan, Any]:
+    def _configure(self, bound: Mapping[str, Any]) -> tuple[Engine, Any]:
         if self._planner is None:
-            return registry.default._plan(self._op, bound)
+            return registry.default._engine(self._op, bound)
         return self._planner.configure(self._planner.catalog.operator(self._op), bound)
 
     @_task
     def run_whole(self, inputs: Sequence[Any]) -> Any:
-        return self.plan._executor.run(*inputs, None)
+        return self.engine.executor.run(*inputs, None)
 
     @_task
     def run_part(self, window: Window, shape: Shape | None, inputs: Sequence[Any]) -> Any:
         """A partial result, or the piece of the output that has this `shape`."""
-        info = self.plan.out
+        info = self.engine.call.out
         out = None if info is None or shape is None else arrays.allocate(shape, info.storage)
-        return self.plan._run_views([*inputs, out], window)
+        return self.engine.run_part([*inputs, out], window)
 
     @_task
     def merge(self, results: Sequence[Any]) -> Any:
-        return self.plan.merge(results)
+        law = self.engine.operator.law
+        assert isinstance(law, Merged)
+        return law.merge(self.engine.call, results)
 
     @_task
     def apply(
         self, region: Window, before: Array | None, windows: Sequence[Window], parts: Sequence[Any]
     ) -> Any:
         """The `region` of an ordered operator's target after these parts. None stands for zeros."""
-        plan, law = self.plan, self.plan._operator.law
-        assert plan.out and isinstance(law, Ordered)
-        block: Any = arrays.allocate(region.shape, plan.out.storage)
+        engine, law = self.engine, self.engine.operator.law
+        assert engine.call.out and isinstance(law, Ordered)
+        block: Any = arrays.allocate(region.shape, engine.call.out.storage)
         block[...] = 0 if before is None else before
-        place = [name for name, _ in flatten(plan._call.inputs)].index(law.target)
+        place = [name for name, _ in flatten(engine.call.inputs)].index(law.target)
         for window, inputs in zip(windows, parts, strict=True):
-            if region == whole(plan.out.shape):
-                slices = law.part_slices(plan._call, window)
+            if region == whole(engine.call.out.shape):
+                slices = law.part_slices(engine.call, window)
                 views = [*inputs, block[(*slices[-1], ...)]]
                 views[place] = block[(*slices[place], ...)]
-                plan._run_views(views, window)
+                engine.run_part(views, window)
             else:
                 try:
                     self._apply_restricted(law, region, block, window, inputs)
@@ -120,7 +122,7 @@ class Job:
     def _apply_restricted(
         self, law: Ordered, region: Window, block: Array, window: Window, inputs: Sequence[Any]
     ) -> None:
-        call = self.plan._call
+        call = self.engine.call
         infos = [
             info if array is None else TensorInfo(array.shape, info.dtype, info.quant)
             for array, (_, info) in zip(inputs, flatten(call.inputs), strict=True)
@@ -133,5 +135,5 @@ class Job:
             if getattr(info, "quant", None) and isinstance(bound.get(name), np.ndarray):
                 bound[name] = wrap(info.quant, bound[name])
         bound.update(device=self._keywords["device"], kernel=self._keywords["kernel"])
-        plan, operands = self._configure(bound)
-        plan._execute(operands, bound)
+        engine, operands = self._configure(bound)
+        engine.run(operands, bound)

@@ -14,7 +14,7 @@ import numpy as np
 from ... import _runtime
 from ..._base import errors, limits
 from ..._declare.call import Call, flatten
-from ..._declare.kernel import Kernel, KernelOptions, Runner, declare, declared_dtypes
+from ..._declare.kernel import Built, Kernel, KernelOptions, declare, declared_dtypes
 from ..._declare.operator import Elementwise, Operator
 from ..._values import dtypes
 from ..._values.device import Device
@@ -68,15 +68,15 @@ class MicroKernel:
     def unbuildable(self, device: Device, probe: bool) -> str | None:
         return self.library.unbuildable(probe)
 
-    def rehearse(self, call: Call) -> None:
-        sources.pack_params(self.params, call)
+    def configure(self, operator: Operator, call: Call) -> bytes:
+        return sources.pack_params(self.params, call)
 
     def default_tuning(self, call: Call) -> int:
         """The minimum workload, in elements."""
         item_size = dtypes.TABLE[call.dtype].storage.itemsize
         return self.min_workload or DEFAULT_MIN_WORKLOAD_BYTES // item_size
 
-    def build(self, operator: Operator, call: Call, tuned: int | None) -> Runner:
+    def build(self, operator: Operator, call: Call, settings: bytes, tuned: int | None) -> Built:
         threads.get_num_threads()  # sizes the pool on first use
         entry = self.library.entry(call.dtype)
         elementwise = isinstance(operator, Elementwise)
@@ -87,18 +87,20 @@ class MicroKernel:
             )
         in_place = {operand.name for operand in operator.inputs if operand.in_place}
         names = [name for name, _ in flatten(call.inputs)]
-        return _runtime.Runner(
+        any_layout = self.any_layout or bool(entry.row_inputs)
+        runner = _runtime.Runner(
             entry=ctypes.addressof(entry),
-            params=sources.pack_params(self.params, call),
+            params=settings,
             out_dtype=call.out.storage if call.out else None,
             out_shape=call.out.shape if call.out else (),
             in_place=sum(1 << place for place, name in enumerate(names) if name in in_place),
             min_workload=tuned or self.default_tuning(call),
             max_result_bytes=limits.usable_memory(),
-            any_layout=self.any_layout or bool(entry.row_inputs),
+            any_layout=any_layout,
             finish=operator.result,
             fail=functools.partial(_fail, call),
         )
+        return Built(runner, any_layout)
 
 
 def native_kernels(

@@ -11,12 +11,12 @@ import attrs
 
 from ..._base.errors import DeviceError, warn_once
 from ..._declare.call import Call, regroup
-from ..._declare.kernel import Kernel, KernelOptions, Runner, declare
+from ..._declare.kernel import Built, Kernel, KernelOptions, declare
 from ..._declare.operator import Elementwise, Operator
 from ..._values import dtypes
 from ..._values.device import Device
 from ..._values.device_array import DeviceArray
-from .. import devices, sources
+from .. import sources
 from .launcher import Launcher
 from .program_text import DEFAULT_GROUP_SIZE, program_text
 from .views import fits_view
@@ -47,42 +47,48 @@ class Source:
     def unbuildable(self, device: Device, probe: bool) -> str | None:
         return None
 
-    def rehearse(self, call: Call) -> None:
-        sources.pack_params(self.params, call)
-        sources.define_lines(self._defines_for(call))
-
-    def _defines_for(self, call: Call) -> sources.Defines:
-        return self.defines(call) if callable(self.defines) else self.defines
+    def configure(self, operator: Operator, call: Call) -> tuple[bytes, str]:
+        """The parameters and the macros."""
+        defines = self.defines(call) if callable(self.defines) else self.defines
+        return sources.pack_params(self.params, call), sources.define_lines(defines)
 
     def default_tuning(self, call: Call) -> int:
         """The work-group size."""
         return self.group_size
 
-    def build(self, operator: Operator, call: Call, tuned: int | None) -> Runner:
+    def build(
+        self, operator: Operator, call: Call, settings: tuple[bytes, str], tuned: int | None
+    ) -> Built:
         if not (self.run or isinstance(operator, Elementwise)):
             raise DeviceError(
                 f"{self.path.name} needs run=, as {operator.name} is not Elementwise."
             )
         if "denormals" not in call.device.features:
             warn_once(f"{call.device} ({call.device.model}) {FLUSHES_DENORMALS}.")
-        defines = self._defines_for(call)
+        params, defines = settings
         inputs = 0 if self.run else len(operator.inputs)
         text = program_text(sources.expand(self.path), call.dtype, defines, self.params, inputs)
-        return _Bound(self, call, text, tuned or self.group_size)
+        bound = _Bound(self, call, text, params, tuned or self.group_size)
+        return Built(bound, prepare=bound.prepare)
 
 
 class _Bound:
     """A runner. Operands may be on a caller's own queue, so it builds for the one they are on."""
 
-    def __init__(self, source: Source, call: Call, text: str, group_size: int) -> None:
+    def __init__(
+        self, source: Source, call: Call, text: str, params: bytes, group_size: int
+    ) -> None:
         self._source, self._call, self._text, self._group_size = source, call, text, group_size
-        self._params = sources.pack_params(source.params, call)
+        self._params = params
         self._storage = call.out.storage if call.out else None
         self._has_tuples = any(isinstance(info, tuple) for info in call.inputs.values())
         self._latest: Launcher | None = None
 
-    def prepare(self) -> None:
-        self._latest = self._latest or self._launcher_on(devices.session_of(self._call.device))
+    def prepare(self) -> int:
+        from .discovery import session_of
+
+        self._latest = self._latest or self._launcher_on(session_of(self._call.device))
+        return self._latest.group_size
 
     def _launcher_on(self, session: Any) -> Launcher:
         label = f"{self._source.path.name} for {self._call.dtype}"

@@ -22,13 +22,14 @@ def _core_source(name: str) -> str:
 
 
 def program_text(
-    source: str, dtype: str, defines: sources.Defines, params: sources.Params, inputs: int = 0
+    source: str, dtype: str, defines: str, params: sources.Params, inputs: int = 0
 ) -> str:
     """With a number of `inputs`, the source is an OD_ELEMENTWISE and gets its kernels."""
     row = dtypes.TABLE[dtype]
     core = {"OD_VIEW_AXES": VIEW_AXES, "OD_INPUTS": inputs}
     parts = [
-        sources.define_lines({**sources.type_macros(row, row.opencl_type), **core, **defines}),
+        sources.define_lines({**sources.type_macros(row, row.opencl_type), **core}),
+        defines,
         _core_source("kernel.cl"),
         sources.params_struct(params),
         source,
@@ -51,4 +52,4 @@ def restore_lines(log: str, text: str) -> str:
 
 @functools.cache
 def copy_text(item_size: int) -> str:
-    return program_text(_core_source("copy.cl"), f"uint{item_size * 8}", {}, {}, inputs=1)
+    return program_text(_core_source("copy.cl"), f"uint{item_size * 8}", "", {}, inputs=1)

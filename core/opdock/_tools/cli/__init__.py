@@ -16,8 +16,8 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from ... import __version__
 from ..._base.errors import Error
+from ..._base.version import VERSION
 from .output import complain, say
 
 _SUBCOMMANDS = (
@@ -36,7 +36,7 @@ app = typer.Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
-        say(f"opdock {__version__}")
+        say(f"opdock {VERSION}")
         raise typer.Exit
 
 

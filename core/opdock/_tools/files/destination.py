@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
+from ..._base.atomic import replacing
 from ..._base.errors import ValidationError
 from ..._values.dtypes import Array
 from ..._values.info import TensorInfo
@@ -62,13 +62,13 @@ class Destination:
             named = result if isinstance(result, dict) else {"result": result}
             parts: dict[str, Any] = {name: _as_array(name, value) for name, value in named.items()}
             if self._suffix == ".npz":
-                with _replacing(self._path) as file:
+                with replacing(self._path) as file:
                     np.savez(file, **parts)
                 return
             array = self._join(parts) if isinstance(result, dict) else parts["result"]
             if self._image_format:
                 self._image_format.check(TensorInfo(array.shape, array.dtype))
-            with _replacing(self._path) as file:
+            with replacing(self._path) as file:
                 if self._image_format:
                     self._image_format.write(file, array)
                 else:
@@ -85,18 +85,3 @@ def _as_array(name: str, value: Any) -> Array:
         if not (array := np.asarray(value)).dtype.hasobject:
             return array
     raise ValidationError(f"{name} is a {type(value).__name__}, which is no array of numbers.")
-
-
-@contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    partial = path.with_name(f".opdock-{os.urandom(8).hex()}")
-    try:
-        with partial.open("x+b") as file:
-            with contextlib.suppress(OSError):  # a new file, or a file system without modes
-                shutil.copymode(path, partial)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

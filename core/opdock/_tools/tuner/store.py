@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +10,7 @@ from typing import Any
 import attrs
 import filelock
 
+from ..._base.atomic import replacing
 from ..._base.errors import ValidationError
 from ..._base.json_file import read_json
 from ..._plans import tuning
@@ -46,20 +45,6 @@ def _document(path: Path) -> dict[str, Any]:
     return read_json(path, tuning.FORMAT, tuning.VERSION, "results") if path.exists() else {}
 
 
-def _replace(path: Path, text: str) -> None:
-    partial = Path(f"{path}.partial")  # the lock makes it ours
-    try:
-        with partial.open("w", encoding="ascii") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def merge(path: Path, changes: Mapping[Configuration, Improvement | None]) -> None:
     """Set these results, and drop those given as None. All else in the file stays."""
     path = path.resolve()  # a link to a shared file stays a link
@@ -74,4 +59,5 @@ def merge(path: Path, changes: Mapping[Configuration, Improvement | None]) -> No
                 after[key] = before.get(key, {}) | attrs.asdict(key) | figures
         if after != before:
             own = {"format": tuning.FORMAT, "version": tuning.VERSION, "results": [*after.values()]}
-            _replace(path, json.dumps(_document(path) | own, indent=1) + "\n")
+            with replacing(path) as file:
+                file.write(f"{json.dumps(_document(path) | own, indent=1)}\n".encode())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import attrs
 
@@ -13,7 +12,7 @@ from ..._backends.native.threads import get_num_threads
 from ..._base.errors import DeviceError
 from ..._declare.kernel import Kernel
 from ..._plans import tuning
-from ..._plans.plan import Plan
+from ..._plans.engine import Engine
 from ..._plans.planner import Planner
 from ..._values.device import Device
 from ..timing import Race, Timing
@@ -78,45 +77,43 @@ def find_trials(planner: Planner, op: str, dtype: str, device: Device) -> Iterat
             yield from trials
 
 
-def _value_in_effect(plan: Plan, asked: int) -> int:
+def _value_in_effect(engine: Engine, asked: int) -> int:
     """A device may lower the group size that it is asked for."""
-    plan._build()
-    runner: Any = plan._executor.runner
-    return int(runner._latest.group_size) if plan.kernel.backend == "opencl" else asked
+    return engine.executor.prepare() or asked
 
 
 class _Contest:
-    """The plans of one trial, on every workload, for each value that is fit to be used."""
+    """The engines of one trial, on every workload, for each value that is fit to be used."""
 
     def __init__(self, planner: Planner, trial: Trial, values: Iterable[int]) -> None:
         kernel, dtype = trial.kernel, trial.configuration.dtype
         found = (_workload(planner, kernel, dtype, trial.device, size) for size in trial.sizes)
         self._trial, self._workloads = trial, [each for each in found if each]
-        self.plans = {trial.default: self._plans_with(trial.default)} if self._workloads else {}
-        if not self.plans:
+        self.engines = {trial.default: self._engines_with(trial.default)} if self._workloads else {}
+        if not self.engines:
             return
-        expected = self._bits(self.plans[trial.default])
-        default = _value_in_effect(self.plans[trial.default][0], trial.default)
+        expected = self._bits(self.engines[trial.default])
+        default = _value_in_effect(self.engines[trial.default][0], trial.default)
         for value in set(values) - {trial.default, default}:
             # A source need not build, or even be right, at a group size that it did not declare.
             with contextlib.suppress(DeviceError):
-                plans = self._plans_with(value)
-                if _value_in_effect(plans[0], value) == value and self._bits(plans) == expected:
-                    self.plans[value] = plans
+                engines = self._engines_with(value)
+                if _value_in_effect(engines[0], value) == value and self._bits(engines) == expected:
+                    self.engines[value] = engines
 
-    def _plans_with(self, value: int) -> list[Plan]:
+    def _engines_with(self, value: int) -> list[Engine]:
         tuned = {self._trial.configuration: value}
-        return [workload.plan(self._trial.kernel, tuned) for workload in self._workloads]
+        return [workload.engine(self._trial.kernel, tuned) for workload in self._workloads]
 
-    def _bits(self, plans: list[Plan]) -> list[bytes]:
-        pairs = zip(self._workloads, plans, strict=True)
-        return [workload.bits(plan) for workload, plan in pairs if self._trial.kernel.exact]
+    def _bits(self, engines: list[Engine]) -> list[bytes]:
+        pairs = zip(self._workloads, engines, strict=True)
+        return [workload.bits(engine) for workload, engine in pairs if self._trial.kernel.exact]
 
     def measure(self, values: Sequence[int]) -> dict[int, Timing]:
         """A round's sample is the geometric mean over the sizes, so that each counts alike."""
         by_size = []
         for place, workload in enumerate(self._workloads):
-            batches = {value: workload.batch(self.plans[value][place]) for value in values}
+            batches = {value: workload.batch(self.engines[value][place]) for value in values}
             by_size.append(Race(batches, _BATCH_SECONDS[self._trial.kernel.backend]).run(_ROUNDS))
         rounds = {
             value: zip(*(each[value].samples for each in by_size), strict=True) for value in values
@@ -129,4 +126,4 @@ class _Contest:
 def run_trial(planner: Planner, trial: Trial, earlier: int | None) -> Improvement | None:
     """An `earlier` result competes like any other value."""
     contest = _Contest(planner, trial, [*trial.candidates, earlier or trial.default])
-    return decide(contest.measure, trial.default, contest.plans)
+    return decide(contest.measure, trial.default, contest.engines)

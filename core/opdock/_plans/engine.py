@@ -1,0 +1,175 @@
+"""Engine: a call that is validated and selected, as Plan, the adapters and the tools share it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from .._base import settings
+from .._base.errors import IndexOutOfRangeError, ValidationError, errors_about, warn_once
+from .._base.locks import cached_property
+from .._base.memo import Memo
+from .._declare import laws
+from .._declare.call import flatten, items_of, regroup
+from .._select.selector import Selection
+from .._values.info import TensorInfo
+from .._values.tensor import Tensor, info_of, wrap
+from .._values.window import Window, whole
+from . import tuning
+from .execute import Executor, clashes
+from .operands import Operands, gather
+
+
+class Engine:
+    """It holds no tensors, and any thread may run it. `bound` means a call's arguments by name."""
+
+    def __init__(self, selection: Selection, all_tuned: Mapping[tuning.Configuration, int]) -> None:
+        assert selection.call
+        self.selection, self.all_tuned = selection, all_tuned
+        self.call = call = selection.call
+        self.operator = selection.operator
+        self.kernel, self.settings = selection.choose()
+        self.tuned = (
+            all_tuned.get(tuning.configuration_of(self.kernel, call)) if all_tuned else None
+        )
+        settings.log.debug(
+            "selected %s for %s of %s on %s", self.kernel, call.op, call.dtype, call.device
+        )
+
+    @cached_property
+    def executor(self) -> Executor:
+        """Builds the kernel. Made on demand, since lazy arrays are computed in other processes."""
+        if self.kernel.backend == "numpy" and self.selection.forced is None:
+            self._warn_if_nothing_builds()
+        implementation = self.kernel._implementation
+        built = implementation.build(self.operator, self.call, self.settings, self.tuned)
+        return Executor(self.operator, self.call, built)
+
+    def _warn_if_nothing_builds(self) -> None:
+        selection = self.selection
+        for kernel in selection.catalog.kernels[selection.op]:
+            if not selection.mismatch(kernel) and (reason := selection.unbuildable(kernel)):
+                warn_once(f"using the slower NumPy kernels where a micro-kernel {reason}.")
+                return
+
+    @property
+    def window(self) -> Window:
+        return whole(self.call.shape)
+
+    def arguments(self) -> dict[str, Any]:
+        """Those that configure the same call again, in any process."""
+        call = self.call
+        options = {"kernel": self.selection.forced, "device": call.device.name}
+        return {
+            **call.inputs,
+            **call.attributes,
+            **({"out": call.out} if call.out else {}),
+            **options,
+        }
+
+    def accept(self, bound: Mapping[str, Any]) -> Operands:
+        """The operands, if they are as the call describes them."""
+        call = self.call
+        operands = gather(self.operator, bound, call.dtype)
+        given = {**operands.infos(), "out": operands.out.info if operands.out else call.out}
+        for name, expected in {**call.inputs, "out": call.out}.items():
+            if given[name] != expected:
+                raise ValidationError(
+                    f"{name} is {given[name]}, but this plan is for {expected}. Configure a plan "
+                    "for it, or call od.ops, which keeps plans for you."
+                )
+        if (session := operands.session()) and session.device != call.device:
+            raise ValidationError(
+                f"this plan is for {call.device}, but the data lives on {session.device} and never "
+                f'moves unasked. Configure a plan with device="{session.device}".'
+            )
+        return operands
+
+    def gives_tensor(self, bound: Mapping[str, Any]) -> bool:
+        """Whether a new result is a Tensor."""
+        out, inputs = self.call.out, items_of(map(bound.get, self.call.inputs))
+        return bool(out and (out.quant or any(isinstance(each, Tensor) for each in inputs)))
+
+    def run(self, operands: Operands, bound: Mapping[str, Any]) -> Any:
+        """The result as the caller gets it: of the whole, or of the part that `window` names."""
+        with errors_about(self.call.op):
+            arrays = operands.arrays()
+            if (window := bound.get("window")) is not None:
+                self._check_part(window, arrays)
+                if not window.size:
+                    return bound.get("out")
+        if window is None or window == self.window:
+            result = self.executor.run(*arrays)
+        else:
+            slices = self.operator.law.part_slices(self.call, window)
+            views = [
+                each if each is None else each[(*index, ...)]
+                for each, index in zip(arrays, slices, strict=True)
+            ]
+            result = self.run_part(views, window)
+        if operands.out:
+            return bound["out"]
+        return (
+            wrap(self.call.out.quant, result)
+            if self.call.out and self.gives_tensor(bound)
+            else result
+        )
+
+    def run_part(self, views: Sequence[Any], window: Window) -> Any:
+        """Run the part `window`, given its slices of the flattened inputs and of `out`."""
+        infos = tuple(
+            None if view is None else info_of(view.shape, view.dtype, info and info.quant)
+            for view, info in zip(
+                views, items_of([*self.call.inputs.values(), self.call.out]), strict=True
+            )
+        )
+        part = self._parts.get((infos, window.shape), lambda: self._for_part(infos, window))
+        try:
+            result = part.executor.run(*views)
+        except IndexOutOfRangeError as error:
+            raise error.shifted(window.start) from None
+        law = self.operator.law
+        return law.shift(result, window) if isinstance(law, laws.Merged) and law.shift else result
+
+    @cached_property
+    def _parts(self) -> Memo[Engine]:
+        return Memo(32)
+
+    def _for_part(self, infos: tuple[TensorInfo | None, ...], window: Window) -> Engine:
+        """The same kernel, unless it was not forced and declines or defers on so small a call."""
+        inputs = regroup(self.call, infos)
+        call = attrs.evolve(self.call, inputs=inputs, out=infos[-1], shape=window.shape)
+        selection = attrs.evolve(self.selection, call=call)
+        if not (selection.obstacle(self.kernel) or selection.deferral(self.kernel)):
+            selection = attrs.evolve(selection, forced=self.kernel.name)
+        return Engine(selection, self.all_tuned)
+
+    def _check_part(self, window: Any, arrays: list[Any]) -> None:
+        if not isinstance(window, Window) or not self.window.contains(window):
+            raise ValidationError(
+                f"{window!r} is not a part of this plan's {self.window}. Use plan.window.split(n)."
+            )
+        *inputs, out = arrays
+        law = self.operator.law
+        if isinstance(law, laws.Merged) and not window.size:
+            raise ValidationError(f"{window} is empty, so it has no result.")
+        if self.call.out is None:
+            return
+        if out is None:
+            raise ValidationError("window= needs out=, which the parts fill between them.")
+        names = [name for name, _ in flatten(self.call.inputs)]
+        for name, array, may_be_out in zip(names, inputs, self.executor.may_be_out, strict=True):
+            if isinstance(law, laws.Ordered) and name == law.target:
+                if out.size and (clashes(array, out, True) or not clashes(array, out, False)):
+                    raise ValidationError(
+                        f"parts are applied in place, so window= needs out={name}."
+                    )
+            elif clashes(array, out, may_be_out):
+                raise ValidationError(
+                    f"with window=, one part would overwrite what another reads, since out "
+                    f"overlaps {name}. Pass a copy of {name}."
+                )
+        if isinstance(law, laws.Ordered) and not laws.is_run(self.window, window):
+            raise ValidationError(f"{window} is not a row-major run. Use plan.window.split(n).")
