@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV := .venv
 PY := $(VENV)/bin/python
 PYTEST := $(PY) -m pytest
+# Whoever names OpenCL drivers of their own gets no second one from the extra `pocl`.
+DRIVER := $(if $(OCL_ICD_VENDORS),,pocl$(shell echo ,))
 
 PLUGINS := $(wildcard plugins/*/opdock_*/__init__.py)
 BUILD_INPUTS := pyproject.toml setup.py plugins $(wildcard core/opdock/_extension/*) \
@@ -87,5 +89,5 @@ $(PY):
 	$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); exit 1; }
 
 $(VENV)/has-%: $(BUILD_INPUTS) | $(PY)
-	$(PY) -m pip install --quiet --editable ".[pocl,$*]"
+	$(PY) -m pip install --quiet --editable ".[$(DRIVER)$*]"
 	@touch $@

@@ -6,6 +6,7 @@ Usage: python -m checks.pythons [3.11 | 3.12 | 3.13]...
 
 from __future__ import annotations
 
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -54,7 +55,9 @@ def check(version: str) -> None:
     if version == VERSIONS[0]:
         needed = [each.replace(">=", "==") for each in needed]
     pip = (sys.executable, "-m", "pip", f"--python={python}", "install", "--only-binary=:all:")
-    staging.run(*pip, *needed, *staging.PROJECT["optional-dependencies"]["pocl"], "pytest")
+    extras = staging.PROJECT["optional-dependencies"]
+    driver = [] if "OCL_ICD_VENDORS" in os.environ else extras["pocl"]
+    staging.run(*pip, *needed, *driver, "pytest")
 
     headers = staging.run(python, "-c", _HEADERS).splitlines()
     site = staging.stage(folder / "site", ["cc", "-O3", *compilers.STRICT], headers)

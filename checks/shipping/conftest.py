@@ -96,5 +96,6 @@ def dist(bare, tree):
 @pytest.fixture(scope="session")
 def installed(bare, dist):
     (wheel,) = dist.glob("*.whl")
-    bare.run("pip", "install", "--no-compile", f"{wheel}[test,pocl]")
+    extras = "test" if "OCL_ICD_VENDORS" in os.environ else "test,pocl"
+    bare.run("pip", "install", "--no-compile", f"{wheel}[{extras}]")
     return bare

@@ -99,6 +99,17 @@ def _lock_byte(file: BinaryIO, place: int) -> None:
             time.sleep(0.02)
 
 
+def remedy_for(log: str) -> str:
+    """What to add to the log of a failed build."""
+    if "unknown target CPU" not in log:
+        return ""
+    return (
+        "\nThis PoCL is older than the processor. Run `pip uninstall pocl-binary-distribution`, "
+        "install PoCL 7 or later (conda-forge's pocl-cpu, say), and set OCL_ICD_VENDORS to its "
+        "folder etc/OpenCL/vendors."
+    )
+
+
 def _links(device: Any) -> bool:
     return _is_pocl(device) and bool(device.type & cl.device_type.CPU)
 

@@ -111,7 +111,8 @@ def compile_text(context: Any, device: Any, text: str, label: str) -> Any:
         log = ""
     log = restore_lines(log, text)
     if failure:
-        raise DeviceError(f"cannot build {label} for {device.name}:\n{log or failure}")
+        remedy = pocl.remedy_for(log)
+        raise DeviceError(f"cannot build {label} for {device.name}:\n{log or failure}{remedy}")
     seconds = time.perf_counter() - started
     settings.log.info("built %s for %s in %.1f s", label, device.name, seconds)
     if log:
