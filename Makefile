@@ -8,7 +8,7 @@ DRIVER := $(if $(OCL_ICD_VENDORS),,pocl$(shell echo ,))
 
 PLUGINS := $(wildcard plugins/*/opdock_*/__init__.py)
 BUILD_INPUTS := pyproject.toml setup.py plugins $(wildcard core/opdock/_extension/*) \
-	core/opdock/_backends/native/include/opdock/abi.h
+	core/opdock/_backends/native/include/opdock/abi.h core/opdock/_backends/include/opdock/formats.h
 C_SOURCES = $(shell find core plugins examples tests checks -name '*.[ch]' -o -name '*.cl')
 CHECKS := test-conformance test-processes test-shipping test-cross test-compilers test-pythons \
 	test-release test-sanitize test-oclgrind test-leaks test-large

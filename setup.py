@@ -13,7 +13,8 @@ from setuptools.command.build import build
 
 CORE = Path("core/opdock")
 EXTENSION = CORE / "_extension"
-INCLUDE = CORE / "_backends/native/include"
+INCLUDES = [CORE / "_backends/native/include", CORE / "_backends/include"]
+SHARED_HEADERS = [INCLUDES[0] / "opdock/abi.h", INCLUDES[1] / "opdock/formats.h"]
 
 BUNDLED = {
     f"opdock._bundled.{folder.parent.name}": folder
@@ -72,8 +73,8 @@ setup(
         Extension(
             "opdock._runtime",
             sources=sorted(map(str, EXTENSION.glob("*.c"))),
-            depends=sorted(map(str, [*EXTENSION.glob("*.h"), INCLUDE / "opdock/abi.h"])),
-            include_dirs=[str(INCLUDE), np.get_include()],
+            depends=sorted(map(str, [*EXTENSION.glob("*.h"), *SHARED_HEADERS])),
+            include_dirs=[*map(str, INCLUDES), np.get_include()],
             extra_compile_args=["-std=gnu11", "-O3", "-g0", "-fvisibility=hidden", "-pthread"],
             extra_link_args=["-pthread"],
         )

@@ -17,7 +17,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
 EXTENSION = ROOT / "core/opdock/_extension"
-INCLUDE = ROOT / "core/opdock/_backends/native/include"
+INCLUDES = [ROOT / "core/opdock/_backends" / each for each in ("native/include", "include")]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 HOST_HEADERS = (sysconfig.get_path("include"), np.get_include())
 
@@ -86,7 +86,8 @@ def compile_extension(
 ) -> None:
     run(
         *compiler,
-        *("-std=gnu11", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread", f"-I{INCLUDE}"),
+        *("-std=gnu11", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread"),
+        *(f"-I{folder}" for folder in INCLUDES),
         *(f"-isystem{folder}" for folder in headers),
         *sorted(EXTENSION.glob("*.c")),
         f"-o{target}",

@@ -12,15 +12,18 @@ from ._backends.portable import elementwise_kernels
 from ._backends.reference import numpy_kernel
 from ._base.errors import IndexOutOfRangeError
 from ._declare.call import Call
+from ._declare.elementwise import Elementwise
 from ._declare.hooks import hookimpl
 from ._declare.kernel import Requires
 from ._declare.laws import Independent, Merged, Ordered, broadcast_slices
-from ._declare.operator import Attribute, Elementwise, Operand, Operator
+from ._declare.operator import Attribute, Operand, Operator
 from ._declare.samples import Indices, Sample, Values
+from ._declare.tolerance import Ulps
 from ._values.device_array import DeviceArray
-from ._values.dtypes import FLOATS, INTEGERS, QUANTIZED, Array
+from ._values.dtypes import ALL_FLOATS, FLOATS, INTEGERS, QUANTIZED, Array
 
 __all__ = [
+    "ALL_FLOATS",
     "FLOATS",
     "INTEGERS",
     "QUANTIZED",
@@ -39,6 +42,7 @@ __all__ = [
     "Ordered",
     "Requires",
     "Sample",
+    "Ulps",
     "Values",
     "View",
     "broadcast_slices",

@@ -22,6 +22,7 @@ from .._plans.engine import Engine
 from .._values import arrays
 from .._values.device import Device
 from .._values.device_array import DeviceArray
+from .._values.dtypes import Array
 from .._values.layout import Layout, layout_of
 from .._values.tensor import Tensor, info_of, wrap
 
@@ -110,7 +111,7 @@ class _CallerSession(Session):
         with self._in_turn(arguments):
             super().launch(program, name, groups, arguments)
 
-    def fill(self, target: DeviceArray, value: float) -> None:
+    def fill(self, target: DeviceArray, value: float | Array) -> None:
         with self._in_turn([target._buffer]):
             super().fill(target, value)
 

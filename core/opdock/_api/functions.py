@@ -8,11 +8,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from .. import _runtime
 from .._declare.kernel import Kernel
 from .._declare.operator import Operator
+from .._plans.route import name_inputs
 from .._values.device import Device
 from .._values.info import Quant
 from .._values.tensor import Tensor
@@ -28,9 +27,7 @@ _OUT_DOC = (
     " `out` receives the result and is\nreturned; it has the exact shape and type, in any layout."
 )
 
-_runtime.declare_classes(
-    Tensor, (Quant, Device, Kernel, *{type(np.dtype(c)) for c in "?bBhHiIlLefd"})
-)
+_runtime.declare_classes(Tensor, (Quant, Device, Kernel))
 copyreg.pickle(_runtime.Dispatcher, lambda function: function.__dict__["_restore"])
 
 
@@ -48,8 +45,16 @@ def signature_of(operator: Operator) -> inspect.Signature:
                 operand.name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=default
             ),
         )
-    own = [option(each.name, each.default) for each in operator.attributes if not each.from_out]
-    of_out = [option(each.name, each.default) for each in operator.attributes if each.from_out]
+    for each in operator.attributes:
+        if each.positional:
+            may_be_absent = each.from_out or inputs[-1].default is not inspect.Parameter.empty
+            default = (
+                None if may_be_absent and each.default is inspect.Parameter.empty else each.default
+            )
+            inputs.append(inputs[0].replace(name=each.name, default=default))
+    named = [each for each in operator.attributes if not each.positional]
+    own = [option(each.name, each.default) for each in named if not each.from_out]
+    of_out = [option(each.name, each.default) for each in named if each.from_out]
     out = [option("out")] if operator.infer else []
     return inspect.Signature([*inputs, *own, *out, *of_out, option("device"), option("kernel")])
 
@@ -70,3 +75,4 @@ def document(function: _runtime.Dispatcher, operator: Operator) -> None:
     shared = _SHARED_DOC.format(dtypes=", ".join(operator.dtypes), name=operator.name)
     function.__doc__ = f"{summary}\n\n{shared}{_OUT_DOC if operator.infer else ''}"
     function.__signature__ = signature_of(operator)
+    name_inputs(function, operator)

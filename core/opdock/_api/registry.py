@@ -103,6 +103,8 @@ class Registry:
             finally:
                 self._loading = False
             for name, function in self._functions.items():
+                if operator := planner.catalog.operators.get(name):
+                    functions.document(function, operator)  # a caller may hold on to it
                 function._forget()
                 vars(self.ops).pop(name, None)
         plugins.report(planner.catalog)
@@ -128,7 +130,7 @@ class Registry:
             with errors_about(op):
                 return adapter.run(lambda arguments: self._engine(op, arguments)[0], bound), None
         engine, operands = self._engine(op, bound)
-        return engine.run(operands, bound), find_route(engine, operands, bound)
+        return engine.run(operands, bound), find_route(engine, operands, bound, resizes=True)
 
     def _engine(self, op: str, bound: Mapping[str, Any]) -> tuple[Engine, Operands]:
         return self._attempt(lambda planner: planner.configure(planner.catalog.operator(op), bound))
@@ -200,9 +202,10 @@ class Registry:
         device: DeviceLike = "cpu",
         *,
         profile: ProfileLike | None = None,
+        attributes: Mapping[str, Any] | None = None,
     ) -> Kernel:
-        """The kernel for the operator's typical call: large, with default attributes."""
-        subject = op, dtypes.canonical(dtype), _find_device(device, profile)
+        """The kernel for the operator's typical call: large, with default or given attributes."""
+        subject = op, dtypes.canonical(dtype), _find_device(device, profile), attributes
         return self._attempt(lambda planner: planner.typical_selection(*subject).answer())
 
     def explain(
@@ -212,9 +215,10 @@ class Registry:
         device: DeviceLike = "cpu",
         *,
         profile: ProfileLike | None = None,
+        attributes: Mapping[str, Any] | None = None,
     ) -> Explanation:
         """Why each kernel wins or loses the operator's typical call. Prints as a table."""
-        subject = op, dtypes.canonical(dtype), _find_device(device, profile)
+        subject = op, dtypes.canonical(dtype), _find_device(device, profile), attributes
         return self._attempt(lambda planner: planner.typical_selection(*subject).explain())
 
     def register(self, plugin: Any, name: str | None = None) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
 import attrs
@@ -10,12 +10,15 @@ import numpy as np
 
 from .._base.errors import Error, PluginError, describe_exception
 from .._declare.call import Call, flatten, regroup
-from .._declare.kernel import Built, Kernel, KernelOptions, declare
+from .._declare.kernel import Built, Kernel, KernelOptions, declare, known_attributes
 from .._declare.operator import Operator
+from .._declare.tolerance import Ulps, tolerance_for
 from .._runtime import in_default_float_mode
 from .._values import arrays
 from .._values.device import Device
+from .._values.dtypes import ALL_FLOATS
 from .._values.info import TensorInfo
+from .._values.literals import rounded
 from .._values.tensor import wrap
 
 
@@ -31,18 +34,22 @@ def _present(array: Any, info: TensorInfo | None) -> Any:
 @attrs.frozen
 class Function:
     function: Callable[..., Any]
+    attributes: tuple[str, ...]
     rank = -1
 
-    def unmet(self, device: Device, dtype: str | None) -> str | None:
+    def unmet(self, device: Device, types: Sequence[str]) -> str | None:
         return None if device.name == "cpu" else 'runs on the CPU; pass device="cpu"'
 
-    def unbuildable(self, device: Device, probe: bool) -> str | None:
+    def unbuildable(self, operator: Operator, dtype: str | None, probe: bool) -> str | None:
         return None
+
+    def caveats(self, device: Device) -> list[str]:
+        return []
 
     def configure(self, operator: Operator, call: Call) -> None:
         pass
 
-    def default_tuning(self, call: Call) -> None:
+    def default_tuning(self, operator: Operator, call: Call) -> None:
         return None
 
     def build(self, operator: Operator, call: Call, settings: None, tuned: int | None) -> Built:
@@ -53,6 +60,12 @@ class Function:
             if own
             else f"{call.op}: a NumPy kernel from the module {self.function.__module__}"
         )
+        attributes = {
+            each.name: call[each.name]
+            for each in operator.attributes
+            if not each.added or each.name in self.attributes
+        }
+        may_be_wider = isinstance(tolerance_for(operator.tolerance, call.dtype), Ulps)
 
         def run(*operands: Any) -> Any:
             *inputs, out = operands
@@ -60,7 +73,7 @@ class Function:
             try:
                 with arrays.computing():
                     values = grouped.values()
-                    result = in_default_float_mode(self.function, *values, **call.attributes)
+                    result = in_default_float_mode(self.function, *values, **attributes)
             except (Error, Warning):
                 raise
             except Exception as error:
@@ -68,6 +81,9 @@ class Function:
             if call.out is None:
                 return result
             result = np.asarray(result)
+            if may_be_wider and result.dtype.kind == "f" and call.out.dtype in ALL_FLOATS:
+                with arrays.computing():
+                    result = in_default_float_mode(rounded, result, call.out.storage)
             if (result.shape, result.dtype) != (call.out.shape, call.out.storage):
                 raise PluginError(
                     f"{label} returned {result.dtype} {result.shape}, but the operator infers "
@@ -84,4 +100,4 @@ def numpy_kernel(
     op: Operator | str, function: Callable[..., Any], **options: Unpack[KernelOptions]
 ) -> Kernel:
     """A CPU kernel that is a Python function with the signature of the operator's reference."""
-    return declare(op, "numpy", Function(function), options)
+    return declare(op, "numpy", Function(function, known_attributes(options)), options)

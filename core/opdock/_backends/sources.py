@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 import struct
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,18 +16,24 @@ import numpy as np
 
 from .._base.errors import PluginError
 from .._declare.call import Call
-from .._declare.operator import check_name
-from .._values.dtypes import DType
+from .._declare.elementwise import MAX_INPUTS
+from .._declare.operator import Operator, check_name
+from .._declare.signature import Signature
+from .._values.dtypes import TABLE, DType
+from .._values.info import Quant
 
 Defines: TypeAlias = Mapping[str, int | float | str]
 Params: TypeAlias = Mapping[str, Callable[[Call], Any]]
 
 LOCAL_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)".*$', re.MULTILINE)
-_SHARED = Path(__file__).parent / "include"
+SHARED_INCLUDE = Path(__file__).parent / "include"
 _INCLUDE = re.compile(
     r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<(opdock/[^>\n]+)>).*$', re.MULTILINE
 )
 PARAM = struct.Struct("=qdf4x")  # od_param
+_FORMAT_KINDS = {"b": 0x10, "i": 0x20, "u": 0x30, "f": 0x40}
+_UNIT = Quant(1)
+_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
 
 def beside_caller(source: str | PathLike[str]) -> Path:
@@ -56,7 +63,7 @@ def expand(path: Path, _including: tuple[Path, ...] = ()) -> str:
         return f'#line {line} "{name}"'
 
     def include(match: re.Match[str]) -> str:
-        header = (path.parent / match[1] if match[1] else _SHARED / match[2]).resolve()
+        header = (path.parent / match[1] if match[1] else SHARED_INCLUDE / match[2]).resolve()
         if not header.is_file():
             return match[0]
         chain = (*_including, path.resolve())
@@ -89,26 +96,70 @@ def define_lines(defines: Defines) -> str:
     return "".join(lines)
 
 
-def type_macros(row: DType, stored_as: str) -> dict[str, int | str]:
-    storage = row.storage
+def format_of(row: DType) -> int:
+    """As in <opdock/formats.h>."""
+    kind = 0x50 if row.name == "bfloat16" else _FORMAT_KINDS[row.kind]
+    return kind + row.size
+
+
+def type_macros(signature: Signature, opencl: bool) -> dict[str, int | str]:
+    row, out = TABLE[signature.compute], TABLE[signature.out]
     macros: dict[str, int | str] = {
-        "OD_DTYPE": f"type_{row.name}",  # the prefix keeps `bool` from expanding
-        "OD_TYPE": stored_as,
-        "OD_BITS": storage.itemsize * 8,
-        "OD_IS_BOOL": storage.kind == "b",
-        "OD_IS_FLOAT": storage.kind == "f",
-        "OD_IS_SIGNED": storage.kind in "if",
-        "OD_IS_QUANTIZED": row.quantized,
+        "OD_DTYPE": f"type_{signature.name}",  # the prefix keeps `bool` from expanding
+        "OD_TYPE": row.opencl_type if opencl else row.c_type,
+        "OD_FRACTION_BITS": row.fraction_bits,
+        "OD_IS_MIXED": signature.mixed,
+        "OD_NARROWEST_SIZE": min(signature.sizes),
+        "OD_OUT_IS_CONVERTED": out is not row,
+        "OD_OUT_IS_SCALED": signature.quantizes,
     }
+    for prefix, each in [("OD", row), ("OD_OUT", out)]:
+        macros |= {
+            f"{prefix}_BITS": each.size * 8,
+            f"{prefix}_FORMAT": format_of(each),
+            f"{prefix}_IS_BOOL": each.kind == "b",
+            f"{prefix}_IS_FLOAT": each.kind == "f",
+            f"{prefix}_IS_SIGNED": each.kind in "if",
+            f"{prefix}_IS_QUANTIZED": each.quantized,
+        }
+    for place in range(MAX_INPUTS):
+        macros[f"OD_INPUT_FORMAT_{place}"] = format_of(TABLE[signature.input(place)])
     if row.quantized:
-        macros |= {"OD_LOWEST": np.iinfo(storage).min, "OD_HIGHEST": np.iinfo(storage).max}
+        limits = np.iinfo(row.storage)
+        macros |= {"OD_LOWEST": limits.min, "OD_HIGHEST": limits.max}
     return macros
 
 
-def params_struct(params: Params) -> str:
+def _out_quant(call: Call) -> Quant:
+    return (call.out and call.out.quant) or _UNIT
+
+
+def params_for(params: Params, operator: Operator) -> Params:
+    """A kernel's own, and after them the core's if it quantizes the output."""
+    if operator.out_has_call_type or not any(x.name == "out_quant" for x in operator.attributes):
+        return params
+    return {
+        **params,
+        "od_out_scale": lambda call: _out_quant(call).scale,
+        "od_out_zero": lambda call: _out_quant(call).zero_point,
+    }
+
+
+def params_struct(names: Iterable[str]) -> str:
+    params = list(names)
     for name in params:
         check_name(name, "a parameter")
     return f"typedef struct {{ od_param {', '.join(params) or 'unused'}; }} od_params;\n"
+
+
+def _pack(value: Any) -> bytes:
+    whole = int(value) if math.isfinite(value) else 0
+    with np.errstate(all="ignore"):
+        single = np.float32(value)
+    return PARAM.pack((whole + 2**63) % 2**64 - 2**63, float(value), single)
+
+
+_pack_remembered = functools.lru_cache(maxsize=1024)(_pack)  # not for floats: 0.0 == -0.0
 
 
 def pack_params(params: Params, call: Call) -> bytes:
@@ -116,10 +167,7 @@ def pack_params(params: Params, call: Call) -> bytes:
     packed = []
     for name, compute in params.items():
         value = compute(call)
-        if not isinstance(value, int | float | np.integer | np.floating | np.bool_):
+        if not isinstance(value, _NUMBERS):
             raise PluginError(f"{call.op}: the parameter {name} is a number, but got {value!r}.")
-        whole = int(value) if math.isfinite(value) else 0
-        with np.errstate(all="ignore"):
-            single = np.float32(value)
-        packed.append(PARAM.pack((whole + 2**63) % 2**64 - 2**63, float(value), single))
+        packed.append(_pack_remembered(value) if type(value) in (int, bool) else _pack(value))
     return b"".join(packed) or bytes(PARAM.size)

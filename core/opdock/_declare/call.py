@@ -13,7 +13,7 @@ from .._values.info import Shape, TensorInfo
 
 
 def _read_only(mapping: Mapping[str, Any]) -> Mapping[str, Any]:
-    return MappingProxyType(dict(mapping))
+    return mapping if type(mapping) is MappingProxyType else MappingProxyType(dict(mapping))
 
 
 @attrs.frozen(eq=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypedDict
 
 import attrs
@@ -62,16 +62,19 @@ class Implementation(Protocol):
     def rank(self) -> int:
         """Breaks ties of priority; higher wins."""
 
-    def unmet(self, device: Device, dtype: str | None) -> str | None:
-        """Why the device cannot run it, judged by the description alone."""
+    def unmet(self, device: Device, types: Sequence[str]) -> str | None:
+        """Why the device cannot run it on operands of these types, by the description alone."""
 
-    def unbuildable(self, device: Device, probe: bool) -> str | None:
+    def unbuildable(self, operator: Operator, dtype: str | None, probe: bool) -> str | None:
         """Why it cannot be built here. Only with `probe` may a compiler be tried."""
+
+    def caveats(self, device: Device) -> list[str]:
+        """How the device may give other bits than the CPU."""
 
     def configure(self, operator: Operator, call: Call) -> Any:
         """What `build` needs from the plugin's own functions. `validate` sees their faults here."""
 
-    def default_tuning(self, call: Call) -> int | None:
+    def default_tuning(self, operator: Operator, call: Call) -> int | None:
         """The number that the tuner may replace, if the back end has one."""
 
     def build(self, operator: Operator, call: Call, settings: Any, tuned: int | None) -> Built:
@@ -95,6 +98,8 @@ class KernelOptions(TypedDict, total=False):
     """Returns why the kernel cannot serve a call, or None."""
     defers: Condition
     """Returns why another kernel would serve a call better, or None. Forcing overrides it."""
+    attributes: Iterable[str] | str
+    """The attributes with `added=True` that the kernel knows."""
 
 
 @attrs.frozen(repr=False, cache_hash=True)
@@ -112,6 +117,7 @@ class Kernel:
     _requires: Requires = attrs.field(default=Requires(), eq=False)
     _declines: Condition | None = attrs.field(default=None, eq=False)
     _defers: Condition | None = attrs.field(default=None, eq=False)
+    _attributes: tuple[str, ...] = attrs.field(default=(), eq=False)
     _implementation: Implementation = attrs.field(default=None, eq=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -132,6 +138,10 @@ def declared_dtypes(op: Operator | str, options: KernelOptions) -> tuple[str, ..
     if isinstance(op, Operator):
         return op.dtypes
     raise PluginError(f"a kernel that names its operator {op!r} by string must list its dtypes.")
+
+
+def known_attributes(options: KernelOptions) -> tuple[str, ...]:
+    return _as_names(options.get("attributes", ()))
 
 
 def declare(
@@ -160,5 +170,6 @@ def declare(
         requires=requires if isinstance(requires, Requires) else Requires(requires),
         declines=options.get("declines"),
         defers=options.get("defers"),
+        attributes=known_attributes(options),
         implementation=implementation,
     )

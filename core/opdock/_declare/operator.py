@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import keyword
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
 import attrs
@@ -13,12 +13,13 @@ import numpy as np
 
 from .._base.errors import PluginError, ValidationError, suggest
 from .._values import dtypes as _dtypes
-from .._values.info import Quant, Shape, TensorInfo, broadcast_shapes
+from .._values.info import Shape, TensorInfo
 from .call import Call
-from .laws import Independent, Law, Merged, Ordered
-from .samples import Sample, Values, sample_quant
+from .laws import Law, Merged, Ordered
+from .samples import Sample, Values
+from .signature import Signature
+from .tolerance import Tolerances, as_tolerances
 
-MAX_ELEMENTWISE_INPUTS = 4
 _RESERVED = ("out", "device", "kernel", "window")
 
 
@@ -42,18 +43,38 @@ def _as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(items)
 
 
+def _as_fixed_type(dtype: _dtypes.DTypeLike | None) -> str | None:
+    return None if dtype is None else _dtypes.canonical(dtype)
+
+
 @attrs.frozen
 class Operand:
     """An input. Values share the call's type; indices have any integer type, and may be a tuple."""
 
     name: str
-    role: Literal["value", "index"] = attrs.field(
-        default="value", validator=attrs.validators.in_(("value", "index"))
-    )
+    role: Literal["value", "index"] = "value"
     optional: bool = False
     """Whether None is accepted for it."""
     in_place: bool = False
     """Whether kernels cope with `out` being this very view. Other overlapping inputs are copied."""
+    dtype: str | None = attrs.field(default=None, converter=_as_fixed_type, kw_only=True)
+    """A type of its own, whatever the call's."""
+
+    def __attrs_post_init__(self) -> None:
+        if self.role not in ("value", "index"):
+            raise _BadDeclarationError(
+                f'the role of {self.name} is "value" or "index", but got {self.role!r}. A mask is '
+                'a value with dtype="bool".'
+            )
+        if self.dtype and (self.role == "index" or self.dtype in _dtypes.QUANTIZED):
+            raise _BadDeclarationError(
+                f"{self.name} cannot have dtype={self.dtype!r}: only a value can have a type of "
+                "its own, and not a quantized one."
+            )
+
+
+class _BadDeclarationError(PluginError, ValueError):
+    pass
 
 
 @attrs.frozen
@@ -69,6 +90,11 @@ class Attribute:
     """Returns the value in its normal, hashable form, or raises ValueError or TypeError."""
     from_out: Callable[[TensorInfo], Any] | None = attrs.field(default=None, kw_only=True)
     """Gives the value when it is None and the caller passed `out`."""
+    positional: bool = attrs.field(default=False, kw_only=True)
+    """Whether it may follow the inputs without its name."""
+    added: bool = attrs.field(default=False, kw_only=True)
+    """Set this if the operator was released without it. A kernel that does not list it among its
+    `attributes` never sees it, and serves only its default."""
 
     def accept(self, value: Any, out: TensorInfo | None) -> Any:
         if value is None and self.from_out and out:
@@ -92,7 +118,7 @@ class Attribute:
         return value
 
 
-def _as_operands(inputs: Iterable[Operand | str]) -> tuple[Operand, ...]:
+def as_operands(inputs: Iterable[Operand | str]) -> tuple[Operand, ...]:
     return tuple(item if isinstance(item, Operand) else Operand(item) for item in inputs)
 
 
@@ -105,7 +131,7 @@ class Operator:
     """What an operator takes and returns, whichever kernel runs it."""
 
     name: str
-    inputs: tuple[Operand, ...] = attrs.field(converter=_as_operands, kw_only=True)
+    inputs: tuple[Operand, ...] = attrs.field(converter=as_operands, kw_only=True)
     dtypes: tuple[str, ...] = attrs.field(converter=as_dtypes, kw_only=True)
     reference: Callable[..., Any] = attrs.field(kw_only=True)
     """reference(*inputs, **attributes) on NumPy arrays, or on Tensors if they are quantized. It is
@@ -122,8 +148,9 @@ class Operator:
         default=None, kw_only=True
     )
     """samples(dtype, shape) gives calls of about that shape; the first is the typical one."""
-    tolerance: float = attrs.field(default=0.0, kw_only=True)
-    """How far kernels may be from the reference: relative above 1, absolute below. 0 is exact."""
+    tolerance: Tolerances = attrs.field(default=0.0, converter=as_tolerances, kw_only=True)
+    """How far kernels may be from the reference: Ulps(n), or a number that is relative above 1 and
+    absolute below, or a mapping from types to those. 0 is exact."""
     doc: str = attrs.field(default="", kw_only=True)
     plugin: str = attrs.field(default="", kw_only=True)
     """Filled in by the registry."""
@@ -135,8 +162,12 @@ class Operator:
             check_name(name, f"a parameter of {self.name}")
             if name in _RESERVED or names.count(name) > 1:
                 raise PluginError(f"{self.name}: the parameter name {name!r} is taken.")
-        if not any(operand.role == "value" and not operand.optional for operand in self.inputs):
-            raise PluginError(f"{self.name} needs a value input that is not optional.")
+        if all(each.role != "value" or each.optional or each.dtype for each in self.inputs):
+            raise PluginError(
+                f"{self.name} needs a value input that is not optional and has the call's type."
+            )
+        if any(each.added and each.default is inspect.Parameter.empty for each in self.attributes):
+            raise PluginError(f"{self.name}: an added attribute needs a default.")
         if not self.dtypes or not callable(self.reference):
             raise PluginError(f"{self.name} needs dtypes and a reference function.")
         if type(self.law) is not Law and isinstance(self.law, Merged) == bool(self.infer):
@@ -148,84 +179,51 @@ class Operator:
         if isinstance(self.law, Ordered) and self.law.target not in in_place:
             raise PluginError(f"{self.name}: an Ordered law's target is an in_place Operand.")
 
+    @property
+    def out_has_call_type(self) -> bool:
+        """Whether numbers and lists may take their type from `out`."""
+        return True
+
+    def signatures(self, dtype: str) -> tuple[Signature, ...]:
+        """All that a source may be compiled for when the call has this type."""
+        return (Signature(dtype, dtype),)
+
+    def signature(self, call: Call) -> Signature:
+        return self.signatures(call.dtype)[0]
+
     def sample_calls(self, dtype: str, shape: Shape) -> Iterator[Sample]:
         """`samples`, or else inputs of that shape with each attribute's choices and examples."""
-        if self.samples:
-            yield from self.samples(dtype, shape)
-            return
+        samples = self.samples(dtype, shape) if self.samples else self._default_samples(shape)
+        return (self.completed(sample, dtype) for sample in samples)
+
+    def _default_samples(self, shape: Shape) -> Iterator[Sample]:
         inputs = [Values(shape)] * len(self.inputs)
-        needed = self._sample_attributes(dtype)
+        required = (each for each in self.attributes if each.default is inspect.Parameter.empty)
+        needed = {
+            each.name: values[0] for each in required if (values := each.choices + each.examples)
+        }
         yield Sample(*inputs, **needed)
         for attribute in self.attributes:
             for choice in (*attribute.choices, *attribute.examples):
                 if choice != attribute.default:
                     yield Sample(*inputs, **{**needed, attribute.name: choice})
 
-    def _sample_attributes(self, dtype: str) -> dict[str, Any]:
-        """Those that a call cannot do without."""
-        required = (each for each in self.attributes if each.default is inspect.Parameter.empty)
-        return {
-            each.name: values[0] for each in required if (values := each.choices + each.examples)
-        }
+    def completed(self, sample: Sample, dtype: str) -> Sample:
+        """With what the declaration says, and a sample need not repeat."""
+        inputs = [
+            attrs.evolve(each, dtype=operand.dtype)
+            if operand.dtype and isinstance(each, Values)
+            else each
+            for operand, each in zip(self.inputs, sample.inputs, strict=False)
+        ]
+        return Sample(*inputs, *sample.inputs[len(inputs) :], **sample.attributes)
+
+    def unknown_attribute(self, call: Call, known: Iterable[str]) -> str | None:
+        """An added attribute that the call uses, and that is not among the `known` ones."""
+        for each in self.attributes:
+            if each.added and each.name not in known and call[each.name] != each.default:
+                return each.name
+        return None
 
     def __repr__(self) -> str:
         return f"<Operator {self.name} of plugin {self.plugin}: {', '.join(self.dtypes)}>"
-
-
-def _as_quant(quant: Any) -> Quant:
-    if not isinstance(quant, Quant):
-        raise TypeError(f"expected an od.Quant(scale, zero_point), but got {quant!r}.")
-    return quant
-
-
-_OUT_QUANT = Attribute("out_quant", None, convert=_as_quant, from_out=lambda out: out.quant)
-
-
-def _infer_elementwise(call: Call) -> TensorInfo:
-    shape = broadcast_shapes(*(info.shape for info in call.inputs.values()))
-    if shape is None:
-        shapes = " and ".join(f"{name} is {info.shape}" for name, info in call.inputs.items())
-        raise ValidationError(
-            f"the shapes do not broadcast: {shapes}. Counted from the last axis, extents must be "
-            "equal or 1."
-        )
-    quant = call.attributes.get("out_quant")
-    if quant is None and call.dtype in _dtypes.QUANTIZED:
-        raise ValidationError(
-            f"{call.dtype} inputs need the output's quantization. Pass "
-            "out_quant=od.Quant(scale, zero_point), or a quantized Tensor as out."
-        )
-    if quant is not None and call.dtype not in _dtypes.QUANTIZED:
-        raise ValidationError(
-            f"the output is quantized (by out or out_quant), but the inputs are {call.dtype}. "
-            "Quantize them with od.Tensor.quantize, or drop the quantization."
-        )
-    return TensorInfo(shape, call.dtype, quant)
-
-
-def _as_elementwise_operands(inputs: Sequence[Operand | str]) -> tuple[Operand, ...]:
-    operands = tuple(Operand(operand.name, in_place=True) for operand in _as_operands(inputs))
-    if len(operands) > MAX_ELEMENTWISE_INPUTS:
-        raise PluginError(f"an Elementwise operator has at most {MAX_ELEMENTWISE_INPUTS} inputs.")
-    return operands
-
-
-@attrs.frozen(eq=False, repr=False)
-class Elementwise(Operator):
-    """An operator whose inputs broadcast, and whose output has their type.
-
-    If it lists a quantized type, it gains the attribute `out_quant`.
-    """
-
-    inputs: tuple[Operand, ...] = attrs.field(converter=_as_elementwise_operands, kw_only=True)
-    infer: Callable[[Call], TensorInfo] | None = attrs.field(default=_infer_elementwise, init=False)
-    law: Law = attrs.field(factory=Independent, init=False)
-
-    def __attrs_post_init__(self) -> None:
-        if set(self.dtypes) & set(_dtypes.QUANTIZED) and _OUT_QUANT not in self.attributes:
-            object.__setattr__(self, "attributes", (*self.attributes, _OUT_QUANT))
-        Operator.__attrs_post_init__(self)
-
-    def _sample_attributes(self, dtype: str) -> dict[str, Any]:
-        quant = sample_quant(dtype, len(self.inputs))
-        return Operator._sample_attributes(self, dtype) | ({"out_quant": quant} if quant else {})

@@ -18,6 +18,8 @@ class Values:
 
     shape: Shape = attrs.field(converter=as_shape)
     between: tuple[float, float] | None = None
+    dtype: str | None = attrs.field(default=None, kw_only=True)
+    """Filled in for an Operand that has a type of its own."""
 
 
 @attrs.frozen
@@ -49,13 +51,14 @@ def sample_quant(dtype: str, position: int) -> Quant | None:
     """A quantization for the operand at `position`, different from its neighbours'."""
     if dtype not in dtypes.QUANTIZED:
         return None
-    centre = 128 if dtypes.TABLE[dtype].storage.kind == "u" else 0
+    centre = 128 if dtypes.TABLE[dtype].kind == "u" else 0
     zero_point = 0 if dtype.startswith("qsymm") else centre + (3, -9, 5)[position % 3]
     return Quant((0.0235, 0.0187, 0.041)[position % 3], zero_point)
 
 
 def _describe(operand: Any, dtype: str, position: int) -> Any:
     if isinstance(operand, Values):
+        dtype = operand.dtype or dtype
         return TensorInfo(operand.shape, dtype, sample_quant(dtype, position))
     if isinstance(operand, Indices):
         return TensorInfo(operand.shape, operand.dtype)

@@ -1,12 +1,14 @@
 #include "call_key.h"
 
-/* Each value starts with its tag, which tells 1 from True and from 1.0. */
-enum { ARRAY = 1, TENSOR, INTEGER, REAL, NUMPY_SCALAR, TUPLE, LIST, IDENTITY };
+#include "number.h"
 
-enum { MAX_NESTING = 3 };
+/* Each value starts with its tag, which tells 1 from True and from 1.0. */
+enum { ARRAY = 1, TENSOR, INTEGER, REAL, NUMPY_SCALAR, TUPLE, LIST, IDENTITY, NUMBER, TEXT };
+
+enum { MAX_NESTING = 3, MAX_TEXT_BYTES = 32 };
 
 static PyObject *tensor_type, *immutable_types;
-static PyObject *data_name, *quant_name, *layout_name, *session_name;
+static PyObject *data_name, *quant_name, *layout_name, *session_name, *dtype_name;
 
 int call_key_init(PyObject *tensor_class, PyObject *immutable_classes) {
   Py_XSETREF(tensor_type, Py_NewRef(tensor_class));
@@ -15,7 +17,8 @@ int call_key_init(PyObject *tensor_class, PyObject *immutable_classes) {
   quant_name = PyUnicode_InternFromString("_quant");
   layout_name = PyUnicode_InternFromString("_layout");
   session_name = PyUnicode_InternFromString("_session");
-  return data_name && quant_name && layout_name && session_name ? 0 : -1;
+  dtype_name = PyUnicode_InternFromString("dtype");
+  return dtype_name && data_name && quant_name && layout_name && session_name ? 0 : -1;
 }
 
 PyObject *unwrap_tensor(PyObject *object) {
@@ -52,11 +55,23 @@ static bool add_attribute_identity(call_key *key, PyObject *owner, PyObject *nam
 }
 
 static bool add_array(call_key *key, PyArrayObject *array) {
-  const int rank = PyArray_NDIM(array);
+  const int rank = key->with_shapes ? PyArray_NDIM(array) : 0;
   bool added = add_tag(key, ARRAY, (uint64_t)rank | (uint64_t)PyArray_TYPE(array) << 8);
   for (int axis = 0; added && axis < rank; axis++)
     added = add_word(key, (uint64_t)PyArray_DIM(array, axis));
   return added;
+}
+
+static bool add_device_array(call_key *key, PyObject *array) {
+  PyObject *layout = PyObject_GetAttr(array, layout_name);
+  if (!layout) {
+    PyErr_Clear();
+    return false;
+  }
+  const bool added = key->with_shapes ? add_identity(key, layout)
+                                      : add_attribute_identity(key, layout, dtype_name);
+  Py_DECREF(layout);
+  return added && add_attribute_identity(key, array, session_name);
 }
 
 static bool add_tensor(call_key *key, PyObject *tensor) {
@@ -65,11 +80,9 @@ static bool add_tensor(call_key *key, PyObject *tensor) {
     PyErr_Clear();
     return false;
   }
-  const bool added =
-      add_tag(key, TENSOR, 0) && add_attribute_identity(key, tensor, quant_name) &&
-      (PyArray_CheckExact(data) ? add_array(key, (PyArrayObject *)data)
-                                : add_attribute_identity(key, data, layout_name) &&
-                                      add_attribute_identity(key, data, session_name));
+  const bool added = add_tag(key, TENSOR, 0) && add_attribute_identity(key, tensor, quant_name) &&
+                     (PyArray_CheckExact(data) ? add_array(key, (PyArrayObject *)data)
+                                               : add_device_array(key, data));
   Py_DECREF(data);
   return added;
 }
@@ -88,8 +101,27 @@ static bool add_numpy_scalar(call_key *key, PyObject *scalar) {
   return fits && add_tag(key, NUMPY_SCALAR, (uint64_t)number) && add_word(key, bits);
 }
 
+/* By content, since a program may make an equal string anew for each call. */
+static bool add_text(call_key *key, PyObject *text) {
+  const Py_ssize_t length = PyUnicode_GET_LENGTH(text);
+  if (!PyUnicode_IS_ASCII(text) || length > MAX_TEXT_BYTES) return add_identity(key, text);
+  uint64_t words[MAX_TEXT_BYTES / 8] = {0};
+  memcpy(words, PyUnicode_DATA(text), (size_t)length);
+  bool added = add_tag(key, TEXT, (uint64_t)length);
+  for (int index = 0; added && index * 8 < length; index++) added = add_word(key, words[index]);
+  return added;
+}
+
+static bool is_type(PyObject *object) {
+  if (PyArray_DescrCheck(object)) return !PyDataType_HASFIELDS((PyArray_Descr *)object);
+  PyTypeObject *type = (PyTypeObject *)object;
+  return PyType_Check(object) &&
+         (type == &PyFloat_Type || type == &PyLong_Type || type == &PyBool_Type ||
+          PyType_IsSubtype(type, &PyGenericArrType_Type));
+}
+
 static bool is_immutable(PyObject *object) {
-  if (object == Py_None || PyBool_Check(object) || PyUnicode_CheckExact(object)) return true;
+  if (object == Py_None || PyBool_Check(object) || is_type(object)) return true;
   for (Py_ssize_t index = 0; immutable_types && index < PyTuple_GET_SIZE(immutable_types); index++)
     if ((PyObject *)Py_TYPE(object) == PyTuple_GET_ITEM(immutable_types, index)) return true;
   return false;
@@ -109,6 +141,7 @@ static bool add_value(call_key *key, PyObject *value, int nesting) {
     const long long integer = PyLong_AsLongLongAndOverflow(value, &overflow);
     return !overflow && add_tag(key, INTEGER, 0) && add_word(key, (uint64_t)integer);
   }
+  if (PyUnicode_CheckExact(value)) return add_text(key, value);
   if (is_immutable(value)) return add_identity(key, value);
   if (PyTuple_CheckExact(value) || PyList_CheckExact(value)) {
     const Py_ssize_t length = PySequence_Fast_GET_SIZE(value);
@@ -121,14 +154,29 @@ static bool add_value(call_key *key, PyObject *value, int nesting) {
   return PyArray_IsScalar(value, Generic) && add_numpy_scalar(key, value);
 }
 
-bool call_key_build(call_key *key, PyObject *const *args, Py_ssize_t positional, PyObject *names) {
-  const Py_ssize_t named = names ? PyTuple_GET_SIZE(names) : 0;
+static bool is_input(PyObject *inputs, Py_ssize_t place, PyObject *name) {
+  if (!name) return place < PyTuple_GET_SIZE(inputs);
+  for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(inputs); index++)
+    if (PyTuple_GET_ITEM(inputs, index) == name) return true;
+  return false;
+}
+
+bool call_key_build(call_key *key, call_arguments arguments, PyObject *inputs, bool with_shapes) {
+  const Py_ssize_t positional = arguments.positional;
+  const Py_ssize_t named = arguments.names ? PyTuple_GET_SIZE(arguments.names) : 0;
+  key->with_shapes = with_shapes;
   key->length = key->pinned_count = 0;
-  bool added = add_word(key, (uint64_t)positional);
-  for (Py_ssize_t index = 0; added && index < positional + named; index++)
-    added =
-        (index < positional || add_identity(key, PyTuple_GET_ITEM(names, index - positional))) &&
-        add_value(key, args[index], 0);
+  bool added = add_word(key, (uint64_t)positional * 2 + with_shapes);
+  for (Py_ssize_t index = 0; added && index < positional + named; index++) {
+    PyObject *name =
+        index < positional ? NULL : PyTuple_GET_ITEM(arguments.names, index - positional);
+    PyObject *value = arguments.values[index];
+    const bool is_data =
+        !PyArray_CheckExact(value) && is_input(inputs, index, name) && number_is_plain(value);
+    added = (!name || add_identity(key, name)) &&
+            (is_data ? add_tag(key, NUMBER, 0) && add_identity(key, (PyObject *)Py_TYPE(value))
+                     : add_value(key, value, 0));
+  }
   return added;
 }
 

@@ -7,6 +7,7 @@
 enum { KEY_MAX_WORDS = 96, KEY_MAX_PINNED = 32 };
 
 typedef struct {
+  bool with_shapes;
   int length;
   uint64_t words[KEY_MAX_WORDS];
   /* Objects that the words name by address; whoever keeps the key must keep these alive. */
@@ -17,8 +18,16 @@ typedef struct {
 /* Names the Tensor class, and the immutable classes whose instances count by identity. */
 int call_key_init(PyObject *tensor_class, PyObject *immutable_classes);
 
-/* Returns false, with no exception set, for arguments that a key cannot describe. */
-bool call_key_build(call_key *key, PyObject *const *args, Py_ssize_t positional, PyObject *names);
+/* The arguments of a vectorcall. */
+typedef struct {
+  PyObject *const *values;
+  Py_ssize_t positional;
+  PyObject *names;
+} call_arguments;
+
+/* Of a number that is given for one of the `inputs` (a tuple of names), a key has only the class.
+ * Returns false, with no exception set, for arguments that a key cannot describe. */
+bool call_key_build(call_key *key, call_arguments arguments, PyObject *inputs, bool with_shapes);
 
 uint64_t call_key_hash(const call_key *key);
 

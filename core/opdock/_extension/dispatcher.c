@@ -1,14 +1,16 @@
 /* Dispatcher: the callable behind od.ops.NAME and plan.run.
  *
  * A call that it has not seen goes to Python, which answers with the result and a Route (see
- * _plans/route.py). Later calls with the same key follow the route from here. */
+ * _plans/route.py). Later calls with the same key follow the route from here. A call that
+ * differs only in its shapes asks the route for a resized one, which is a shorter way. */
 #include "call_key.h"
+#include "number.h"
 
 /* Two ways to a set, so that two calls that alternate never evict each other. */
 enum { WAYS = 2 };
 
 /* The fields of a Route. */
-enum { ROUTE_SOURCES, ROUTE_RUNNER, ROUTE_EXECUTE, ROUTE_WRAP };
+enum { ROUTE_SOURCES, ROUTE_RUNNER, ROUTE_EXECUTE, ROUTE_WRAP, ROUTE_RESIZE };
 
 /* The fields of a cache entry, which is a tuple. */
 enum { ENTRY_KEY, ENTRY_ROUTE, ENTRY_PINNED };
@@ -17,17 +19,47 @@ typedef struct {
   PyObject_HEAD vectorcallfunc vectorcall;
   PyObject *attributes;
   PyObject *resolve;
+  PyObject *inputs;   /* their names */
   PyObject **entries; /* allocated with the first entry */
   Py_ssize_t sets;
   uint64_t epoch; /* counts clear(), so that a route found before one is not kept after it */
 } dispatcher;
 
-/* A source is an argument's place, a pair (place, item of that tuple), or a constant operand. */
-static PyObject *find_argument(PyObject *source, PyObject *const *args) {
-  if (PyLong_CheckExact(source)) return args[PyLong_AsSsize_t(source)];
-  if (!PyTuple_CheckExact(source)) return source;
-  return PyTuple_GET_ITEM(args[PyLong_AsSsize_t(PyTuple_GET_ITEM(source, 0))],
-                          PyLong_AsSsize_t(PyTuple_GET_ITEM(source, 1)));
+typedef struct {
+  Py_ssize_t count;
+  PyObject *arrays[MAX_OPERANDS];
+  PyObject *out; /* as the caller gave it, or None */
+} operand_list;
+
+/* See Route.sources. Returns a new reference, or NULL if a number does not fit. */
+static PyObject *find_operand(PyObject *source, PyObject *const *args) {
+  if (PyLong_CheckExact(source)) return unwrap_tensor(args[PyLong_AsSsize_t(source)]);
+  if (!PyTuple_CheckExact(source)) return Py_NewRef(source);
+  PyObject *argument = args[PyLong_AsSsize_t(PyTuple_GET_ITEM(source, 0))];
+  PyObject *detail = PyTuple_GET_ITEM(source, 1);
+  return PyLong_CheckExact(detail)
+             ? unwrap_tensor(PyTuple_GET_ITEM(argument, PyLong_AsSsize_t(detail)))
+             : number_as_array(argument, (PyArray_Descr *)detail);
+}
+
+static void release_operands(operand_list *operands) {
+  while (operands->count) Py_DECREF(operands->arrays[--operands->count]);
+}
+
+/* If this fails, Python takes the call, and says what is wrong with it. */
+static bool find_operands(operand_list *operands, PyObject *route, PyObject *const *args) {
+  PyObject *sources = PyTuple_GET_ITEM(route, ROUTE_SOURCES), *source = Py_None;
+  for (operands->count = 0; operands->count < PyTuple_GET_SIZE(sources); operands->count++) {
+    source = PyTuple_GET_ITEM(sources, operands->count);
+    if (operands->count == MAX_OPERANDS ||
+        !(operands->arrays[operands->count] = find_operand(source, args))) {
+      PyErr_Clear();
+      release_operands(operands);
+      return false;
+    }
+  }
+  operands->out = source == Py_None ? Py_None : args[PyLong_AsSsize_t(source)];
+  return true;
 }
 
 static PyObject *run_operands(PyObject *route, PyObject *const *operands, Py_ssize_t count) {
@@ -40,21 +72,11 @@ static PyObject *run_operands(PyObject *route, PyObject *const *operands, Py_ssi
   return PyObject_Vectorcall(PyTuple_GET_ITEM(route, ROUTE_EXECUTE), operands, (size_t)count, NULL);
 }
 
-static PyObject *follow(PyObject *route, PyObject *const *args) {
-  PyObject *sources = PyTuple_GET_ITEM(route, ROUTE_SOURCES), *operands[MAX_OPERANDS];
-  PyObject *out = Py_None;
-  Py_ssize_t count = 0;
-  for (; count < PyTuple_GET_SIZE(sources) && count < MAX_OPERANDS; count++) {
-    out = find_argument(PyTuple_GET_ITEM(sources, count), args); /* the last one stays */
-    if (!(operands[count] = unwrap_tensor(out))) break;
-  }
-  PyObject *result =
-      count == PyTuple_GET_SIZE(sources) ? run_operands(route, operands, count) : NULL;
-  while (count) Py_DECREF(operands[--count]);
-
+static PyObject *follow(PyObject *route, const operand_list *operands) {
+  PyObject *result = run_operands(route, operands->arrays, operands->count);
   PyObject *wrap = PyTuple_GET_ITEM(route, ROUTE_WRAP);
-  if (result && out != Py_None)
-    Py_SETREF(result, Py_NewRef(out));
+  if (result && operands->out != Py_None)
+    Py_SETREF(result, Py_NewRef(operands->out));
   else if (result && wrap != Py_None)
     Py_SETREF(result, PyObject_CallOneArg(wrap, result));
   return result;
@@ -64,6 +86,7 @@ static PyObject **find_set(const dispatcher *self, const call_key *key) {
   return self->entries + (call_key_hash(key) & (uint64_t)(self->sets - 1)) * WAYS;
 }
 
+/* A new reference: another thread may evict the route while its kernel runs. */
 static PyObject *look_up(const dispatcher *self, const call_key *key) {
   if (!self->entries) return NULL;
   PyObject **set = find_set(self, key);
@@ -72,9 +95,20 @@ static PyObject *look_up(const dispatcher *self, const call_key *key) {
     PyObject *stored = PyTuple_GET_ITEM(set[way], ENTRY_KEY);
     if (PyBytes_GET_SIZE(stored) == bytes &&
         !memcmp(PyBytes_AS_STRING(stored), key->words, (size_t)bytes))
-      return PyTuple_GET_ITEM(set[way], ENTRY_ROUTE);
+      return Py_NewRef(PyTuple_GET_ITEM(set[way], ENTRY_ROUTE));
   }
   return NULL;
+}
+
+static PyObject *pin(const call_key *key) {
+  for (int index = 0; index < key->pinned_count; index++) Py_INCREF(key->pinned[index]);
+  PyObject *pinned = PyTuple_New(key->pinned_count);
+  for (int index = 0; index < key->pinned_count; index++)
+    if (pinned)
+      PyTuple_SET_ITEM(pinned, index, key->pinned[index]);
+    else
+      Py_DECREF(key->pinned[index]);
+  return pinned;
 }
 
 static int remember(dispatcher *self, const call_key *key, PyObject *route, PyObject *pinned,
@@ -93,24 +127,37 @@ static int remember(dispatcher *self, const call_key *key, PyObject *route, PyOb
   return 0;
 }
 
-static PyObject *pin(const call_key *key) {
-  for (int index = 0; index < key->pinned_count; index++) Py_INCREF(key->pinned[index]);
-  PyObject *pinned = PyTuple_New(key->pinned_count);
-  for (int index = 0; index < key->pinned_count; index++)
-    if (pinned)
-      PyTuple_SET_ITEM(pinned, index, key->pinned[index]);
-    else
-      Py_DECREF(key->pinned[index]);
-  return pinned;
+/* Returns (result, route) from a route for other shapes; or NULL, with or without an exception. */
+static PyObject *resize(dispatcher *self, const call_key *shapeless, call_arguments arguments) {
+  PyObject *model = look_up(self, shapeless), *answer = NULL;
+  operand_list operands;
+  if (model && find_operands(&operands, model, arguments.values)) {
+    PyObject *route = PyObject_Vectorcall(PyTuple_GET_ITEM(model, ROUTE_RESIZE), operands.arrays,
+                                          (size_t)operands.count, NULL);
+    if (route && route != Py_None) answer = Py_BuildValue("NO", follow(route, &operands), route);
+    Py_XDECREF(route);
+    release_operands(&operands);
+  }
+  Py_XDECREF(model);
+  return answer;
 }
 
-static PyObject *resolve(dispatcher *self, const call_key *key, PyObject *const *args,
-                         size_t flagged_count, PyObject *names) {
+/* `key` is NULL if the route is not to be kept. */
+static PyObject *resolve(dispatcher *self, const call_key *key, call_arguments arguments) {
   const uint64_t epoch = self->epoch;
-  PyObject *pinned = key ? pin(key) : Py_NewRef(Py_None), *result = NULL, *route;
-  PyObject *answer = pinned ? PyObject_Vectorcall(self->resolve, args, flagged_count, names) : NULL;
+  call_key shapeless;
+  if (key && !call_key_build(&shapeless, arguments, self->inputs, false)) key = NULL;
+  PyObject *pinned = key ? Py_BuildValue("NN", pin(key), pin(&shapeless)) : Py_NewRef(Py_None);
+  PyObject *answer = key && pinned ? resize(self, &shapeless, arguments) : NULL, *result = NULL,
+           *route;
+  if (!answer && !PyErr_Occurred())
+    answer = PyObject_Vectorcall(self->resolve, arguments.values, (size_t)arguments.positional,
+                                 arguments.names);
   if (answer && PyArg_ParseTuple(answer, "OO", &result, &route)) {
-    const bool failed = key && route != Py_None && remember(self, key, route, pinned, epoch) < 0;
+    const bool keeps = key && route != Py_None;
+    const bool resizes = keeps && PyTuple_GET_ITEM(route, ROUTE_RESIZE) != Py_None;
+    const bool failed = (keeps && remember(self, key, route, pinned, epoch) < 0) ||
+                        (resizes && remember(self, &shapeless, route, pinned, epoch) < 0);
     result = failed ? NULL : Py_NewRef(result);
   }
   Py_XDECREF(answer);
@@ -121,14 +168,23 @@ static PyObject *resolve(dispatcher *self, const call_key *key, PyObject *const 
 static PyObject *dispatcher_call(PyObject *object, PyObject *const *args, size_t flagged_count,
                                  PyObject *names) {
   dispatcher *self = (dispatcher *)object;
+  const call_arguments arguments = {args, PyVectorcall_NARGS(flagged_count), names};
   call_key key;
-  const bool keyed = call_key_build(&key, args, PyVectorcall_NARGS(flagged_count), names);
-  PyObject *route = keyed ? look_up(self, &key) : NULL;
-  if (!route) return resolve(self, keyed ? &key : NULL, args, flagged_count, names);
-  Py_INCREF(route); /* another thread may evict it while the kernel runs */
-  PyObject *result = follow(route, args);
+  if (!call_key_build(&key, arguments, self->inputs, true)) return resolve(self, NULL, arguments);
+  PyObject *route = look_up(self, &key);
+  if (!route) return resolve(self, &key, arguments);
+  operand_list operands;
+  PyObject *result = find_operands(&operands, route, args) ? follow(route, &operands)
+                                                           : resolve(self, NULL, arguments);
+  release_operands(&operands);
   Py_DECREF(route);
   return result;
+}
+
+static PyObject *name_inputs(PyObject *object, PyObject *names) {
+  if (!PyTuple_CheckExact(names)) return PyErr_Format(PyExc_TypeError, "expected a tuple");
+  Py_SETREF(((dispatcher *)object)->inputs, Py_NewRef(names));
+  Py_RETURN_NONE;
 }
 
 static PyObject *forget_routes(PyObject *object, PyObject *unused) {
@@ -154,6 +210,7 @@ static PyObject *dispatcher_new(PyTypeObject *type, PyObject *args, PyObject *ke
   if (!self) return NULL;
   self->vectorcall = dispatcher_call;
   self->resolve = Py_NewRef(function);
+  self->inputs = PyTuple_New(0);
   self->sets = sets;
   return (PyObject *)self;
 }
@@ -178,6 +235,7 @@ static void dispatcher_dealloc(PyObject *object) {
   PyObject_GC_UnTrack(object);
   dispatcher_clear(object);
   Py_DECREF(((dispatcher *)object)->resolve);
+  Py_XDECREF(((dispatcher *)object)->inputs);
   Py_TYPE(object)->tp_free(object);
 }
 
@@ -194,6 +252,7 @@ static PyObject *dispatcher_get(PyObject *self, PyObject *instance, PyObject *ow
 }
 
 static PyMethodDef methods[] = {
+    {"_name_inputs", name_inputs, METH_O, "Say which arguments are inputs."},
     {"_forget", forget_routes, METH_NOARGS, "Forget every route."},
     {0},
 };

@@ -27,7 +27,7 @@ static bool describe(PyObject *object, od_tensor *tensor) {
   PyArrayObject *array = (PyArrayObject *)object;
   if (!PyArray_Check(object) || PyArray_NDIM(array) > OD_MAX_AXES) return false;
   tensor->data = PyArray_BYTES(array);
-  tensor->kind = PyArray_DESCR(array)->kind;
+  tensor->kind = PyArray_ISUSERDEF(array) ? OD_BFLOAT : PyArray_DESCR(array)->kind;
   tensor->item_size = (int32_t)PyArray_ITEMSIZE(array);
   tensor->rank = PyArray_NDIM(array);
   tensor->swapped = PyArray_ISBYTESWAPPED(array);
@@ -92,10 +92,19 @@ static int type_number(od_kind kind, int size) {
   return -1;
 }
 
+static PyArray_Descr *dtype_of(od_kind kind, int size) {
+  if (kind != OD_BFLOAT) return PyArray_DescrFromType(type_number(kind, size));
+  PyArray_Descr *dtype = NULL;
+  PyObject *name = PyUnicode_FromString("bfloat16"); /* known to NumPy since an operand has it */
+  if (name) PyArray_DescrConverter(name, &dtype);
+  Py_XDECREF(name);
+  return dtype;
+}
+
 static void free_result(PyObject *capsule) { free(PyCapsule_GetPointer(capsule, NULL)); }
 
 static PyObject *take_value(call_result *result) {
-  PyArray_Descr *dtype = PyArray_DescrFromType(type_number(result->kind, result->item_size));
+  PyArray_Descr *dtype = dtype_of(result->kind, result->item_size);
   if (!dtype) return NULL;
   if (result->rank == 0) {
     PyObject *scalar = PyArray_Scalar(result->data, dtype, NULL);

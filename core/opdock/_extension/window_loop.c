@@ -34,13 +34,14 @@ typedef struct {
   joint_layout layout; /* of rank 2 or more; operand 0 is the output */
   access accesses[LAYOUT_MAX_OPERANDS];
   bool swapped[LAYOUT_MAX_OPERANDS];
-  int item_size;
+  int sizes[LAYOUT_MAX_OPERANDS];
+  int widest, narrowest; /* of the sizes */
   bool joined_rows;
   bool any_staged;
   bool stream;
   int64_t tile_rows, tile_columns;
   int64_t tiles_down, tiles_across, tiles;
-  int64_t pitch;       /* between the rows of a block */
+  int64_t padding;     /* after each row of a block */
   int64_t block_bytes; /* of one operand in one part */
   char *blocks;
   int parts;
@@ -54,8 +55,8 @@ void window_loop_init(void) { cache_bytes = processor_cache_bytes(); }
 
 static int64_t divide_up(int64_t a, int64_t b) { return a <= b ? 1 : (a + b - 1) / b; }
 
-/* Fills a register's worth with one element. A broadcast column needs this for every row. */
-static void repeat_element(char *to, const char *element, int size, bool swapped) {
+/* Fills `bytes` with one element. A broadcast column needs this for every row. */
+static void repeat_element(char *to, int bytes, const char *element, int size, bool swapped) {
   uint64_t word = 0;
   switch (size) {
     case 1:
@@ -73,18 +74,22 @@ static void repeat_element(char *to, const char *element, int size, bool swapped
       memcpy(&word, element, 8);
   }
   if (swapped) word = __builtin_bswap64(word);
-  for (int byte = 0; byte < OD_MAX_VECTOR_BYTES; byte += 8) memcpy(to + byte, &word, 8);
+  for (char *line = to; line < to + bytes; line += OD_MAX_VECTOR_BYTES)
+    for (int byte = 0; byte < OD_MAX_VECTOR_BYTES; byte += 8) memcpy(line + byte, &word, 8);
 }
 
 static void run_rows(const loop *self, const tile *tiles, int64_t rows, int64_t columns) {
-  _Alignas(CACHE_LINE) char repeated[LAYOUT_MAX_OPERANDS][OD_MAX_VECTOR_BYTES];
+  _Alignas(CACHE_LINE) char repeated[LAYOUT_MAX_OPERANDS][8 * OD_MAX_VECTOR_BYTES];
   od_row row = {.count = columns, .stream = self->stream, .params = self->params};
   for (int64_t index = 0; index < rows; index++) {
     for (int operand = 1; operand < self->layout.count; operand++) {
       char *data = tiles[operand].data + index * tiles[operand].row_stride;
       const bool advances = self->accesses[operand] != REPEATED;
       if (!advances && (index == 0 || tiles[operand].row_stride))
-        repeat_element(repeated[operand], data, self->item_size, self->swapped[operand]);
+        repeat_element(
+            repeated[operand],
+            self->sizes[operand] * OD_MAX_VECTOR_BYTES >> __builtin_ctz((unsigned)self->narrowest),
+            data, self->sizes[operand], self->swapped[operand]);
       row.inputs[operand - 1] = advances ? data : repeated[operand];
       row.advances[operand - 1] = advances;
     }
@@ -136,12 +141,12 @@ static void run_part(void *context, int part) {
     const tile out = tiles[OUT];
     for (int operand = 0; operand < layout->count; operand++) {
       if (self->accesses[operand] != STAGED) continue;
+      const int size = self->sizes[operand];
       const tile block = {self->blocks + (part * layout->count + operand) * self->block_bytes,
-                          self->pitch, self->item_size};
+                          self->tile_columns * size + self->padding, size};
       if (operand != OUT && (held[operand].source != tiles[operand].data ||
                              held[operand].rows < rows || held[operand].columns < columns)) {
-        layout_copy_tile(block, tiles[operand], rows, columns, self->item_size,
-                         self->swapped[operand]);
+        layout_copy_tile(block, tiles[operand], rows, columns, size, self->swapped[operand]);
         held[operand].source = tiles[operand].data;
         held[operand].rows = rows;
         held[operand].columns = columns;
@@ -151,7 +156,7 @@ static void run_part(void *context, int part) {
     run_rows(self, tiles, self->joined_rows ? 1 : rows,
              self->joined_rows ? rows * columns : columns);
     if (self->accesses[OUT] == STAGED)
-      layout_copy_tile(out, tiles[OUT], rows, columns, self->item_size, self->swapped[OUT]);
+      layout_copy_tile(out, tiles[OUT], rows, columns, self->sizes[OUT], self->swapped[OUT]);
   }
   if (self->stream) processor_finish_streaming();
 }
@@ -189,16 +194,16 @@ static void choose_accesses(loop *self, const od_tensor *const *operands) {
     const bool unbroken = !self->joined_rows || down->strides[operand] == step * across->extent;
     const bool clean = operands[operand]->aligned && !operands[operand]->swapped;
     self->swapped[operand] = operands[operand]->swapped;
-    self->accesses[operand] = unbroken && step == 0                          ? REPEATED
-                              : unbroken && clean && step == self->item_size ? DIRECT
-                                                                             : STAGED;
+    self->accesses[operand] = unbroken && step == 0                               ? REPEATED
+                              : unbroken && clean && step == self->sizes[operand] ? DIRECT
+                                                                                  : STAGED;
     self->any_staged |= self->accesses[operand] == STAGED;
   }
 }
 
 static void choose_tiles(loop *self, bool transposed, int64_t elements) {
   const joint_axis *down = &self->layout.axes[self->layout.rank - 2], *across = down + 1;
-  const int size = self->item_size;
+  const int size = self->widest;
   if (transposed) {
     self->tile_rows = lesser(down->extent, TRANSPOSED_RUN_BYTES / size);
     self->tile_columns = lesser(across->extent, TRANSPOSED_TILE_BYTES / size / self->tile_rows);
@@ -215,24 +220,25 @@ static void choose_tiles(loop *self, bool transposed, int64_t elements) {
   self->tiles_across = divide_up(across->extent, self->tile_columns);
   self->tiles = elements / (down->extent * across->extent) * self->tiles_down * self->tiles_across;
   /* The extra line keeps the rows of a block out of one another's cache sets. */
-  self->pitch = self->tile_columns * size + (transposed ? CACHE_LINE : 0);
-  self->block_bytes = divide_up(self->pitch * self->tile_rows, CACHE_LINE) * CACHE_LINE;
+  self->padding = transposed ? CACHE_LINE : 0;
+  const int64_t pitch = self->tile_columns * size + self->padding;
+  self->block_bytes = divide_up(pitch * self->tile_rows, CACHE_LINE) * CACHE_LINE;
 }
 
 /* A large new output's pages were just zeroed, and one that is also an input was just read: both
  * are in the cache already. */
 static bool should_stream(const loop *self, const od_call *call) {
   const int64_t width = self->layout.axes[self->layout.rank - 1].extent;
-  const bool fresh = call->out_is_new && call->out->size * self->item_size >= FRESH_PAGES_BYTES;
+  const bool fresh = call->out_is_new && call->out->size * self->sizes[OUT] >= FRESH_PAGES_BYTES;
   if (fresh || self->accesses[OUT] != DIRECT ||
-      (!self->joined_rows && width * self->item_size < MIN_STREAMED_ROW_BYTES))
+      (!self->joined_rows && width * self->sizes[OUT] < MIN_STREAMED_ROW_BYTES))
     return false;
-  int64_t elements = call->out->size;
+  int64_t bytes = call->out->size * self->sizes[OUT];
   for (int input = 0; input < call->input_count; input++) {
     if (call->inputs[input].data == call->out->data) return false;
-    elements += call->inputs[input].size;
+    bytes += call->inputs[input].size * call->inputs[input].item_size;
   }
-  return elements * self->item_size >= cache_bytes;
+  return bytes >= cache_bytes;
 }
 
 static int choose_parts(const loop *self, int64_t elements, int64_t min_workload) {
@@ -240,7 +246,7 @@ static int choose_parts(const loop *self, int64_t elements, int64_t min_workload
   const int threads = pool_threads();
   const int64_t deserved = lesser(elements / min_workload, self->tiles);
   if (deserved <= threads || threads == 1) return (int)lesser(deserved, threads);
-  const int64_t balanced = lesser(deserved, elements * self->item_size / BALANCED_PART_BYTES);
+  const int64_t balanced = lesser(deserved, elements * self->widest / BALANCED_PART_BYTES);
   return threads * (int)greater(1, lesser(balanced / threads, MAX_PARTS_PER_THREAD));
 }
 
@@ -254,11 +260,16 @@ od_status window_loop(const od_call *call, od_row_function *function, int64_t mi
   loop self;
   self.function = function;
   self.params = call->params;
-  self.item_size = call->out->item_size;
+  self.widest = self.narrowest = call->out->item_size;
+  for (int operand = 0; operand <= call->input_count; operand++) {
+    const int size = self.sizes[operand] = operands[operand]->item_size;
+    self.widest = (int)greater(self.widest, size);
+    self.narrowest = (int)lesser(self.narrowest, size);
+  }
   layout_join(&self.layout, operands, call->input_count + 1, true);
-  pad_to_matrix(&self.layout, self.item_size);
+  pad_to_matrix(&self.layout, self.sizes[OUT]);
   const joint_axis *down = &self.layout.axes[self.layout.rank - 2], *across = down + 1;
-  self.joined_rows = down->extent > 1 && across->extent * self.item_size < SHORT_ROW_BYTES;
+  self.joined_rows = down->extent > 1 && across->extent * self.narrowest < SHORT_ROW_BYTES;
   const bool transposed = !self.joined_rows && face_transposed_input(&self.layout);
   choose_accesses(&self, operands);
   self.stream = !transposed && should_stream(&self, call);

@@ -6,17 +6,16 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-import attrs
-
 from .. import _runtime
 from .._backends import devices
 from .._base.errors import Error, PluginError, SignatureError, ValidationError, describe_exception
-from .._declare.call import Call, flatten
+from .._declare.call import Call, items_of
 from .._declare.operator import Operator
 from .._select.catalog import Catalog
 from .._select.selector import BrokenHookError
 from .._values.device import Device, DeviceLike
 from .._values.info import TensorInfo, as_shape
+from . import advice
 from .operands import Operands
 
 
@@ -41,6 +40,8 @@ def read_attributes(
     found = {}
     for attribute in operator.attributes:
         value = bound.get(attribute.name, attribute.default)
+        if value is inspect.Parameter.empty and attribute.from_out and out:
+            value = None
         if value is inspect.Parameter.empty:
             raise SignatureError(f"{operator.name}: the attribute {attribute.name} is missing.")
         found[attribute.name] = attribute.accept(value, out)
@@ -51,10 +52,13 @@ def infer(catalog: Catalog, call: Call) -> Call:
     """The call with its output and its window's shape."""
     operator = catalog.operators[call.op]
     if call.dtype not in operator.dtypes:
-        raise ValidationError(
-            f"takes {', '.join(operator.dtypes)}, but got {call.dtype}. Cast the input first."
-        )
-    if len(list(flatten(call.inputs))) >= _runtime.MAX_OPERANDS:
+        values = (each for each in operator.inputs if each.role == "value" and not each.dtype)
+        given = {
+            each.name: call.dtype for each in values if call[each.name] and call[each.name].ndim
+        }
+        remedy = advice.to_one_type(given or {"x": call.dtype}, operator.dtypes)
+        raise ValidationError(f"takes {', '.join(operator.dtypes)}, but got {call.dtype}. {remedy}")
+    if len(items_of(call.inputs.values())) >= _runtime.MAX_OPERANDS:
         raise ValidationError(f"a call has fewer than {_runtime.MAX_OPERANDS} input arrays.")
     try:
         out = operator.infer(call) if operator.infer else None
@@ -62,12 +66,13 @@ def infer(catalog: Catalog, call: Call) -> Call:
             raise TypeError(f"infer returned {out!r}, not a TensorInfo")
         if call.out and call.out != out:
             raise ValidationError(f"out is {call.out}, but the result is {out}. Make them agree.")
-        call = attrs.evolve(call, out=out)
+        call = Call(call.op, call.dtype, call.inputs, call.attributes, call.device, out)
         try:
             shape = operator.law.window_shape(call)
         except ValueError as error:
             raise ValidationError(f"the inputs' shapes do not fit together: {error}") from None
-        return attrs.evolve(call, shape=as_shape(shape))
+        shape = shape if out and shape is out.shape else as_shape(shape)
+        return Call(call.op, call.dtype, call.inputs, call.attributes, call.device, out, shape)
     except Error:
         raise
     except Exception as error:

@@ -12,12 +12,14 @@ from .._base.errors import IndexOutOfRangeError, ValidationError, errors_about, 
 from .._base.locks import cached_property
 from .._base.memo import Memo
 from .._declare import laws
-from .._declare.call import flatten, items_of, regroup
+from .._declare.call import Call, flatten, items_of, regroup
+from .._declare.kernel import Kernel
+from .._declare.tolerance import Ulps, tolerance_for
 from .._select.selector import Selection
-from .._values.info import TensorInfo
+from .._values.info import Shape, TensorInfo, known_info
 from .._values.tensor import Tensor, info_of, wrap
 from .._values.window import Window, whole
-from . import tuning
+from . import describe, tuning
 from .execute import Executor, clashes
 from .operands import Operands, gather
 
@@ -42,14 +44,23 @@ class Engine:
     def executor(self) -> Executor:
         """Builds the kernel. Made on demand, since lazy arrays are computed in other processes."""
         if self.kernel.backend == "numpy" and self.selection.forced is None:
-            self._warn_if_nothing_builds()
-        implementation = self.kernel._implementation
+            self._warn_of_numpy()
+        implementation, device = self.kernel._implementation, self.call.device
+        for caveat in implementation.caveats(device):
+            warn_once(f"{device} ({device.model}) {caveat}.")
         built = implementation.build(self.operator, self.call, self.settings, self.tuned)
         return Executor(self.operator, self.call, built)
 
-    def _warn_if_nothing_builds(self) -> None:
+    def _warn_of_numpy(self) -> None:
         selection = self.selection
-        for kernel in selection.catalog.kernels[selection.op]:
+        kernels = selection.catalog.kernels[selection.op]
+        tolerance = tolerance_for(self.operator.tolerance, self.call.dtype)
+        if isinstance(tolerance, Ulps) and self.kernel is kernels[-1] and kernels[1:]:
+            warn_once(
+                f"only the reference can serve this call of {selection.op}, so its last bits may "
+                "differ from those on other machines. plan.explain() says why."
+            )
+        for kernel in kernels:
             if not selection.mismatch(kernel) and (reason := selection.unbuildable(kernel)):
                 warn_once(f"using the slower NumPy kernels where a micro-kernel {reason}.")
                 return
@@ -87,6 +98,37 @@ class Engine:
             )
         return operands
 
+    @cached_property
+    def _settled(self) -> Kernel | None:
+        return self.kernel if self.selection.wins_at_any_shape(self.kernel) else None
+
+    def resized(self, shapes: Sequence[Shape | None]) -> Engine:
+        """For flattened inputs and an `out` or None that differ from this call's only in shape."""
+        old, before = self.call, self.selection
+        *infos, out = [
+            None if shape is None else known_info(shape, info.dtype, info.quant)
+            for shape, info in zip(shapes, self._infos, strict=True)
+        ]
+        call = Call(old.op, old.dtype, regroup(old, infos), old.attributes, old.device, out)
+        call = describe.infer(before.catalog, call)
+        describe.apply_rules(before.catalog, call)
+        selection = Selection(
+            before.catalog,
+            old.op,
+            old.dtype,
+            old.device,
+            call,
+            before.forced,
+            True,
+            (),
+            self._settled,
+        )
+        return Engine(selection, self.all_tuned)
+
+    @cached_property
+    def _infos(self) -> list[Any]:
+        return items_of([*self.call.inputs.values(), self.call.out])
+
     def gives_tensor(self, bound: Mapping[str, Any]) -> bool:
         """Whether a new result is a Tensor."""
         out, inputs = self.call.out, items_of(map(bound.get, self.call.inputs))
@@ -121,9 +163,7 @@ class Engine:
         """Run the part `window`, given its slices of the flattened inputs and of `out`."""
         infos = tuple(
             None if view is None else info_of(view.shape, view.dtype, info and info.quant)
-            for view, info in zip(
-                views, items_of([*self.call.inputs.values(), self.call.out]), strict=True
-            )
+            for view, info in zip(views, self._infos, strict=True)
         )
         part = self._parts.get((infos, window.shape), lambda: self._for_part(infos, window))
         try:
@@ -141,7 +181,7 @@ class Engine:
         """The same kernel, unless it was not forced and declines or defers on so small a call."""
         inputs = regroup(self.call, infos)
         call = attrs.evolve(self.call, inputs=inputs, out=infos[-1], shape=window.shape)
-        selection = attrs.evolve(self.selection, call=call)
+        selection = attrs.evolve(self.selection, call=call, settled=None)
         if not (selection.obstacle(self.kernel) or selection.deferral(self.kernel)):
             selection = attrs.evolve(selection, forced=self.kernel.name)
         return Engine(selection, self.all_tuned)

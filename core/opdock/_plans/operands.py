@@ -12,11 +12,12 @@ import numpy as np
 from .._base.errors import SignatureError, ValidationError, errors_about, suggest
 from .._declare.call import items_of
 from .._declare.operator import Operator
-from .._values import arrays, dtypes, providers
+from .._values import arrays, dtypes, literals, providers
 from .._values.device_array import DeviceArray, Session
 from .._values.info import TensorInfo
 from .._values.layout import overlaps_itself
 from .._values.tensor import Tensor, info_of, unwrap
+from . import advice
 
 _INT64 = np.dtype("int64")
 
@@ -76,8 +77,9 @@ class Operands:
 def bind(
     operator: Operator, args: tuple[Any, ...], keywords: Mapping[str, Any], others: list[str]
 ) -> dict[str, Any]:
-    """Arguments by name. Inputs come by position or by name, and the `others` by name."""
+    """Arguments by name. The `others` come by name, unless they are positional attributes."""
     names = [operand.name for operand in operator.inputs]
+    names += [each.name for each in operator.attributes if each.positional and each.name in others]
     if len(args) > len(names):
         raise SignatureError(
             f"{operator.name} takes the inputs ({', '.join(names)}), but got {len(args)} "
@@ -114,7 +116,7 @@ def _take(value: Any, writable: bool = False) -> Argument:
 
 
 def _take_out(value: Any) -> Argument:
-    if arrays.is_literal(value):
+    if literals.is_literal(value):
         raise ValidationError(f"expected an array or a Tensor, but got {type(value).__name__}.")
     out = _take(value, writable=True)
     check_out(out.array)
@@ -131,69 +133,67 @@ def check_out(array: Any) -> None:
 
 
 def _take_index(value: Any) -> Argument:
-    if arrays.is_literal(value):
-        natural = arrays.natural_array(value)
+    if literals.is_literal(value):
+        natural = literals.natural_array(value)
         # NumPy makes floats of an empty list, and of integers that no one type holds.
         whole = natural.dtype.kind in "iu" or all(
             isinstance(item, int | np.integer) and not isinstance(item, bool)
             for item in np.asarray(value, object).flat
         )
         typed = isinstance(value, np.generic) or not whole
-        value = natural if typed else arrays.literal_array(value, _INT64)
+        value = natural if typed else literals.literal_array(value, _INT64)
     given = _take(value)
     if given.info.dtype not in dtypes.INTEGERS:
-        hint = "np.nonzero(mask)" if given.info.dtype == "bool" else 'indices.astype("int64")'
+        hint = "np.nonzero(mask)" if given.info.dtype == "bool" else advice.cast("indices", "int64")
         raise ValidationError(
             f"indices are integers, but these are {given.info.dtype}. Use {hint}."
         )
     return given
 
 
-def _cast_advice(first: str, one: str, second: str, two: str) -> str:
-    """A cast that loses nothing, or as little as can be."""
-    wide = np.promote_types(one, two).name
-    casts = [
-        f'{name}.astype("{wide}")' for name, own in [(first, one), (second, two)] if own != wide
-    ]
-    return f"Cast {'both' if casts[1:] else 'one of them'}, e.g. {' and '.join(casts)}."
+def _common_type(operator: Operator, values: Mapping[str, Argument]) -> str | None:
+    types = {name: given.info.dtype for name, given in values.items()}
+    if len(set(types.values())) <= 1:
+        return next(iter(types.values()), None)
+    first, one = next(iter(types.items()))
+    second, two = next(item for item in types.items() if item[1] != one)
+    remedy = advice.to_one_type(types, operator.dtypes)
+    raise ValidationError(f"{first} is {one} but {second} is {two}. {remedy}")
 
 
-def _common_type(values: Mapping[str, Argument]) -> str | None:
-    if not values:
-        return None
-    first, given = next(iter(values.items()))
-    for name, other in values.items():
-        one, two = given.info.dtype, other.info.dtype
-        if one != two:
-            quantized = given.info.quant or other.info.quant
-            remedy = (
-                "Quantize both to one type with od.Tensor.quantize."
-                if quantized
-                else _cast_advice(first, one, name, two)
-            )
-            raise ValidationError(f"{first} is {one} but {name} is {two}. {remedy}")
-    return given.info.dtype
+def _take_fixed(name: str, value: Any, dtype: str) -> Argument:
+    if literals.is_literal(value):
+        return _take(literals.literal_array(value, dtypes.TABLE[dtype].storage))
+    given = _take(value)
+    if given.info.dtype != dtype:
+        raise ValidationError(
+            f"expected {dtype}, but got {given.info.dtype}. Use {advice.cast(name, dtype)}."
+        )
+    return given
 
 
-def _default_type(literals: Mapping[str, Any]) -> str:
+def _default_type(untyped: Mapping[str, Any]) -> str:
     """NumPy's choice, in which Python numbers yield to NumPy scalars and lists."""
     kinds = []
-    for name, value in literals.items():
+    for name, value in untyped.items():
         with errors_about(name):
-            array = arrays.natural_array(value)
-        weak = type(value) in (int, float, bool) and len(literals) > 1
+            array = literals.natural_array(value)
+        weak = type(value) in (int, float, bool) and len(untyped) > 1
         kind = array.dtype
         if kind.kind == "O":
             whole = all(isinstance(item, numbers.Integral) for item in array.flat)
             kind = _INT64 if whole else np.dtype("float64")
         kinds.append(value if weak else kind)
-    return dtypes.name_of(np.result_type(*kinds))
+    try:
+        return dtypes.name_of(np.result_type(*kinds))
+    except TypeError:  # bfloat16 beside a type that NumPy cannot join it with
+        return "float64"
 
 
 def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = None) -> Operands:
     """With no array to go by, literals take the `expected` type if there is one."""
     inputs: dict[str, Any] = dict.fromkeys(operand.name for operand in operator.inputs)
-    values, literals = {}, {}
+    values, untyped = {}, {}
     for operand in operator.inputs:
         name, value = operand.name, bound.get(operand.name)
         with errors_about(name):
@@ -203,20 +203,23 @@ def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = 
             elif operand.role == "index":
                 many = isinstance(value, tuple)
                 inputs[name] = tuple(map(_take_index, value)) if many else _take_index(value)
-            elif arrays.is_literal(value):
-                literals[name] = value
+            elif operand.dtype:
+                inputs[name] = _take_fixed(name, value, operand.dtype)
+            elif literals.is_literal(value):
+                untyped[name] = value
             else:
                 inputs[name] = values[name] = _take(value)
     with errors_about("out"):
         out = None if bound.get("out") is None else _take_out(bound["out"])
 
-    dtype = _common_type(values) or expected or (out and out.info.dtype) or _default_type(literals)
-    for name, value in literals.items():
+    of_out = out.info.dtype if out and operator.out_has_call_type else None
+    dtype = _common_type(operator, values) or expected or of_out or _default_type(untyped)
+    for name, value in untyped.items():
         with errors_about(name):
             if dtype in dtypes.QUANTIZED:
                 raise ValidationError(
                     f"a plain number or list has no meaning beside {dtype} data. Give it a "
                     f'quantization with od.Tensor.quantize({name}, quant, "{dtype}").'
                 )
-            inputs[name] = _take(arrays.literal_array(value, dtypes.TABLE[dtype].storage))
+            inputs[name] = _take(literals.literal_array(value, dtypes.TABLE[dtype].storage))
     return Operands(dtype, inputs, out)

@@ -22,7 +22,7 @@ from .._values.window import Window
 from . import tuning
 from .engine import Engine
 from .operands import adapter_for, bind
-from .route import Route, find_route
+from .route import Route, find_route, name_inputs
 
 
 class Plan:
@@ -77,6 +77,7 @@ class Plan:
                 for name in self._options()
             ]
         )
+        name_inputs(run, self._engine.operator)
         run.__dict__["_restore"] = (getattr, (self, "run"))
         return run
 

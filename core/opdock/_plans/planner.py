@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._backends.native import threads
-from .._base.errors import NoKernelError, ValidationError, errors_about
+from .._base.errors import NoKernelError, ValidationError, errors_about, suggest
 from .._base.locks import cached_property
 from .._base.memo import Memo
 from .._declare.call import Call
@@ -108,14 +108,50 @@ class Planner:
         call = describe.infer(self.catalog, self._read(operator, bound, device)[0])
         return Selection(self.catalog, op, dtype, device, call, notes=self._refusals(call))
 
-    def typical_selection(self, op: str, dtype: str, device: Device) -> Selection:
-        """About the operator's first sample; if that is refused, about no call in particular."""
+    def typical_selection(
+        self, op: str, dtype: str, device: Device, attributes: Mapping[str, Any] | None = None
+    ) -> Selection:
+        """About the operator's first sample; if that is refused, about no call in particular.
+
+        With `attributes`, about the first sample that is valid with them.
+        """
         operator = self.catalog.operator(op)
-        known = dtype in operator.dtypes
-        if known and (sample := next(operator.sample_calls(dtype, TYPICAL_SHAPE), None)):
+        samples = operator.sample_calls(dtype, TYPICAL_SHAPE) if dtype in operator.dtypes else ()
+        if attributes is not None and not isinstance(attributes, Mapping):
+            raise ValidationError(f"attributes is a dict by name, but got {attributes!r}.")
+        if attributes:
+            return self._with_attributes(operator, dtype, device, samples, attributes)
+        if sample := next(iter(samples), None):
             with contextlib.suppress(ValidationError):
                 return self.sample_selection(op, dtype, device, sample)
         return Selection(self.catalog, op, dtype, device)
+
+    def _with_attributes(
+        self,
+        operator: Operator,
+        dtype: str,
+        device: Device,
+        samples: Iterable[Sample],
+        attributes: Mapping[str, Any],
+    ) -> Selection:
+        known = [each.name for each in operator.attributes]
+        if unknown := [name for name in attributes if name not in known]:
+            hint = suggest(unknown[0], known)
+            raise ValidationError(f"{operator.name} has no attribute {unknown[0]!r}. {hint}")
+        refusals = []
+        for sample in samples:
+            # The sample's own quantization may be for another output type.
+            kept = {name: each for name, each in sample.attributes.items() if name != "out_quant"}
+            try:
+                with errors_about(operator.name):
+                    changed = Sample(*sample.inputs, **{**kept, **attributes})
+                    changed = operator.completed(changed, dtype)
+                    return self.sample_selection(operator.name, dtype, device, changed)
+            except ValidationError as refusal:
+                refusals.append(refusal)
+        if refusals:
+            raise refusals[0]
+        return Selection(self.catalog, operator.name, dtype, device)
 
     def _refusals(self, call: Call) -> tuple[str, ...]:
         try:

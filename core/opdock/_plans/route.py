@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._values import arrays
-from .._values.device_array import DeviceArray
+from .. import _runtime
+from .._base.errors import Error
+from .._declare.operator import Operator
+from .._values import literals
+from .._values.device_array import DeviceArray, Session
+from .._values.info import MAX_AXES
 from .._values.tensor import Tensor, wrap
 from .engine import Engine
-from .operands import Operands
+from .operands import Operands, check_out
 
 # A key holds no more numbers than this, so a longer list is never looked up again.
 _MAX_CONSTANT_SIZE = 48
@@ -21,11 +26,18 @@ _MAX_CONSTANT_SIZE = 48
 class Route(NamedTuple):
     sources: tuple[Any, ...]
     """For each flattened input and then `out`: the place of its argument, (place, item) within a
-    tuple, or the operand itself if it is a constant."""
+    tuple, (place, dtype) of a number, or the operand itself if it is a constant."""
     runner: Any
     """Tried first, if it is a native Runner."""
     execute: Callable[..., Any]
     wrap: Callable[[Any], Any] | None
+    resize: Callable[..., Route | None] | None
+    """Takes operands of other shapes, and gives their route; or None, if they are refused."""
+
+
+def name_inputs(function: _runtime.Dispatcher, operator: Operator) -> None:
+    """A number that is given for an input is data, and no part of a route's key."""
+    function._name_inputs(tuple(sys.intern(operand.name) for operand in operator.inputs))
 
 
 def _is_constant(value: Any) -> bool:
@@ -35,9 +47,40 @@ def _is_constant(value: Any) -> bool:
     return not isinstance(value, np.ndarray | Tensor)
 
 
-def find_route(engine: Engine, operands: Operands, bound: Mapping[str, Any]) -> Route | None:
+def _execute_for(engine: Engine, session: Session | None, numbers: bool) -> Callable[..., Any]:
+    """With a `session`, all operands but `numbers` are on its device."""
+    if session is None:
+        return engine.executor.run
+    run, constant = engine.executor.run_resident, session.constant
+    if not numbers:
+        return run
+    return lambda *all: run(*[constant(x) if type(x) is np.ndarray else x for x in all])
+
+
+def _resize(
+    engine: Engine, route: Route, session: Session | None, numbers: bool, *operands: Any
+) -> Route | None:
+    shapes = [None if each is None else each.shape for each in operands]
+    if any(shape and len(shape) > MAX_AXES for shape in shapes):
+        return None
+    try:
+        if type(operands[-1]) is DeviceArray:
+            check_out(operands[-1])
+        resized = engine.resized(shapes)
+        execute = _execute_for(resized, session, numbers)
+    except Error:
+        return None
+    before, after = engine.call.out, resized.call.out
+    if before and after and before.quant != after.quant:
+        return None
+    return Route(route.sources, resized.executor.runner, execute, route.wrap, None)
+
+
+def find_route(
+    engine: Engine, operands: Operands, bound: Mapping[str, Any], resizes: bool = False
+) -> Route | None:
     """`bound` has the arguments in the order in which they were passed."""
-    executor, names = engine.executor, engine.call.inputs
+    names = engine.call.inputs
     places = {name: place for place, name in enumerate(bound)}
     if not all(_is_constant(value) for name, value in bound.items() if name not in [*names, "out"]):
         return None
@@ -49,7 +92,7 @@ def find_route(engine: Engine, operands: Operands, bound: Mapping[str, Any]) -> 
         else:
             found.append((places.get(name), bound.get(name)))
 
-    session, resident = operands.session(), True
+    session, resident, numbers = operands.session(), True, False
     sources: list[Any] = []
     for (place, value), given in zip(found, operands.flat(), strict=True):
         if given is None:
@@ -57,11 +100,18 @@ def find_route(engine: Engine, operands: Operands, bound: Mapping[str, Any]) -> 
         elif type(value) in (np.ndarray, Tensor):
             sources.append(place)
             resident = resident and isinstance(given.array, DeviceArray)
-        elif arrays.is_literal(value) and _is_constant(value):
+        elif isinstance(value, int | float | np.generic) and isinstance(place, int):
+            sources.append((place, given.array.dtype))
+            numbers = True
+        elif literals.is_literal(value) and _is_constant(value):
             sources.append(session.upload(given.array) if session else given.array)
         else:
             return None
-    execute = executor.run_resident if session and resident else executor.run
-    out = engine.call.out
+    home, out = session if resident else None, engine.call.out
     wrapper = functools.partial(wrap, out.quant) if out and engine.gives_tensor(bound) else None
-    return Route(tuple(sources), executor.runner, execute, wrapper)
+    execute = _execute_for(engine, home, numbers)
+    route = Route(tuple(sources), engine.executor.runner, execute, wrapper, None)
+    resize = functools.partial(
+        _runtime.in_default_float_mode, _resize, engine, route, home, numbers
+    )
+    return route._replace(resize=resize) if resizes else route

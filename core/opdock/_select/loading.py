@@ -46,10 +46,19 @@ def load(candidate: Candidate) -> Contribution | str:
         step = "opdock_kernels failed: "
         kernels = _collect(manager.hook.opdock_kernels(), Kernel)
         step = ""
-        validate = manager.hook.opdock_validate
-        return _bind(candidate, operators, kernels, validate if validate.get_hookimpls() else None)
+        return _bind(candidate, operators, kernels, _direct(manager.hook.opdock_validate))
     except (Exception, SystemExit) as error:
         return step + describe_exception(error)
+
+
+def _direct(hook: pluggy.HookCaller) -> Callable[..., list[Any]] | None:
+    """Every new call meets every plugin's rule, and pluggy's loop would take most of that time."""
+    implementations = hook.get_hookimpls()
+    if len(implementations) != 1:
+        return hook if implementations else None
+    (only,) = implementations
+    plain = only.argnames == ("call",) and not (only.wrapper or only.hookwrapper)
+    return (lambda call: [only.function(call)]) if plain else hook
 
 
 def _check_versions(plugin: Any) -> None:
@@ -117,7 +126,15 @@ def _bind(
     def owned(kernel: Kernel) -> Kernel:
         return attrs.evolve(kernel, name=f"{candidate.name}.{kernel.name}", plugin=candidate.name)
 
-    references = [numpy_kernel(op, op.reference, priority=_REFERENCE_PRIORITY) for op in operators]
+    references = [
+        numpy_kernel(
+            op,
+            op.reference,
+            priority=_REFERENCE_PRIORITY,
+            attributes=[each.name for each in op.attributes],
+        )
+        for op in operators
+    ]
     _refuse_repeats([f"the operator {op.name}" for op in operators], "")
     _refuse_repeats(
         [f"the kernel {candidate.name}.{each.name} of {each.op}" for each in kernels + references],

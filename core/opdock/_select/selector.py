@@ -7,7 +7,6 @@ from typing import Any
 
 import attrs
 
-from .._backends.opencl.kernels import FLUSHES_DENORMALS
 from .._base.errors import NoKernelError, PluginError, describe_exception, suggest
 from .._declare.call import Call
 from .._declare.kernel import Condition, Kernel
@@ -42,6 +41,8 @@ class Selection:
     probe: bool = True
     """Whether the compiler may be tried, to learn if it works."""
     notes: tuple[str, ...] = ()
+    settled: Kernel | None = None
+    """The winner, if it is known from a call of other shapes."""
 
     @property
     def operator(self) -> Operator:
@@ -52,16 +53,26 @@ class Selection:
         own = self.operator.dtypes
         return (
             (self.dtype not in (None, *own) and f"{self.op} takes {', '.join(own)}")
-            or kernel._implementation.unmet(self.device, self.dtype)
+            or kernel._implementation.unmet(self.device, self._types())
             or (self.dtype not in (None, *kernel.dtypes) and f"serves {', '.join(kernel.dtypes)}")
             or kernel._requires.unmet(self.device)
+            or self._ignorance(kernel)
             or self._ask(kernel, kernel._declines)
         )
+
+    def _types(self) -> tuple[str, ...]:
+        if self.call:
+            return (self.call.dtype, *self.operator.signature(self.call).types)
+        return (self.dtype,) if self.dtype else ()
+
+    def _ignorance(self, kernel: Kernel) -> str | None:
+        name = self.operator.unknown_attribute(self.call, kernel._attributes) if self.call else None
+        return name and f'was written before {name}= was added, or lacks attributes=["{name}"]'
 
     def unbuildable(self, kernel: Kernel) -> str | None:
         if self.device.remote:
             return None
-        return kernel._implementation.unbuildable(self.device, self.probe)
+        return kernel._implementation.unbuildable(self.operator, self.dtype, self.probe)
 
     def obstacle(self, kernel: Kernel) -> str | None:
         return self.mismatch(kernel) or self.unbuildable(kernel)
@@ -97,12 +108,20 @@ class Selection:
     def _winner(self) -> Kernel | None:
         return next((kernel for kernel in self._contenders() if not self.obstacle(kernel)), None)
 
+    def wins_at_any_shape(self, winner: Kernel) -> bool:
+        general = attrs.evolve(self, call=None)
+        kernels = self.catalog.kernels[self.op]
+        rivals = kernels[: kernels.index(winner) + 1]
+        return not any(
+            (each._declines or each._defers) and not general.mismatch(each) for each in rivals
+        )
+
     def answer(self) -> Kernel:
         return self.choose()[0]
 
     def choose(self) -> tuple[Kernel, Any]:
         """The winner, and the settings that it is built with."""
-        if winner := self._winner():
+        if winner := self.settled or self._winner():
             try:
                 settings = self.call and winner._implementation.configure(self.operator, self.call)
             except Exception as error:
@@ -125,8 +144,11 @@ class Selection:
             obstacle = self.obstacle(kernel)
             reason = obstacle or self._standing(kernel, winner)
             verdicts.append(Verdict(kernel, kernel is winner, not obstacle, reason))
-        flushes = self.device.name != "cpu" and "denormals" not in self.device.features
-        notes = (f"{self.device} {FLUSHES_DENORMALS}.",) if flushes else ()
+        judged = [winner] if winner else self.catalog.kernels[self.op]
+        caveats = (
+            each for kernel in judged for each in kernel._implementation.caveats(self.device)
+        )
+        notes = tuple(f"{self.device} {caveat}." for caveat in dict.fromkeys(caveats))
         return Explanation(
             self.op, str(self.dtype), self.device, tuple(verdicts), self.notes + notes
         )

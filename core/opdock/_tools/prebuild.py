@@ -20,12 +20,15 @@ from importlib.metadata import EntryPoint, PathDistribution
 from pathlib import Path
 from typing import BinaryIO
 
+from .._api.registry import default as registry
 from .._backends.native import compiler, isa
 from .._backends.native.kernels import MicroKernel
 from .._backends.native.library import PREBUILT_FOLDER, Library
 from .._base import limits
 from .._base.atomic import replacing
 from .._base.errors import DeviceError, Error, PluginError, ValidationError
+from .._declare.kernel import Kernel
+from .._declare.operator import Operator
 from .._select import discovery, loading
 
 MAX_UNPACKED_BYTES = 4 << 30
@@ -129,13 +132,22 @@ def _libraries(root: Path, plugin: str) -> Iterator[Library]:
     contribution = loading.load(discovery.Candidate(name, None, None, point.load))
     if isinstance(contribution, str):
         raise PluginError(f"the plugin {name} does not load: {contribution}")
+    own = {operator.name: operator for operator in contribution.operators}
     for kernel in contribution.kernels:
-        if isinstance(kernel._implementation, MicroKernel):
-            library = kernel._implementation.library
-            if not library.source.resolve().is_relative_to(root):
-                raise PluginError(f"the source {library.source} of {name} is not in the wheel.")
-            if library.level.machine in (None, isa.machine()):
-                yield library
+        if isinstance(micro_kernel := kernel._implementation, MicroKernel):
+            if not micro_kernel.source.resolve().is_relative_to(root):
+                raise PluginError(
+                    f"the source {micro_kernel.source} of {name} is not in the wheel."
+                )
+            if micro_kernel.level.machine in (None, isa.machine()):
+                yield from micro_kernel.libraries(own.get(kernel.op) or _foreign_operator(kernel))
+
+
+def _foreign_operator(kernel: Kernel) -> Operator:
+    """Another plugin's. If that is not installed, all operands are taken to have one type."""
+    known = (each for each in registry.operators() if each.name == kernel.op)
+    stand_in = Operator(kernel.op, inputs=["x"], dtypes=kernel.dtypes, reference=print)
+    return next(known, stand_in)
 
 
 def _build(library: Library) -> None:

@@ -1,10 +1,9 @@
-"""From what callers pass to arrays: other libraries' arrays without a copy, and literals."""
+"""From what callers pass to arrays: other libraries' without a copy, and new ones."""
 
 from __future__ import annotations
 
 import contextlib
 import math
-import numbers
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 from .._base import limits
 from .._base.errors import OutOfMemoryError, ValidationError
 from .dtypes import Array
-from .info import MAX_AXES, Shape, as_shape
+from .info import Shape
 from .providers import is_instance
 
 _DLPACK_HOST_DEVICES = (1, 3, 11)  # plain memory, and pinned memory of CUDA and ROCm
@@ -25,11 +24,6 @@ def is_dask(value: Any) -> bool:
 
 def is_pyopencl(value: Any) -> bool:
     return is_instance(value, "pyopencl.array", "Array")
-
-
-def is_literal(value: Any) -> bool:
-    """Whether it is a number or a list, which takes its type from the operands beside it."""
-    return isinstance(value, int | float | list | tuple | range | np.generic | numbers.Number)
 
 
 def host_array(value: Any, writable: bool = False) -> Array:
@@ -115,59 +109,6 @@ def _explain_failure(value: Any, writable: bool, error: Exception) -> str:
     if writable and hasattr(value, "__array__"):
         return f"this {kind} does not share its memory, so it cannot be written to ({error})."
     return f"expected an array, a list or a number, but got {kind}."
-
-
-def natural_array(literal: Any) -> Array:
-    """A literal with the type that NumPy gives it, or as objects if no type holds it."""
-    if _holds_more_than_numbers(literal, MAX_AXES):
-        raise ValidationError(
-            "an item of this list would lose its mask or its quantization. Pass one array."
-        )
-    try:
-        array: Array = np.asarray(literal)
-    except ValidationError:
-        raise
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise ValidationError(f"this list is not a regular array of numbers: {error}") from None
-    as_shape(array.shape)  # refuses too many axes
-    real = array.dtype.kind in "biuf" or (
-        array.dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in array.flat)
-    )
-    if not real:
-        raise ValidationError(f"expected real numbers, but got {repr(literal)[:60]}.")
-    return array
-
-
-def _holds_more_than_numbers(value: Any, depth: int) -> bool:
-    if isinstance(value, list | tuple):
-        plain = not depth or set(map(type, value)) <= {int, float}
-        return not plain and any(_holds_more_than_numbers(item, depth - 1) for item in value)
-    return is_instance(value, "numpy.ma", "MaskedArray") or bool(getattr(value, "quant", None))
-
-
-def literal_array(literal: Any, dtype: np.dtype[Any]) -> Array:
-    """A literal as `dtype`. Floats round; a value that an integer type cannot hold is refused."""
-    array = natural_array(literal)
-    if dtype.kind == "f":
-        try:
-            with np.errstate(all="ignore"):
-                return array.astype(dtype)
-        except OverflowError:
-            raise ValidationError(f"this integer is too large even for {dtype}.") from None
-    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    if array.dtype.kind in "biu":
-        suspects = [array.min(), array.max()] if array.size else []
-    else:
-        array = np.asarray(literal, dtype=object)  # float64 would round large integers
-        suspects = list(array.flat)
-    for suspect in suspects:
-        value = suspect.item() if isinstance(suspect, np.generic | np.ndarray) else suspect
-        if not (low <= value <= high and value % 1 == 0):
-            raise ValidationError(
-                f"{dtype} cannot hold {value} exactly. Use whole numbers from {low} to {high}, "
-                "or cast the arrays to a wider type."
-            )
-    return array.astype(dtype)
 
 
 def require_memory(nbytes: int) -> None:

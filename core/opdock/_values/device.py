@@ -22,7 +22,8 @@ class Device:
     """The host's processor ("cpu") or an OpenCL device ("opencl:N").
 
     `kind` is "cpu", "gpu" or "accelerator". `features` holds ISA levels and processor flags, or
-    OpenCL extensions and "denormals". A `remote` device comes from a profile: it answers queries
+    OpenCL extensions, "denormals" and "inexact_division".
+    A `remote` device comes from a profile: it answers queries
     and runs nothing.
     """
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import re
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import attrs
@@ -14,55 +16,78 @@ DTypeLike: TypeAlias = str | type | np.dtype[Any]
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class DType:
     name: str
-    storage: np.dtype[Any] = attrs.field(converter=np.dtype)
+    kind: str
+    """As NumPy's letters, for the stored elements: b, i, u or f."""
+    size: int
     c_type: str
     opencl_type: str
     aliases: tuple[str, ...] = ()
+    fraction_bits: int = 0
     quantized: bool = False
     opencl_extension: str | None = None
+    in_numpy: bool = True
+    """If not, ml_dtypes has it, and is imported at first use."""
+
+    @functools.cached_property
+    def storage(self) -> np.dtype[Any]:
+        if self.in_numpy:
+            return np.dtype(f"{self.kind}{self.size}")
+        import ml_dtypes
+
+        storage: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self.name))
+        return storage
 
 
 TABLE = {
     row.name: row
     for row in [
-        DType("bool", "bool", "uint8_t", "uchar", ("boolean",)),
-        DType("int8", "int8", "int8_t", "char", ("s8", "i8")),
-        DType("uint8", "uint8", "uint8_t", "uchar", ("u8",)),
-        DType("int16", "int16", "int16_t", "short", ("s16", "i16")),
-        DType("uint16", "uint16", "uint16_t", "ushort", ("u16",)),
-        DType("int32", "int32", "int32_t", "int", ("s32", "i32")),
-        DType("uint32", "uint32", "uint32_t", "uint", ("u32",)),
-        DType("int64", "int64", "int64_t", "long", ("s64", "i64")),
-        DType("uint64", "uint64", "uint64_t", "ulong", ("u64",)),
-        DType("float16", "float16", "uint16_t", "ushort", ("f16", "fp16", "half")),
-        DType("float32", "float32", "float", "float", ("f32", "fp32", "single")),
+        DType("bool", "b", 1, "uint8_t", "uchar", ("boolean",)),
+        DType("int8", "i", 1, "int8_t", "char", ("s8", "i8")),
+        DType("uint8", "u", 1, "uint8_t", "uchar", ("u8",)),
+        DType("int16", "i", 2, "int16_t", "short", ("s16", "i16")),
+        DType("uint16", "u", 2, "uint16_t", "ushort", ("u16",)),
+        DType("int32", "i", 4, "int32_t", "int", ("s32", "i32")),
+        DType("uint32", "u", 4, "uint32_t", "uint", ("u32",)),
+        DType("int64", "i", 8, "int64_t", "long", ("s64", "i64")),
+        DType("uint64", "u", 8, "uint64_t", "ulong", ("u64",)),
+        DType("float16", "f", 2, "uint16_t", "ushort", ("f16", "fp16", "half"), 10),
+        DType("bfloat16", "f", 2, "uint16_t", "ushort", ("bf16",), 7, in_numpy=False),
+        DType("float32", "f", 4, "float", "float", ("f32", "fp32", "single"), 23),
         DType(
             "float64",
-            "float64",
+            "f",
+            8,
             "double",
             "double",
             ("f64", "fp64", "double"),
+            52,
             opencl_extension="cl_khr_fp64",
         ),
-        DType("qasymm8", "uint8", "uint8_t", "uchar", ("qu8",), quantized=True),
-        DType("qasymm8_signed", "int8", "int8_t", "char", ("qs8",), quantized=True),
-        DType("qsymm16", "int16", "int16_t", "short", ("qs16",), quantized=True),
+        DType("qasymm8", "u", 1, "uint8_t", "uchar", ("qu8",), quantized=True),
+        DType("qasymm8_signed", "i", 1, "int8_t", "char", ("qs8",), quantized=True),
+        DType("qsymm16", "i", 2, "int16_t", "short", ("qs16",), quantized=True),
     ]
 }
 
 QUANTIZED = tuple(name for name, row in TABLE.items() if row.quantized)
-FLOATS = tuple(name for name, row in TABLE.items() if row.storage.kind == "f")
-INTEGERS = tuple(
-    name for name, row in TABLE.items() if row.storage.kind in "iu" and not row.quantized
-)
+INTEGERS = tuple(name for name, row in TABLE.items() if row.kind in "iu" and not row.quantized)
+ALL_FLOATS = tuple(name for name, row in TABLE.items() if row.kind == "f")
+# These never grow: released plugins that list them know no other float, and the names of their
+# prebuilt libraries depend on the list.
+FLOATS = ("float16", "float32", "float64")
 
 _BY_SPELLING = {word: row.name for row in TABLE.values() for word in (row.name, *row.aliases)}
 _BY_STORAGE: dict[tuple[str, int, bool], str] = {
-    (row.storage.kind, row.storage.itemsize, row.quantized): row.name for row in TABLE.values()
+    (row.kind, row.size, row.quantized): row.name for row in TABLE.values() if row.in_numpy
 }
+
+
+def kind_of(storage: np.dtype[Any]) -> str:
+    """NumPy's `kind`, but "f" for bfloat16, which NumPy takes for raw bytes."""
+    return "f" if storage.type.__name__ == "bfloat16" else storage.kind
 
 
 def name_of(storage: np.dtype[Any], quantized: bool = False) -> str:
@@ -72,10 +97,26 @@ def name_of(storage: np.dtype[Any], quantized: bool = False) -> str:
         return name
     if quantized:
         raise ValidationError(f"quantized data is uint8, int8 or int16, but this is {storage}.")
+    if storage.type.__name__ == "bfloat16":
+        return "bfloat16"
     raise ValidationError(
-        f"opdock has no type for {storage} data. It takes bool, integers, float16, float32 and "
-        'float64; cast first, e.g. x.astype("float32").'
+        f"opdock has no type for {storage} data. It takes bool, integers, float16, bfloat16, "
+        'float32 and float64; convert first, e.g. x.astype("float32").'
     )
+
+
+def holds(wide: str, narrow: str) -> bool:
+    """Whether NumPy counts the cast to `wide` as safe. A quantized type's values are float32."""
+    if wide == narrow or wide in QUANTIZED or wide == "bfloat16":
+        return wide == narrow or (wide == "bfloat16" and narrow in ("bool", "int8", "uint8"))
+    return bool(np.can_cast("float32" if narrow in (*QUANTIZED, "bfloat16") else narrow, wide))
+
+
+def narrowest_for(names: Iterable[str], among: Sequence[str] = tuple(TABLE)) -> str | None:
+    """The first of `among`, in the table's order, that holds all of these types."""
+    wanted = list(names)
+    fitting = (each for each in TABLE if all(holds(each, name) for name in wanted))
+    return next((each for each in fitting if each in among), None)
 
 
 def canonical(dtype: DTypeLike) -> str:

@@ -38,13 +38,15 @@ def as_shape(shape: Any) -> Shape:
 
 def broadcast_shapes(*shapes: Shape) -> Shape | None:
     """By NumPy's rule, or None if they do not fit together."""
+    if len(distinct := set(shapes) - {()}) <= 1:
+        return distinct.pop() if distinct else ()
     extents = []
     for axis in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
         wide = set(axis) - {1}
         if len(wide) > 1:
             return None
         extents.append(wide.pop() if wide else 1)
-    return tuple(reversed(extents))
+    return as_shape(extents[::-1])
 
 
 def _as_scale(scale: Any) -> float:
@@ -121,7 +123,7 @@ class TensorInfo:
 
     @property
     def nbytes(self) -> int:
-        return self.size * self.storage.itemsize
+        return self.size * dtypes.TABLE[self.dtype].size
 
     def __repr__(self) -> str:
         quant = f", {self.quant}" if self.quant else ""
@@ -129,3 +131,10 @@ class TensorInfo:
 
     def __str__(self) -> str:
         return f"{self.dtype} {self.shape}" + (f" with {self.quant}" if self.quant else "")
+
+
+def known_info(shape: Shape, dtype: str, quant: Quant | None = None) -> TensorInfo:
+    """From parts that are checked already, which takes a tenth of the time."""
+    info = object.__new__(TensorInfo)
+    info.__attrs_init__(shape, dtype, quant)
+    return info

@@ -100,7 +100,7 @@ class Layout:
                 {
                     "version": 3,
                     "data": ((1 << 40) + origin + self.offset * size, True),
-                    "typestr": self.dtype.str,
+                    "typestr": f"<u{size}",
                     "shape": self.shape,
                     "strides": tuple(stride * size for stride in self.strides),
                 }

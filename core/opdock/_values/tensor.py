@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base.errors import ValidationError
 from .._runtime import in_default_float_mode
-from . import arrays, dtypes, providers
+from . import arrays, dtypes, literals, providers
 from .device import Device, DeviceLike
 from .device_array import DeviceArray
 from .dtypes import Array, DTypeLike
@@ -35,8 +35,8 @@ class Tensor:
     def __init__(self, data: Any, quant: Quant | None = None) -> None:
         if isinstance(data, Tensor):
             data, quant = data._data, data._quant if quant is None else quant
-        elif arrays.is_literal(data):
-            data = arrays.natural_array(data)
+        elif literals.is_literal(data):
+            data = literals.natural_array(data)
         elif adapter := providers.adapter_for([data]):
             data = adapter.hold(data)
         elif not isinstance(data, DeviceArray):
@@ -128,8 +128,8 @@ class Tensor:
 
     def copy_from(self, x: Any) -> Tensor:
         """Overwrite the elements with those of `x`, which has this shape and type. Returns self."""
-        if arrays.is_literal(x) and self._quant is None:
-            values = in_default_float_mode(arrays.literal_array, x, self.dtype)
+        if literals.is_literal(x) and self._quant is None:
+            values = in_default_float_mode(literals.literal_array, x, self.dtype)
             x = values if values.ndim else np.broadcast_to(values, self.shape)
         source, target = Tensor(x), self._data
         if source.info != self.info:

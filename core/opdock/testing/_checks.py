@@ -10,8 +10,8 @@ from typing import Any
 import attrs
 import numpy as np
 
+from .._declare.elementwise import Elementwise
 from .._declare.laws import Law, Ordered
-from .._declare.operator import Elementwise
 from .._declare.samples import Indices, Sample, Values
 from .._values import dtypes
 from .._values.dtypes import Array

@@ -9,20 +9,21 @@ from typing import Any
 import attrs
 import numpy as np
 
+from .._declare.tolerance import Tolerance, Ulps
 from .._runtime import in_default_float_mode
-from .._values.dtypes import Array
+from .._values.dtypes import Array, kind_of
 from .._values.tensor import Tensor
 
 _ARRAYS = (np.ndarray, np.generic, Tensor)
 _NUMBERS = (bool, int, float)
 
 
-def assert_same(actual: Any, expected: Any, tolerance: float = 0.0) -> None:
+def assert_same(actual: Any, expected: Any, tolerance: Tolerance = 0.0) -> None:
     """Raise AssertionError unless the two have the same type, shape and bits.
 
     Any NaN equals any NaN, but -0 is not +0. Layout, byte order and device do not matter. A number
     or a list takes the type of the array that it is compared with. Tuples and objects are compared
-    field by field. A `tolerance` is relative above 1 and absolute below.
+    field by field. A `tolerance` is Ulps(n), or relative above 1 and absolute below.
     """
     __tracebackhide__ = True
     if found := in_default_float_mode(difference, actual, expected, tolerance):
@@ -30,7 +31,7 @@ def assert_same(actual: Any, expected: Any, tolerance: float = 0.0) -> None:
 
 
 def difference(
-    actual: Any, expected: Any, tolerance: float = 0.0, steps: int = 0, name: str = "result"
+    actual: Any, expected: Any, tolerance: Tolerance = 0.0, steps: int = 0, name: str = "result"
 ) -> str | None:
     """How the two differ, or None. Integers may also be `steps` apart."""
     if isinstance(actual, Tensor) and isinstance(expected, Tensor):  # noqa: SIM102
@@ -74,7 +75,7 @@ def _as_array(value: Any, other: Any) -> Array:
                 typed = np.array(value, other.dtype)
         except (OverflowError, ValueError, TypeError):
             return array
-        if typed.dtype.kind == "f" or np.array_equal(typed, np.array(value, object)):
+        if kind_of(typed.dtype) == "f" or np.array_equal(typed, np.array(value, object)):
             array = typed
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
@@ -84,14 +85,14 @@ def bits_of(array: Array) -> Array:
 
 
 def _array_difference(
-    actual: Array, expected: Array, tolerance: float, steps: int, name: str
+    actual: Array, expected: Array, tolerance: Tolerance, steps: int, name: str
 ) -> str | None:
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return (
             f"{name} is {actual.dtype} {actual.shape}, but expected {expected.dtype} "
             f"{expected.shape}: {_brief(actual)} against {_brief(expected)}"
         )
-    numeric = actual.dtype.kind in "biuf" and actual.itemsize <= 8
+    numeric = kind_of(actual.dtype) in "biuf" and actual.itemsize <= 8
     wrong = np.asarray(bits_of(actual) != bits_of(expected) if numeric else actual != expected)
     if numeric and wrong.any():
         wrong[wrong] = ~_excused(actual[wrong], expected[wrong], tolerance, steps)
@@ -103,23 +104,36 @@ def _array_difference(
     place = list(first) if first else ""
     return (
         f"{name}{place} is {actual[first]!s}, but expected {expected[first]!s}"
-        + (f" within {tolerance:g}" if tolerance else "")
+        + (f" within {tolerance}" if tolerance else "")
         + (f" ({wrong.sum()} of {wrong.size} elements differ)" if wrong.size > 1 else "")
     )
 
 
-def _excused(actual: Array, expected: Array, tolerance: float, steps: int) -> Array:
+def _excused(actual: Array, expected: Array, tolerance: Tolerance, steps: int) -> Array:
     """Which of these elements, whose bits differ, count as the same."""
     with np.errstate(all="ignore"):
         excused: Array = np.isnan(actual) & np.isnan(expected)
         if actual.dtype.kind == "b" or not (tolerance or steps):
             return excused
+        if isinstance(tolerance, Ulps):
+            return excused | _within_ulps(actual, expected, tolerance.count)
         allowed = tolerance * np.maximum(np.abs(expected.astype(np.float64)), 1)
-        if actual.dtype.kind == "f":
-            distance = np.abs(actual.astype(np.float64) - expected)
+        if kind_of(actual.dtype) == "f":
+            distance = np.abs(actual.astype(np.float64) - expected.astype(np.float64))
             return excused | (np.isfinite(distance) & (distance <= allowed))
         distance = bits_of(np.maximum(actual, expected) - np.minimum(actual, expected))
         return np.asarray(distance <= np.maximum(allowed, steps))
+
+
+def _within_ulps(actual: Array, expected: Array, count: int) -> Array:
+    """Floats of one sign are ordered as their bits are. Integers are a step apart."""
+    if kind_of(actual.dtype) != "f":
+        return np.asarray(
+            bits_of(np.maximum(actual, expected) - np.minimum(actual, expected)) <= count
+        )
+    ours, theirs = bits_of(actual), bits_of(expected)
+    near = np.maximum(ours, theirs) - np.minimum(ours, theirs) <= count
+    return np.asarray(near & ~np.isnan(actual) & ~np.isnan(expected))
 
 
 def _brief(array: Array) -> str:

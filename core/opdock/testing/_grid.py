@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import ValidationError
-from .._declare.operator import MAX_ELEMENTWISE_INPUTS
+from .._declare.elementwise import MAX_INPUTS
 from .._values import dtypes
 from .._values.dtypes import Array, DTypeLike
 
@@ -75,8 +75,8 @@ def input_grid(dtype: DTypeLike, count: int = 1) -> tuple[Array, ...]:
     they are its edges: limits, powers of two and their neighbours, zeros, denormals, infinities and
     NaNs. One wide input also takes each value of its top 16 bits, with the rest clear and set.
     """
-    if count not in range(1, MAX_ELEMENTWISE_INPUTS + 1):
-        raise ValidationError(f"count is 1 to {MAX_ELEMENTWISE_INPUTS} inputs, but got {count!r}.")
+    if count not in range(1, MAX_INPUTS + 1):
+        raise ValidationError(f"count is 1 to {MAX_INPUTS} inputs, but got {count!r}.")
     storage = storage_of(dtype)
     axes = np.meshgrid(*[_axis(storage, count)] * count, indexing="ij")
     return tuple(axis.ravel().view(storage) for axis in axes)

@@ -11,13 +11,19 @@ import numpy as np
 
 from .._base.errors import Error
 from .._declare.laws import Merged
-from .._values.dtypes import QUANTIZED, Array
+from .._declare.tolerance import Ulps
+from .._values.dtypes import Array
 from .._values.tensor import Tensor
 from ._compare import bits_of
 from ._subjects import Subject
 from ._trials import FaultError, Trial, attempt, is_array, tolerance_of, window_order
 
 _MAX_PRINTED_ELEMENTS = 400
+_IMPORTS = {
+    "ml_dtypes.": "import ml_dtypes",
+    "Quant(": "from opdock import Quant",
+    "Ulps(": "from opdock.plugin import Ulps",
+}
 
 
 def _halves(subject: Subject, trial: Trial) -> Iterator[Trial]:
@@ -54,8 +60,10 @@ def shrink(subject: Subject, trial: Trial, fault: FaultError) -> tuple[Trial, Fa
 
 def _literal(array: Array) -> str:
     dtype = array.dtype.name
-    if not array.size:
+    if not array.size and dtype != "bfloat16":
         return f'np.empty({array.shape}, "{dtype}")'
+    if dtype == "bfloat16":
+        return f"{_literal(bits_of(array))}.view(ml_dtypes.bfloat16)"
     if array.size > _MAX_PRINTED_ELEMENTS:
         try:
             with tempfile.NamedTemporaryFile(prefix="opdock-", suffix=".npy", delete=False) as file:
@@ -102,9 +110,10 @@ def program(subject: Subject, trial: Trial) -> str:
 
     lines = ["import numpy as np, opdock as od", "from opdock.testing import assert_same, lay_out"]
     lines += [f"{name} = {_source(each)}" for name, each in zip(names, trial.flat, strict=True)]
-    if any("Quant(" in line for line in [*lines, arguments]):
-        lines.insert(1, "from opdock import Quant")
     lines.append(f'expected = od.ops.{op}({arguments}, kernel="{subject.reference().kernel}")')
+    tolerance = tolerance_of(subject)[0]
+    if peer := isinstance(tolerance, Ulps) and subject.peer():
+        lines.append(f'peer = od.ops.{op}({arguments}, kernel="{peer.kernel}")')
     for place, (name, each) in enumerate(zip(names, trial.flat, strict=True)):
         layout = trial.layouts.get(place, "plain")
         if is_array(each) and (where or layout != "plain"):
@@ -115,7 +124,8 @@ def program(subject: Subject, trial: Trial) -> str:
         out = f", out={names[trial.out]}{'[::-1]' * trial.flip_out}"
     elif subject.operator.infer and trial.out:
         stale = "np.full_like(expected, 77)"
-        stale = f"od.Tensor({stale}, expected.quant)" if subject.dtype in QUANTIZED else stale
+        info = subject.reference().configure(*trial.inputs, **trial.attributes).out
+        stale = f"od.Tensor({stale}, expected.quant)" if info and info.quant else stale
         lines.append(f'out = lay_out({stale}, "{trial.out}"{where})')
         out = ", out=out"
     if max(trial.threads) > 1:
@@ -128,6 +138,8 @@ def program(subject: Subject, trial: Trial) -> str:
         lines.append(f"result = {'plan.merge(parts)' if merged else 'parts[-1]'}")
     else:
         lines.append(f"result = od.ops.{op}({arguments}{out}, {forced})")
-    tolerance = tolerance_of(subject)[0]
     lines.append(f"assert_same(result, expected{f', {tolerance}' if tolerance else ''})")
+    if peer:
+        lines.append("assert_same(result, peer)")
+    lines[1:1] = [line for word, line in _IMPORTS.items() if any(word in each for each in lines)]
     return "\n".join(lines)

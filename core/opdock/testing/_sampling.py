@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 
 from .._declare.samples import Indices, Sample, Values, sample_quant
@@ -25,14 +26,14 @@ def special_values(storage: np.dtype[Any]) -> Array:
     """The elements at which arithmetic, conversions and comparisons tend to go wrong."""
     if storage.kind == "b":
         return np.array([0, 1, 2, 0x80, 0xFF], np.uint8).view(storage)
-    if storage.kind != "f":
+    if dtypes.kind_of(storage) != "f":
         low, high = int(np.iinfo(storage).min), int(np.iinfo(storage).max)
         middle = high // 2
         wanted = {low, low + 1, -2, -1, 0, 1, 2, middle, middle + 1, high - 1, high}
         wanted |= {2**bits + step for bits in (8, 16, 24, 32, 53) for step in (-1, 1)}
         return np.array(sorted(each for each in wanted if low <= each <= high), storage)
-    limits = np.finfo(storage)
-    whole = 2.0**limits.nmant
+    limits = ml_dtypes.finfo(storage)  # type: ignore[no-untyped-call]
+    whole = 2.0 ** int(limits.nmant)
     sizes = [0, 0.5, 1, 1.5, 2.5, 1 - float(limits.epsneg), whole - 0.5, whole + 1, np.inf, np.nan]
     sizes += [float(each) for each in (limits.smallest_subnormal, limits.tiny, limits.max)]
     sizes += [each for each in (2.0**31, 2.0**63) if each < float(limits.max)]
@@ -44,9 +45,10 @@ def special_values(storage: np.dtype[Any]) -> Array:
 
 def _ordinary_values(wanted: Values, storage: np.dtype[Any], rng: np.random.Generator) -> Array:
     shape, between = wanted.shape, wanted.between
-    if storage.kind == "f" and between:
+    real = dtypes.kind_of(storage) == "f"
+    if real and between:
         return np.asarray(rng.uniform(*between, shape), storage)
-    if storage.kind == "f":
+    if real:
         drawn = rng.standard_normal(shape, np.float64 if storage.itemsize == 8 else np.float32)
         return np.asarray(drawn * _FLOAT_SPREAD, storage)
     low, high = (0, 1) if storage.kind == "b" else (np.iinfo(storage).min, np.iinfo(storage).max)
@@ -78,7 +80,6 @@ def draw_edited(
     sample: Sample, dtype: str, rng: np.random.Generator, edit: Editor | None
 ) -> tuple[Any, ...]:
     """As `draw`, with `edit` applied to the array of each placeholder."""
-    storage = dtypes.TABLE[dtype].storage
 
     def fill(operand: Any, position: int) -> Any:
         if isinstance(operand, tuple):
@@ -86,7 +87,9 @@ def draw_edited(
         if isinstance(operand, Indices):
             (array, specials), quant = _indices(operand, rng), None
         elif isinstance(operand, Values):
-            array, quant = _ordinary_values(operand, storage, rng), sample_quant(dtype, position)
+            own = operand.dtype or dtype
+            storage = dtypes.TABLE[own].storage
+            array, quant = _ordinary_values(operand, storage, rng), sample_quant(own, position)
             specials = _allowed_specials(operand, storage)
         else:
             return operand

@@ -37,7 +37,7 @@ class Subject:
         return self.device.name == "cpu"
 
     def unbuildable(self) -> str | None:
-        return self.kernel._implementation.unbuildable(self.device, True)
+        return self.kernel._implementation.unbuildable(self.operator, self.dtype, True)
 
     def _forced(self, options: dict[str, Any]) -> dict[str, Any]:
         return {"kernel": self.kernel.name, "device": self.device, **options}
@@ -60,6 +60,15 @@ class Subject:
 
     def configure(self, /, *inputs: Any, **options: Any) -> Plan:
         return self.registry.configure(self.kernel.op, *inputs, **self._forced(options))
+
+    def peer(self) -> Subject | None:
+        """The last in rank of the exact kernels on the host, if this is another exact one."""
+        host, reference = devices.find("cpu"), self.reference().kernel
+        usable = self.registry.kernels(self.kernel.op, self.dtype, host)
+        last = next((each for each in usable[::-1] if each.exact and each != reference), None)
+        if last is None or not self.kernel.exact or self.kernel in (last, reference):
+            return None
+        return attrs.evolve(self, kernel=last, device=host)
 
     def reference(self) -> Subject:
         kernel = self.registry._planner.catalog.kernels[self.kernel.op][-1]

@@ -10,9 +10,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .._declare.operator import Elementwise
+from .._declare.elementwise import Elementwise
 from .._declare.samples import Sample
-from .._values.dtypes import Array
+from .._declare.tolerance import tolerance_for
+from .._values.dtypes import Array, kind_of
 from .._values.info import Shape
 from . import _sampling as sampling
 from ._subjects import Subject
@@ -68,7 +69,8 @@ class TrialMaker:
         size = 1 << 17
         if self.subject.kernel.backend == "native":
             call = self.configure(self.served(self.shapes()[0])[0])._engine.call
-            workload = self.subject.kernel._implementation.default_tuning(call) or 0
+            implementation = self.subject.kernel._implementation
+            workload = implementation.default_tuning(self.subject.operator, call) or 0
             size = max(min(7 * workload, 1 << 18), min(2 * workload, _MAX_ELEMENTS))
         awkward = [(size + 67,), (size // 331 + 1, 331)]
         return list(filter(self.served, awkward)) or self.shapes((size,), (size // 256, 256))
@@ -103,11 +105,12 @@ class TrialMaker:
     def _edit_fairly(self, edit: sampling.Editor, flat: Array, specials: Array) -> None:
         """Without the special values on which a right kernel may differ from the reference."""
         operator, device = self.subject.operator, self.subject.device
-        if specials.dtype.kind == "f":
+        if kind_of(specials.dtype) == "f":
             with np.errstate(invalid="ignore"):
                 size = np.abs(specials.astype(np.float64))
             unfair = np.zeros(size.shape, bool)
-            if operator.tolerance and not isinstance(operator, Elementwise):
+            tolerance = tolerance_for(operator.tolerance, self.subject.dtype)
+            if tolerance and not isinstance(operator, Elementwise):
                 unfair |= (size > 1000) & (size < np.inf)  # they cancel by the order of a sum
             if not self.subject.on_host and "denormals" not in device.features:
                 unfair |= (size > 0) & (size <= np.finfo(np.float32).tiny)

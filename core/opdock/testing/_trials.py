@@ -12,6 +12,7 @@ from .._backends import devices
 from .._base.errors import Error, NoKernelError, ValidationError, describe_exception
 from .._declare.call import grouped_like, items_of
 from .._declare.laws import Merged, Ordered
+from .._declare.tolerance import Tolerance, Ulps, tolerance_for
 from .._plans.plan import Plan
 from .._values.info import TensorInfo
 from .._values.tensor import Tensor
@@ -20,7 +21,7 @@ from ._memory import Edge, Placed
 from ._subjects import Subject, thread_count
 
 # For a kernel with exact=False whose operator states no tolerance. Integers may be 1 apart.
-_INEXACT_TOLERANCES = {"float16": 1e-2, "float32": 1e-3, "float64": 1e-6}
+_INEXACT_TOLERANCES = {"bfloat16": 8e-2, "float16": 1e-2, "float32": 1e-3, "float64": 1e-6}
 
 
 class FaultError(Exception):
@@ -72,10 +73,11 @@ def is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray | Tensor)
 
 
-def tolerance_of(subject: Subject) -> tuple[float, int]:
+def tolerance_of(subject: Subject) -> tuple[Tolerance, int]:
     """For all numbers, and in steps for integers."""
-    if subject.kernel.exact or subject.operator.tolerance:
-        return subject.operator.tolerance, 0
+    tolerance = tolerance_for(subject.operator.tolerance, subject.dtype)
+    if subject.kernel.exact or tolerance:
+        return tolerance, 0
     return _INEXACT_TOLERANCES.get(subject.dtype, 0.0), 1
 
 
@@ -114,7 +116,20 @@ def attempt(subject: Subject, trial: Trial) -> bool:
         ):
             raise FaultError(f"a second run differs from the first: {found}")
         earlier[count] = result
+    if result is not None and trial.judged:
+        _compare_with_peer(subject, trial, result)
     return True
+
+
+def _compare_with_peer(subject: Subject, trial: Trial, result: Any) -> None:
+    """Under Ulps the reference does not fix the bits, so exact kernels are held to one another."""
+    peer = subject.peer() if isinstance(tolerance_of(subject)[0], Ulps) else None
+    if peer and peer.validate(*trial.inputs, **trial.attributes):
+        theirs = peer.call(*trial.inputs, **trial.attributes)
+        if found := difference(result, theirs):
+            raise FaultError(
+                f"it differs from {peer.kernel}, and both are exact: {found}", "same bits"
+            )
 
 
 def _refusal_of(action: Callable[[], Any]) -> str | None:

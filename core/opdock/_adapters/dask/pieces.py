@@ -13,7 +13,7 @@ from dask.task_spec import List, Task, TaskRef
 
 from ..._base.errors import ValidationError
 from ..._declare.laws import Index
-from ..._values import arrays
+from ..._values import arrays, literals
 from ..._values.info import Shape
 
 
@@ -42,7 +42,7 @@ class _Assembly:
     cuts: Sequence[_Cut]
 
     def _view(self, chunk: Any, cut: _Cut) -> Any:
-        array: Any = np.asarray(chunk) if arrays.is_literal(chunk) else arrays.host_array(chunk)
+        array: Any = np.asarray(chunk) if literals.is_literal(chunk) else arrays.host_array(chunk)
         # Dask takes a caller's word for types and shapes, and a native kernel takes ours.
         if array.shape != cut.shape or array.dtype.newbyteorder("=") != self.dtype:
             raise ValidationError(

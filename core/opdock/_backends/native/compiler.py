@@ -15,8 +15,9 @@ import attrs
 from ..._base import disk_cache, settings
 from ..._base.errors import DeviceError
 from ..._base.locks import ForkSafeLock
+from .. import sources
 
-INCLUDE = Path(__file__).parent / "include"
+INCLUDES = (Path(__file__).parent / "include", sources.SHARED_INCLUDE)
 
 # Contraction and fast-math would change results, so they are off whatever CC says.
 # Wrapping makes signed overflow defined.
@@ -41,9 +42,10 @@ class Compiler:
     identity: str
     """Changes when the command or any program that it names does."""
 
-    def compile(self, unit: str, flags: Sequence[str]) -> bytes:
+    def compile(self, unit: str, flags: Sequence[str], libraries: Sequence[str] = ()) -> bytes:
         """The shared library built from the text `unit`."""
-        arguments = [*FLAGS, *flags, f"-I{INCLUDE}", "unit.c", "-ounit.so", "-lm"]
+        arguments = [*FLAGS, *flags, *(f"-I{folder}" for folder in INCLUDES), "unit.c", "-ounit.so"]
+        arguments += [f"-l{name}" for name in (*libraries, "m")]
         try:
             with disk_cache.private_folder() as folder:
                 (folder / "unit.c").write_text(unit, encoding="utf-8")

@@ -1,4 +1,4 @@
-"""The table of ISA levels. A new level needs a row here and a header in include/opdock."""
+"""The table of ISA levels. A new level needs a row here and headers in include/opdock."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ class Level:
     needs: tuple[str, ...] = ()
     """Processor flags, as the extension reports them."""
     flags: tuple[str, ...] = ()
-    header: str | None = None
+    headers: str | None = None
+    """The stem of NAME.h and NAME_registers.h."""
     vector_bytes: int = 16
     only_dtypes: tuple[str, ...] | None = None
     """Set if the level adds nothing to its base for other types."""
@@ -36,7 +37,7 @@ LEVELS = {
             "baseline",
             needs=("sse4.1", "sse4.2", "popcnt"),
             flags=("-msse4.2", "-mpopcnt"),
-            header="x86.h",
+            headers="x86",
         ),
         Level(
             "avx2",
@@ -44,7 +45,7 @@ LEVELS = {
             "sse4",
             needs=("avx", "avx2", "f16c"),
             flags=_AVX2_FLAGS,
-            header="x86.h",
+            headers="x86",
             vector_bytes=32,
         ),
         Level(
@@ -53,17 +54,17 @@ LEVELS = {
             "avx2",
             needs=("avx512f", "avx512bw", "avx512dq", "avx512vl"),
             flags=(*_AVX2_FLAGS, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"),
-            header="x86.h",
+            headers="x86",
             vector_bytes=64,
         ),
-        Level("neon", "aarch64", "baseline", ("asimd",), ("-march=armv8-a",), "neon.h"),
+        Level("neon", "aarch64", "baseline", ("asimd",), ("-march=armv8-a",), "neon"),
         Level(
             "neon_fp16",
             "aarch64",
             "neon",
             needs=("fphp", "asimdhp"),
             flags=("-march=armv8.2-a+fp16",),
-            header="neon.h",
+            headers="neon",
             only_dtypes=("float16",),
         ),
     ]

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import NoReturn, Unpack
 
 import attrs
@@ -14,9 +16,10 @@ import numpy as np
 from ... import _runtime
 from ..._base import errors, limits
 from ..._declare.call import Call, flatten
+from ..._declare.elementwise import Elementwise
 from ..._declare.kernel import Built, Kernel, KernelOptions, declare, declared_dtypes
-from ..._declare.operator import Elementwise, Operator
-from ..._values import dtypes
+from ..._declare.operator import Operator
+from ..._declare.signature import Signature
 from ..._values.device import Device
 from .. import sources
 from . import isa, processor, threads
@@ -44,45 +47,76 @@ def _fail(call: Call, status: int, message: bytes = b"", index: tuple[int, ...] 
     raise errors.PluginError(f"{call.op}: a micro-kernel returned the unknown status {status}.")
 
 
-@attrs.frozen
+def _unmet(level: str, device: Device) -> str | None:
+    if device.name != "cpu":
+        return 'runs on the CPU; pass device="cpu"'
+    if any(level in isa.lineage(each) for each in isa.LEVELS if each in device.features):
+        return None
+    if not device.remote and level in processor.supported_levels():
+        return f"{level} is masked by OPDOCK_DISABLE_ISA; take it out of that variable"
+    return f"needs {level}, which this processor lacks"
+
+
+@attrs.frozen(eq=False)
 class MicroKernel:
-    library: Library
+    source: Path
+    level: isa.Level
+    dtypes: tuple[str, ...]
+    defines: str
     params: sources.Params
+    linked: tuple[str, ...]
     min_workload: int | None
     any_layout: bool
+    _shared: dict[tuple[Signature, ...], Library] = attrs.field(init=False, factory=dict)
+    _by_type: dict[tuple[Operator, str], Library] = attrs.field(init=False, factory=dict)
 
     @property
     def rank(self) -> int:
-        return list(isa.LEVELS).index(self.library.level.name)
+        return list(isa.LEVELS).index(self.level.name)
 
-    def unmet(self, device: Device, dtype: str | None) -> str | None:
-        name = self.library.level.name
-        if device.name != "cpu":
-            return 'runs on the CPU; pass device="cpu"'
-        if any(name in isa.lineage(level) for level in isa.LEVELS if level in device.features):
-            return None
-        if not device.remote and name in processor.supported_levels():
-            return f"{name} is masked by OPDOCK_DISABLE_ISA; take it out of that variable"
-        return f"needs {name}, which this processor lacks"
+    def library(self, operator: Operator, dtype: str) -> Library:
+        """One holds all types, unless each has many signatures: a first call would wait long."""
+        if library := self._by_type.get((operator, dtype)):
+            return library
+        group = [dtype] if len(operator.signatures(dtype)) > 1 else self.dtypes
+        signatures = tuple(dict.fromkeys(each for t in group for each in operator.signatures(t)))
+        struct = sources.params_struct(self._params_for(operator))
+        library = Library(self.source, self.level, signatures, self.defines, struct, self.linked)
+        library = self._by_type[operator, dtype] = self._shared.setdefault(signatures, library)
+        return library
 
-    def unbuildable(self, device: Device, probe: bool) -> str | None:
-        return self.library.unbuildable(probe)
+    def libraries(self, operator: Operator) -> list[Library]:
+        return list(dict.fromkeys(self.library(operator, dtype) for dtype in self.dtypes))
+
+    def _params_for(self, operator: Operator) -> sources.Params:
+        return sources.params_for(self.params, operator)
+
+    def unmet(self, device: Device, types: Sequence[str]) -> str | None:
+        return _unmet(self.level.name, device)
+
+    def unbuildable(self, operator: Operator, dtype: str | None, probe: bool) -> str | None:
+        own = dtype if dtype and dtype in self.dtypes else self.dtypes[0]
+        return self.library(operator, own).unbuildable(probe)
+
+    def caveats(self, device: Device) -> list[str]:
+        return []
 
     def configure(self, operator: Operator, call: Call) -> bytes:
-        return sources.pack_params(self.params, call)
+        return sources.pack_params(self._params_for(operator), call)
 
-    def default_tuning(self, call: Call) -> int:
+    def default_tuning(self, operator: Operator, call: Call) -> int:
         """The minimum workload, in elements."""
-        item_size = dtypes.TABLE[call.dtype].storage.itemsize
-        return self.min_workload or DEFAULT_MIN_WORKLOAD_BYTES // item_size
+        widest = max(operator.signature(call).sizes)
+        return self.min_workload or DEFAULT_MIN_WORKLOAD_BYTES // widest
 
     def build(self, operator: Operator, call: Call, settings: bytes, tuned: int | None) -> Built:
         threads.get_num_threads()  # sizes the pool on first use
-        entry = self.library.entry(call.dtype)
+        library = self.library(operator, call.dtype)
+        entry = library.entry(operator.signature(call))
         elementwise = isinstance(operator, Elementwise)
         if entry.row_inputs and not (elementwise and entry.row_inputs == len(operator.inputs)):
             raise errors.DeviceError(
-                f"{self.library} has OD_ELEMENTWISE with {entry.row_inputs} inputs, which needs an "
+                f"{library} has OD_ELEMENTWISE with {entry.row_inputs} inputs, which needs an "
                 f"Elementwise operator with as many; {operator.name} is not one."
             )
         in_place = {operand.name for operand in operator.inputs if operand.in_place}
@@ -94,13 +128,21 @@ class MicroKernel:
             out_dtype=call.out.storage if call.out else None,
             out_shape=call.out.shape if call.out else (),
             in_place=sum(1 << place for place, name in enumerate(names) if name in in_place),
-            min_workload=tuned or self.default_tuning(call),
+            min_workload=tuned or self.default_tuning(operator, call),
             max_result_bytes=limits.usable_memory(),
             any_layout=any_layout,
             finish=operator.result,
             fail=functools.partial(_fail, call),
         )
         return Built(runner, any_layout)
+
+
+def _library_names(given: Iterable[str]) -> tuple[str, ...]:
+    names = (given,) if isinstance(given, str) else tuple(given)
+    for name in names:
+        if not (isinstance(name, str) and re.fullmatch(r":?\w[\w.+-]*", name, re.ASCII)):
+            raise errors.PluginError(f'a library is a name such as "z", but got {name!r}.')
+    return names
 
 
 def native_kernels(
@@ -112,6 +154,7 @@ def native_kernels(
     isas: Iterable[str] | None = None,
     min_workload: int | None = None,
     any_layout: bool = False,
+    libraries: Iterable[str] = (),
     **options: Unpack[KernelOptions],
 ) -> list[Kernel]:
     """One kernel for each ISA level, from a C file beside the calling module.
@@ -119,9 +162,11 @@ def native_kernels(
     `params` maps each member of the source's `od_params` to a function of the Call. `defines` are
     macros. `isas` limits the levels. No thread gets fewer elements than `min_workload`. With
     `any_layout`, an OD_KERNEL also gets unaligned and byte-swapped operands, for od_read.
+    `libraries` are linked, named as for the compiler's -l.
     """
     path, params = sources.beside_caller(source), dict(params or {})
-    macros, struct = sources.define_lines(defines or {}), sources.params_struct(params)
+    macros, linked = sources.define_lines(defines or {}), _library_names(libraries)
+    sources.params_struct(params)  # refuses bad names while the plugin loads
     kernels = []
     for name in isa.LEVELS if isas is None else [isas] if isinstance(isas, str) else isas:
         if name not in isa.LEVELS:
@@ -133,7 +178,8 @@ def native_kernels(
             if dtype in (level.only_dtypes or [dtype])
         )
         if types:
-            library = Library(path, level, types, macros, struct)
-            micro_kernel = MicroKernel(library, params, min_workload, any_layout)
+            micro_kernel = MicroKernel(
+                path, level, types, macros, params, linked, min_workload, any_layout
+            )
             kernels.append(declare(op, "native", micro_kernel, options | {"dtypes": types}, name))
     return kernels

@@ -11,7 +11,7 @@ from ... import _runtime
 from ..._base import disk_cache, settings
 from ..._base.errors import DeviceError
 from ..._base.locks import ForkSafeLock, cached_property
-from ..._values import dtypes
+from ..._declare.signature import Signature
 from .. import sources
 from . import compiler, isa
 
@@ -26,19 +26,28 @@ class Entry(ctypes.Structure):
 
 @functools.cache
 def _headers_digest() -> str:
-    return disk_cache.digest(*(path.read_bytes() for path in sorted(compiler.INCLUDE.rglob("*.h"))))
+    headers = (path for folder in compiler.INCLUDES for path in sorted(folder.rglob("*.h")))
+    return disk_cache.digest(*(path.read_bytes() for path in headers))
 
 
 class Library:
     def __init__(
-        self, source: Path, level: isa.Level, types: tuple[str, ...], defines: str, params: str
+        self,
+        source: Path,
+        level: isa.Level,
+        signatures: tuple[Signature, ...],
+        defines: str,
+        params: str,
+        linked: tuple[str, ...],
     ) -> None:
         self.source = source
         self.level = level
-        self._types = types
+        self.signatures = signatures
         self._defines = defines
         self._params = params
+        self._linked = linked
         self._loaded: ctypes.CDLL | None = None
+        self._entries: dict[Signature, Entry] = {}
         self._lock = ForkSafeLock()
 
     @cached_property
@@ -46,19 +55,20 @@ class Library:
         return sources.expand(self.source)
 
     def unit(self) -> str:
-        """The C that includes the source once for each type."""
+        """The C that includes the source once for each signature."""
         level = self.level
         parts = [
             self._defines,
             sources.define_lines(
                 {"OD_VECTOR_BYTES": level.vector_bytes, f"OD_LEVEL_{level.name.upper()}": 1}
             ),
-            f'#define OD_ISA_HEADER "{level.header}"\n' if level.header else "",
+            f'#define OD_ISA_HEADER "{level.headers}.h"\n' if level.headers else "",
+            f'#define OD_ISA_REGISTERS "{level.headers}_registers.h"\n' if level.headers else "",
             "#include <opdock/kernel.h>\n",
             self._params,
         ]
-        for name in self._types:
-            macros = sources.type_macros(dtypes.TABLE[name], dtypes.TABLE[name].c_type)
+        for signature in self.signatures:
+            macros = sources.type_macros(signature, opencl=False)
             parts += [sources.define_lines(macros), "#include <opdock/vector.h>\n", self._text]
             parts += [f"#undef {macro}\n" for macro in macros]
         return "".join(parts)
@@ -68,17 +78,21 @@ class Library:
         """Where a wheel carries it. Wheels outlive releases of the core, so the name depends on
         what the plugin wrote and on nothing of the core's."""
         files = _with_local_headers(self.source)
+        names = [each.name for each in self.signatures]
         key = disk_cache.digest(
-            *map(sources.read, files), self._defines, *self._types, self._params
+            *map(sources.read, files), self._defines, *names, self._params, *self._linked
         )
         name = f"{self.source.stem}-{isa.machine()}-{self.level.name}-{key[:16]}.so"
         return self.source.parent / PREBUILT_FOLDER / name
 
+    @cached_property
+    def _digest(self) -> str:
+        flags = (*compiler.FLAGS, *self.level.flags, *self._linked)
+        return disk_cache.digest(self.unit(), _headers_digest(), isa.machine(), *flags)
+
     def _cache_key(self, built_by: compiler.Compiler | None) -> str:
         """Without a compiler, a prefix that matches what any compiler has built."""
-        flags = (*compiler.FLAGS, *self.level.flags)
-        key = disk_cache.digest(self.unit(), _headers_digest(), isa.machine(), *flags)
-        return f"c-{key}-{disk_cache.digest(built_by.identity)[:8] if built_by else ''}"
+        return f"c-{self._digest}-{disk_cache.digest(built_by.identity)[:8] if built_by else ''}"
 
     def _find_cached(self, probe: bool) -> Path | None:
         found = compiler.find()
@@ -97,7 +111,7 @@ class Library:
         try:
             if found is None:
                 raise DeviceError(compiler.fault(probe=False))
-            binary = found.compile(self.unit(), self.level.flags)
+            binary = found.compile(self.unit(), self.level.flags, self._linked)
         except DeviceError as error:
             raise DeviceError(f"cannot build {self}: {error}") from None
         settings.log.info("built %s in %.1f s", self, time.perf_counter() - started)
@@ -120,22 +134,25 @@ class Library:
         except OSError as error:
             raise DeviceError(f"cannot load {self}: {error}") from None
 
-    def entry(self, dtype: str) -> Entry:
-        """The entry for a type. Libraries are never unloaded, so its address stays good."""
+    def entry(self, signature: Signature) -> Entry:
+        """Libraries are never unloaded, so its address stays good."""
+        if entry := self._entries.get(signature):
+            return entry
         with self._lock:
             self._loaded = self._loaded or self._load()
         try:
-            entry = Entry.in_dll(self._loaded, f"od_entry_type_{dtype}")
+            entry = Entry.in_dll(self._loaded, f"od_entry_type_{signature.name}")
         except ValueError:
             raise DeviceError(
-                f"{self} defines no kernel for {dtype}. Use OD_ELEMENTWISE or OD_KERNEL in it."
+                f"{self} defines no kernel for {signature.compute}. Use OD_ELEMENTWISE or "
+                "OD_KERNEL in it."
             ) from None
         if entry.abi_version > _runtime.ABI_VERSION:
             raise DeviceError(
                 f"{self} was built for C ABI {entry.abi_version}, but this opdock has "
                 f"{_runtime.ABI_VERSION}. Upgrade opdock."
             )
-        return entry
+        return self._entries.setdefault(signature, entry)
 
     def __str__(self) -> str:
         return f"{self.source.name} for {self.level.name}"

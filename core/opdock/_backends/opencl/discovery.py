@@ -29,6 +29,9 @@ def describe(name: str, handle: Any) -> Device:
     features = sorted(handle.extensions.split())
     if handle.single_fp_config & cl.device_fp_config.DENORM:
         features.append("denormals")
+    # Named for the fault, since profiles that were saved without this feature must not show it.
+    if not handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+        features.append("inexact_division")
     driver = f"{handle.platform.name.strip()} {handle.driver_version.strip()}"
     return Device(name, kind, handle.vendor.strip(), handle.name.strip(), features, driver)
 

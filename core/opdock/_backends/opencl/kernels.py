@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
 import attrs
 
-from ..._base.errors import DeviceError, warn_once
+from ..._base.errors import DeviceError
+from ..._base.locks import cached_property
 from ..._declare.call import Call, regroup
+from ..._declare.elementwise import Elementwise
 from ..._declare.kernel import Built, Kernel, KernelOptions, declare
-from ..._declare.operator import Elementwise, Operator
+from ..._declare.operator import Operator
+from ..._declare.signature import Signature
 from ..._values import dtypes
 from ..._values.device import Device
 from ..._values.device_array import DeviceArray
@@ -21,12 +25,23 @@ from .launcher import Launcher
 from .program_text import DEFAULT_GROUP_SIZE, program_text
 from .views import fits_view
 
-FLUSHES_DENORMALS = (
-    "flushes float32 denormals to zero, so results near zero may differ from the CPU's"
-)
+
+def caveats_of(features: Sequence[str], divides: bool) -> list[str]:
+    """How a device with these features may give other bits than the CPU."""
+    found = []
+    if "denormals" not in features:
+        found.append(
+            "flushes float32 denormals to zero, so results near zero may differ from the CPU's"
+        )
+    if divides and "inexact_division" in features:
+        found.append(
+            "does not round float32 quotients and square roots correctly, so their last bits may "
+            "differ from the CPU's"
+        )
+    return found
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, slots=False)
 class Source:
     path: Path
     run: Callable[..., Any] | None
@@ -34,25 +49,35 @@ class Source:
     defines: sources.Defines | Callable[[Call], sources.Defines]
     group_size: int
     any_layout: bool
+    divides: bool
     rank = 0
 
-    def unmet(self, device: Device, dtype: str | None) -> str | None:
+    @cached_property
+    def text(self) -> str:
+        return sources.expand(self.path)
+
+    def unmet(self, device: Device, types: Sequence[str]) -> str | None:
         if device.name == "cpu":
             return 'runs on OpenCL devices; pass device="opencl"'
-        extension = dtype and dtypes.TABLE[dtype].opencl_extension
-        if extension and extension not in device.features:
-            return f'{dtype} needs {extension}, which {device} lacks; use device="cpu"'
+        for dtype in types:
+            extension = dtypes.TABLE[dtype].opencl_extension
+            if extension and extension not in device.features:
+                return f'{dtype} needs {extension}, which {device} lacks; use device="cpu"'
         return None
 
-    def unbuildable(self, device: Device, probe: bool) -> str | None:
+    def unbuildable(self, operator: Operator, dtype: str | None, probe: bool) -> str | None:
         return None
+
+    def caveats(self, device: Device) -> list[str]:
+        return [] if device.name == "cpu" else caveats_of(device.features, self.divides)
 
     def configure(self, operator: Operator, call: Call) -> tuple[bytes, str]:
         """The parameters and the macros."""
         defines = self.defines(call) if callable(self.defines) else self.defines
-        return sources.pack_params(self.params, call), sources.define_lines(defines)
+        params = sources.params_for(self.params, operator)
+        return sources.pack_params(params, call), sources.define_lines(defines)
 
-    def default_tuning(self, call: Call) -> int:
+    def default_tuning(self, operator: Operator, call: Call) -> int:
         """The work-group size."""
         return self.group_size
 
@@ -63,13 +88,19 @@ class Source:
             raise DeviceError(
                 f"{self.path.name} needs run=, as {operator.name} is not Elementwise."
             )
-        if "denormals" not in call.device.features:
-            warn_once(f"{call.device} ({call.device.model}) {FLUSHES_DENORMALS}.")
         params, defines = settings
         inputs = 0 if self.run else len(operator.inputs)
-        text = program_text(sources.expand(self.path), call.dtype, defines, self.params, inputs)
+        names = tuple(sources.params_for(self.params, operator))
+        text = _text_of(self, operator.signature(call), defines, names, inputs)
         bound = _Bound(self, call, text, params, tuned or self.group_size)
         return Built(bound, prepare=bound.prepare)
+
+
+@functools.lru_cache(maxsize=512)
+def _text_of(
+    source: Source, signature: Signature, defines: str, params: tuple[str, ...], inputs: int
+) -> str:
+    return program_text(source.text, signature, defines, params, inputs)
 
 
 class _Bound:
@@ -139,6 +170,7 @@ def opencl_kernel(
     defines: sources.Defines | Callable[[Call], sources.Defines] | None = None,
     group_size: int = DEFAULT_GROUP_SIZE,
     any_layout: bool = False,
+    divides: bool = False,
     **options: Unpack[KernelOptions],
 ) -> Kernel:
     """A kernel from a .cl file beside the calling module.
@@ -147,8 +179,11 @@ def opencl_kernel(
     for a result on the host, `run(launcher, *inputs)` returns it. `run` gets dense DeviceArrays
     unless `any_layout` is set. `params` is as for `native_kernels`. `defines` are macros, and may
     be a function of the Call; each distinct set builds a program, so keep shapes out of them.
+    Set `divides` if it divides floats or takes roots, which not every device rounds correctly.
     """
     path = sources.beside_caller(source)
     sources.params_struct(params or {})  # refuses bad names while the plugin loads
-    implementation = Source(path, run, dict(params or {}), defines or {}, group_size, any_layout)
+    implementation = Source(
+        path, run, dict(params or {}), defines or {}, group_size, any_layout, divides
+    )
     return declare(op, "opencl", implementation, options)

@@ -13,7 +13,8 @@ from ..._values import dtypes
 from ..._values.device_array import DeviceArray
 from ..._values.dtypes import Array, DTypeLike
 from ..._values.info import Shape
-from .views import CHUNK_BYTES, View, fits_view, pack_view
+from .program_text import CHUNK_BYTES
+from .views import View, fits_view, pack_view
 
 if TYPE_CHECKING:
     from .program import Program
@@ -31,7 +32,7 @@ class Launcher:
         """The bytes of the kernel's `od_params`, to pass as an argument."""
         self.group_size = program.group_size
         """OD_GROUP_SIZE in the source."""
-        self.chunk_lanes: int = CHUNK_BYTES // dtypes.TABLE[call.dtype].storage.itemsize
+        self.chunk_lanes: int = CHUNK_BYTES // dtypes.TABLE[call.dtype].size
         """OD_CHUNK_LANES in the source."""
         self.compute_units = session.compute_units
         self._session = session

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ..._declare.signature import Signature
 from ..._values import dtypes
 from .. import sources
 
@@ -13,28 +15,56 @@ INCLUDE = Path(__file__).parent / "include"
 
 # Five views of this many axes fit in the 1,024 bytes of arguments that every device takes.
 VIEW_AXES = 6
+CHUNK_BYTES = 16
 DEFAULT_GROUP_SIZE = 256
 
 
 @functools.cache
-def _core_source(name: str) -> str:
+def core_source(name: str) -> str:
     return sources.expand(INCLUDE / name)
 
 
+def preamble() -> str:
+    return f"#define OD_VIEW_AXES {VIEW_AXES}\n{core_source('kernel.cl')}"
+
+
+def item_lanes(sizes: Iterable[int]) -> int:
+    """How many elements of operands of these sizes one work-item takes."""
+    return CHUNK_BYTES // max(sizes)
+
+
+def operands_text(inputs: Sequence[int], outputs: Sequence[int], scalars: int, results: int) -> str:
+    """The macros that operands.cl needs, for arrays of these item sizes."""
+
+    def each(name: str, arguments: Iterable[str]) -> str:
+        return f"#define OD_EACH_{name}(form) {' '.join(f'form({x})' for x in arguments)}\n"
+
+    counts = {
+        "OD_INPUT_COUNT": len(inputs),
+        "OD_OUTPUT_COUNT": len(outputs),
+        "OD_SCALAR_COUNT": scalars,
+        "OD_RESULT_COUNT": results,
+        "OD_ITEM_LANES": item_lanes([*inputs, *outputs]),
+    }
+    return (
+        sources.define_lines(counts)
+        + each("INPUT", (f"{place}, {size}" for place, size in enumerate(inputs)))
+        + each("OUTPUT", (f"{place}, {size}" for place, size in enumerate(outputs)))
+        + each("SCALAR", map(str, range(scalars)))
+    )
+
+
 def program_text(
-    source: str, dtype: str, defines: str, params: sources.Params, inputs: int = 0
+    source: str, signature: Signature, defines: str, params: Iterable[str], inputs: int = 0
 ) -> str:
     """With a number of `inputs`, the source is an OD_ELEMENTWISE and gets its kernels."""
-    row = dtypes.TABLE[dtype]
-    core = {"OD_VIEW_AXES": VIEW_AXES, "OD_INPUTS": inputs}
-    parts = [
-        sources.define_lines({**sources.type_macros(row, row.opencl_type), **core}),
-        defines,
-        _core_source("kernel.cl"),
-        sources.params_struct(params),
-        source,
-        _core_source("elementwise.cl") if inputs else "",
-    ]
+    macros = {**sources.type_macros(signature, opencl=True), "OD_INPUTS": inputs}
+    parts = [sources.define_lines(macros), defines, preamble(), core_source("element.cl")]
+    parts += [sources.params_struct(params), source]
+    if inputs:
+        sizes = [dtypes.TABLE[signature.input(place)].size for place in range(inputs)]
+        parts.append(operands_text(sizes, [dtypes.TABLE[signature.out].size], 0, 1))
+        parts += map(core_source, ["step.cl", "single.cl", "operands.cl", "elementwise.cl"])
     return "".join(parts)
 
 
@@ -52,4 +82,5 @@ def restore_lines(log: str, text: str) -> str:
 
 @functools.cache
 def copy_text(item_size: int) -> str:
-    return program_text(_core_source("copy.cl"), f"uint{item_size * 8}", "", {}, inputs=1)
+    dtype = f"uint{item_size * 8}"
+    return program_text(core_source("copy.cl"), Signature(dtype, dtype), "", {}, inputs=1)

@@ -45,6 +45,11 @@ def _pinned_memory(queue: Any) -> Any:
     return cl.enqueue_map_buffer(queue, buffer, access, 0, (_PINNED_BYTES,), np.uint8)[0]
 
 
+def _as_bytes(memory: Any) -> Any:
+    """NumPy exports no buffer of bfloat16."""
+    return memory.reshape(-1).view(np.uint8) if isinstance(memory, np.ndarray) else memory
+
+
 class Session:
     """Commands run in order, so a buffer can go back to the pool while work on it is still queued:
     whatever uses it next is queued later."""
@@ -65,6 +70,7 @@ class Session:
         self._pool_lock = ForkSafeLock()
         self._pinned = _pinned_memory(queue) if pinned else None
         self._pinned_lock = ForkSafeLock()
+        self._constants: Memo[Any] = Memo(64)
         _sessions.add(self)
 
     def _error(self, error: Exception) -> DeviceError:
@@ -107,6 +113,17 @@ class Session:
             self._transfer(target._buffer, np.require(distinct, target.dtype, ["C", "A"]))
         return target.broadcast_to(array.shape)
 
+    def constant(self, number: Array) -> DeviceArray:
+        """A 0-d array on the device, which nobody may write to. It does not wait for the queue."""
+
+        def filled() -> Any:
+            target = self.empty((), number.dtype)
+            self.fill(target, number)
+            return target._buffer
+
+        buffer = self._constants.get((number.dtype, number.tobytes()), filled)
+        return DeviceArray(self, buffer, layout_of(number.dtype, ()))
+
     def download(self, array: DeviceArray, out: Array | None = None) -> Array:
         if out is None:
             out = arrays.allocate(array.shape, array.dtype)
@@ -128,7 +145,9 @@ class Session:
     def _transfer(self, target: Any, source: Any, **options: int) -> None:
         fork.refuse_if_inherited()
         try:
-            cl.enqueue_copy(self.queue, target, source, is_blocking=True, **options)
+            cl.enqueue_copy(
+                self.queue, _as_bytes(target), _as_bytes(source), is_blocking=True, **options
+            )
         except cl.Error as error:
             raise self._error(error) from None
 
@@ -139,7 +158,7 @@ class Session:
             program = self.program(copy_text(target.dtype.itemsize), DEFAULT_GROUP_SIZE, "copy.cl")
             self.map(program, (source, target), _NO_PARAMS)
 
-    def fill(self, target: DeviceArray, value: float) -> None:
+    def fill(self, target: DeviceArray, value: float | Array) -> None:
         element = np.array(value, target.dtype)
         if not target.dense:
             self.copy(self.upload(element), target)
@@ -147,7 +166,7 @@ class Session:
             fork.refuse_if_inherited()
             try:
                 size = target.size * element.itemsize
-                cl.enqueue_fill_buffer(self.queue, target._buffer, element, 0, size)
+                cl.enqueue_fill_buffer(self.queue, target._buffer, _as_bytes(element), 0, size)
                 self._keep_order()
             except cl.Error as error:
                 raise self._error(error) from None

@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 from ..._values.device_array import DeviceArray
 from ..._values.layout import Layout, layout_of
-from .program_text import VIEW_AXES
-
-CHUNK_BYTES = 16
+from .program_text import VIEW_AXES, item_lanes
 
 
 class View(NamedTuple):
@@ -35,8 +33,10 @@ def pack_view(layout: Layout) -> bytes:
 
 
 @functools.lru_cache(maxsize=1024)
-def elementwise_launches(layouts: tuple[Layout, ...]) -> list[tuple[str, int, bytes]]:
-    """(kernel, work-items, od_launch without its params) for each launch. `out` is last."""
+def elementwise_launches(
+    layouts: tuple[Layout, ...], outputs: int = 1
+) -> list[tuple[str, int, bytes]]:
+    """(kernel, work-items, od_launch without its params) for each launch. The outputs are last."""
     out = layouts[-1]
     if not out.size:
         return []
@@ -47,7 +47,7 @@ def elementwise_launches(layouts: tuple[Layout, ...]) -> list[tuple[str, int, by
         layout_of(each.dtype, shape, tuple(each.strides[axis] for axis in order), each.offset)
         for each in (layout.broadcast_to(out.shape) for layout in layouts)
     ]
-    return [launch for piece in _pieces(permuted) for launch in _launches(piece)]
+    return [launch for piece in _pieces(permuted) for launch in _launches(piece, outputs)]
 
 
 def _pieces(layouts: Sequence[Layout]) -> Iterator[Sequence[Layout]]:
@@ -61,15 +61,21 @@ def _pieces(layouts: Sequence[Layout]) -> Iterator[Sequence[Layout]]:
         yield from _pieces([layout.sliced(key) for layout in layouts])
 
 
-def _launches(layouts: Sequence[Layout]) -> Iterator[tuple[str, int, bytes]]:
-    *inputs, out = layouts
-    lanes = CHUNK_BYTES // out.dtype.itemsize
-    packed = b"".join(map(pack_view, [out, *inputs]))
+def reads_in_runs(layouts: Sequence[Layout], outputs: int) -> bool:
+    """Whether work-items can take several elements each."""
+    lanes = item_lanes(each.dtype.itemsize for each in layouts)
+    return all(
+        len(each.axes) == 1
+        or each.axes[-1][0] % lanes == 0
+        or (len(each.axes) == 2 and place < len(layouts) - outputs)
+        for place, each in enumerate(layouts)
+    )
 
-    def in_whole_chunks(layout: Layout) -> bool:
-        return len(layout.axes) == 1 or layout.axes[-1][0] % lanes == 0
 
-    chunked = in_whole_chunks(out) and all(len(x.axes) == 2 or in_whole_chunks(x) for x in inputs)
+def _launches(layouts: Sequence[Layout], outputs: int) -> Iterator[tuple[str, int, bytes]]:
+    out, packed = layouts[-1], b"".join(map(pack_view, layouts))
+    lanes = item_lanes(each.dtype.itemsize for each in layouts)
+    chunked = reads_in_runs(layouts, outputs)
     chunks = out.size // lanes if chunked else 0
     body = chunks * lanes
     if chunks:

@@ -12,7 +12,8 @@ import typer
 from ..._base.errors import ValidationError, errors_about, suggest
 from ..._declare.operator import Operand, Operator
 from ..._plans.operands import gather
-from ..._values import arrays, dtypes
+from ..._values import dtypes
+from ..._values.literals import is_literal, literal_array
 from .. import files
 from . import literals
 
@@ -29,7 +30,7 @@ def read_inputs(operator: Operator, words: list[str], dtype: str | None) -> list
     inputs = {operand.name: _read_input(operand, word) for operand, word in pairs}
     values = [each.name for each, _ in pairs if each.role == "value"]
     values = [name for name in values if inputs[name] is not None]
-    if dtype is None and all(arrays.is_literal(inputs[name]) for name in values):
+    if dtype is None and all(is_literal(inputs[name]) for name in values):
         dtype = _stand_in_type(operator, inputs)
     if dtype is not None:
         for name in values:
@@ -50,8 +51,8 @@ def _stand_in_type(operator: Operator, inputs: dict[str, Any]) -> str | None:
 def _as_type(value: Any, dtype: dtypes.DType) -> Any:
     if dtype.quantized:
         raise ValidationError(f"{dtype.name} needs a quantization, which only Python can give.")
-    if arrays.is_literal(value):
-        return arrays.literal_array(value, dtype.storage)
+    if is_literal(value):
+        return literal_array(value, dtype.storage)
     if (actual := dtypes.name_of(value.dtype)) != dtype.name:
         raise ValidationError(f"the file holds {actual}, and --dtype {dtype.name} casts no files.")
     return value

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..._backends.opencl.kernels import FLUSHES_DENORMALS
+from ..._backends.opencl.kernels import caveats_of
 from ..._base.errors import DeviceError
 from .finding import Finding
 
@@ -75,8 +75,7 @@ def _check_device(device: dict[str, Any]) -> Iterator[Finding]:
         yield Finding(name, "fault", f"{label} cannot run a kernel: {fault}", _DRIVER_REMEDY)
     else:
         yield Finding(name, "ok", f"{label} builds and runs a kernel")
-    if "denormals" not in device["features"]:
-        remedy = 'Use device="cpu" where those bits matter.'
-        yield Finding(name, "note", f"it {FLUSHES_DENORMALS}", remedy)
+    for caveat in caveats_of(device["features"], divides=True):
+        yield Finding(name, "note", f"it {caveat}", 'Use device="cpu" where those bits matter.')
     if "cl_khr_fp64" not in device["features"]:
         yield Finding(name, "note", "it lacks cl_khr_fp64", 'Use device="cpu" for float64.')

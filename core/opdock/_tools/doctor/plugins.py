@@ -22,13 +22,14 @@ def _best_libraries() -> list[tuple[Kernel, Library]]:
     except Error:  # a fault in the settings, which has its own finding
         return []
     best: dict[tuple[object, ...], tuple[Kernel, Library]] = {}
+    operators = {operator.name: operator for operator in registry.operators()}
     for kernel in registry.kernels():
         micro_kernel = kernel._implementation
         if not isinstance(micro_kernel, MicroKernel):
             continue
-        if not (micro_kernel.unmet(host, None) or kernel._requires.unmet(host)):
-            key = kernel.op, micro_kernel.library.source, kernel.dtypes
-            best.setdefault(key, (kernel, micro_kernel.library))
+        if not (micro_kernel.unmet(host, ()) or kernel._requires.unmet(host)):
+            library = micro_kernel.library(operators[kernel.op], kernel.dtypes[0])
+            best.setdefault((kernel.op, micro_kernel.source, kernel.dtypes), (kernel, library))
     return list(best.values())
 
 
@@ -77,7 +78,7 @@ def _check_plugin(plugin: Plugin, libraries: list[tuple[Kernel, Library]]) -> Fi
         for kernel, library in libraries:
             try:
                 if kernel.plugin == plugin.name and not _is_waiting(library):
-                    library.entry(kernel.dtypes[0])
+                    library.entry(library.signatures[0])
             except (Error, OSError) as error:
                 return Finding(name, "fault", f"{detail}\n{error}", remedy)
         own = (kernel for kernel in registry.kernels() if kernel.plugin == plugin.name)

@@ -9,7 +9,8 @@ from string import Template
 
 from ..._api import registry
 from ..._base.errors import ValidationError
-from ..._declare.operator import Elementwise, Operator
+from ..._declare.elementwise import Elementwise
+from ..._declare.operator import Operator
 from .names import check_free
 
 TEMPLATES = Path(__file__).parent / "templates"

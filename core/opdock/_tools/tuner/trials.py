@@ -58,7 +58,8 @@ def _trials_of(planner: Planner, kernel: Kernel, dtype: str, device: Device) -> 
     found: dict[tuning.Configuration, Trial] = {}
     for size in CLASS_SIZES.values():
         workload = _workload(planner, kernel, dtype, device, size)
-        if workload and (default := kernel._implementation.default_tuning(workload.call)):
+        operator, implementation = planner.catalog.operator(kernel.op), kernel._implementation
+        if workload and (default := implementation.default_tuning(operator, workload.call)):
             key = tuning.configuration_of(kernel, workload.call)
             native = kernel.backend == "native"
             candidates, sizes = _native_search(default) if native else (GROUP_SIZES, (size,))

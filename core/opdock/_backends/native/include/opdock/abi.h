@@ -1,7 +1,8 @@
 /* The C ABI between opdock and a compiled micro-kernel library.
  *
- * Libraries built against one OD_ABI_VERSION load in every later release, so structures here only
- * ever grow at the end. Sources call the wrappers in kernel.h rather than od_runtime itself. */
+ * Libraries built against one OD_ABI_VERSION load in every later release. So od_tensor and
+ * od_param, which come in arrays, never change, and the others only grow at the end. Sources call
+ * the wrappers in kernel.h rather than od_runtime itself. */
 #ifndef OPDOCK_ABI_H
 #define OPDOCK_ABI_H
 
@@ -15,7 +16,13 @@
 /* The widest register of any ISA level. */
 #define OD_MAX_VECTOR_BYTES 64
 
-typedef enum { OD_BOOL = 'b', OD_SIGNED = 'i', OD_UNSIGNED = 'u', OD_FLOAT = 'f' } od_kind;
+typedef enum {
+  OD_BOOL = 'b',
+  OD_SIGNED = 'i',
+  OD_UNSIGNED = 'u',
+  OD_FLOAT = 'f',
+  OD_BFLOAT = 'E'
+} od_kind;
 
 typedef enum { OD_OK, OD_OUT_OF_MEMORY, OD_BAD_DATA, OD_BAD_INDEX, OD_BAD_KERNEL } od_status;
 
@@ -39,8 +46,12 @@ typedef struct {
   float f32;
 } od_param;
 
+_Static_assert(sizeof(od_tensor) == 544 && sizeof(od_param) == 24,
+               "released libraries index these");
+
 /* A contiguous run of an elementwise operator. An input that does not advance points at
- * OD_MAX_VECTOR_BYTES of one repeated element. `out` may equal an input. */
+ * one element, repeated as often as the narrowest operand's fits in OD_MAX_VECTOR_BYTES. `out` may
+ * equal an input. */
 typedef struct {
   int64_t count;
   const char *inputs[OD_MAX_ELEMENTWISE_INPUTS];
@@ -79,7 +90,8 @@ struct od_runtime {
                          int axis, int64_t axis_size);
 };
 
-/* What a library exports for each type, as od_entry_<type>. It has `row` or `run`, not both. */
+/* What a library exports for each type, as od_entry_type_<name>. Where the operands' types differ
+ * the name lists them all, since a row holds no sizes. It has `row` or `run`, not both. */
 typedef struct {
   int32_t abi_version;
   int32_t row_inputs;

@@ -20,6 +20,22 @@
 #define OD_VECTOR_OF(type) type __attribute__((vector_size(OD_VECTOR_BYTES)))
 
 typedef OD_VECTOR_OF(uint8_t) od_bytes;
+typedef OD_VECTOR_OF(int8_t) od_int8s;
+typedef OD_VECTOR_OF(int16_t) od_int16s;
+typedef OD_VECTOR_OF(int32_t) od_int32s;
+typedef OD_VECTOR_OF(uint32_t) od_uint32s;
+typedef OD_VECTOR_OF(int64_t) od_int64s;
+typedef OD_VECTOR_OF(float) od_floats;
+typedef OD_VECTOR_OF(double) od_doubles;
+
+#ifdef __clang__
+#define OD_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define OD_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (__typeof__(a)){__VA_ARGS__})
+#endif
+
+/* What is known of integers that are to lose their upper halves. */
+typedef enum { OD_MAY_WRAP, OD_FITS_SIGNED, OD_FITS_UNSIGNED } od_range;
 
 #define od_type OD_NAME(od_type)
 #define od_value OD_NAME(od_value)
@@ -27,6 +43,7 @@ typedef OD_VECTOR_OF(uint8_t) od_bytes;
 #define od_mask OD_NAME(od_mask)
 #define od_splat OD_NAME(od_splat)
 #define od_select(where, yes, no) OD_NAME(od_blend)((od_mask)(where), yes, no)
+#define od_truth(where) od_select(where, od_splat(OD_IS_BOOL ? -1 : 1), od_splat(0))
 #define od_any(mask) OD_NAME(od_any_lane)((od_mask)(mask))
 #define od_min OD_NAME(od_min)
 #define od_max OD_NAME(od_max)
@@ -42,10 +59,20 @@ typedef OD_VECTOR_OF(uint8_t) od_bytes;
 #define od_get OD_NAME(od_get)
 #define od_put OD_NAME(od_put)
 
+#define OD_INPUT_FORMAT(input)        \
+  ((input) == 0   ? OD_INPUT_FORMAT_0 \
+   : (input) == 1 ? OD_INPUT_FORMAT_1 \
+   : (input) == 2 ? OD_INPUT_FORMAT_2 \
+                  : OD_INPUT_FORMAT_3)
+
 /* Elements in an od_vec. */
 #define OD_LANES ((int)(sizeof(od_vec) / sizeof(od_value)))
-#define OD_KIND \
-  (OD_IS_BOOL ? OD_BOOL : OD_IS_FLOAT ? OD_FLOAT : OD_IS_SIGNED ? OD_SIGNED : OD_UNSIGNED)
+#define OD_KIND                                  \
+  (OD_IS_BOOL                        ? OD_BOOL   \
+   : OD_FORMAT_IS(OD_FORMAT, BFLOAT) ? OD_BFLOAT \
+   : OD_IS_FLOAT                     ? OD_FLOAT  \
+   : OD_IS_SIGNED                    ? OD_SIGNED \
+                                     : OD_UNSIGNED)
 /* The kernel's `params`, by name, from an od_call. */
 #define OD_PARAMS(call) ((const od_params *)(call)->params)
 
@@ -65,7 +92,16 @@ typedef OD_VECTOR_OF(uint8_t) od_bytes;
 #define OD_ELEMENTWISE_(count, a, b, c, d, ...)                                          \
   OD_INLINE od_vec OD_NAME(od_apply)(od_vec, od_vec, od_vec, od_vec, const od_params *); \
   static void OD_NAME(od_row_of)(const od_row *row) {                                    \
-    OD_NAME(od_row_loop)(row, count, OD_NAME(od_apply));                                 \
+    static const od_row_form form = {                                                    \
+        OD_NAME(od_row_of),                                                              \
+        count,                                                                           \
+        OD_STEP_LANES,                                                                   \
+        OD_OUT_BITS / 8,                                                                 \
+        {OD_INPUT_SIZE(0), OD_INPUT_SIZE(1), OD_INPUT_SIZE(2), OD_INPUT_SIZE(3)}};       \
+    if (od_row_is_whole(row, OD_STEP_LANES, OD_OUT_BITS / 8))                            \
+      OD_NAME(od_row_loop)(row, count, OD_NAME(od_apply));                               \
+    else                                                                                 \
+      od_cut_row(row, &form);                                                            \
   }                                                                                      \
   OD_EXPORT_ENTRY = {OD_ABI_VERSION, count, OD_NAME(od_row_of), NULL};                   \
   OD_INLINE od_vec OD_NAME(od_apply)(                                                    \
@@ -138,5 +174,12 @@ OD_INLINE od_status od_bad_index(od_call *call, uint64_t magnitude, bool negativ
                                  int axis, int64_t axis_size) {
   return call->runtime->bad_index(call, magnitude, negative, position, axis, axis_size);
 }
+
+// clang-format off: each needs those before it
+#include <opdock/formats.h>
+#include "registers.h"
+#include "convert.h"
+#include "row_ends.h"
+// clang-format on
 
 #endif

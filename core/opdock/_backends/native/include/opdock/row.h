@@ -1,99 +1,111 @@
-/* The loop around an elementwise operator's arithmetic. Part of vector.h. */
+/* The loop around an elementwise operator's arithmetic. Part of vector.h.
+ *
+ * A step takes as many elements as fill one register of the narrowest operand. */
 
 typedef od_vec OD_NAME(od_arithmetic)(od_vec, od_vec, od_vec, od_vec, const od_params *);
 
-/* One register of results, from the inputs at byte `offset`. `moving` is all ones or zero. */
-OD_INLINE od_bytes OD_NAME(od_row_step)(const char *const *inputs, const int64_t *moving,
-                                        int64_t offset, int input_count,
-                                        OD_NAME(od_arithmetic) * apply, const od_params *params) {
-  od_vec results[OD_PACK];
-#pragma GCC unroll 4
-  for (int index = 0; index < OD_PACK; index++) {
-    od_vec x[OD_MAX_ELEMENTWISE_INPUTS] = {{0}};
-#pragma GCC unroll 4
-    for (int input = 0; input < input_count; input++)
-      x[input] =
-          od_load(inputs[input] + (offset & moving[input]) + index * (OD_VECTOR_BYTES / OD_PACK));
-    results[index] = apply(x[0], x[1], x[2], x[3], params);
+#undef OD_STEP_LANES
+#undef OD_STEP_VECTORS
+#undef OD_OUT_REGISTERS
+#undef OD_INPUT_SIZE
+#define OD_STEP_LANES (OD_VECTOR_BYTES / OD_NARROWEST_SIZE)
+#define OD_STEP_VECTORS (OD_VALUE_BITS / 8 / OD_NARROWEST_SIZE)
+#define OD_OUT_REGISTERS (OD_OUT_BITS / 8 / OD_NARROWEST_SIZE)
+#define OD_INPUT_SIZE(input) OD_SIZE_OF(OD_INPUT_FORMAT(input))
+
+/* A step's values of one input. */
+OD_INLINE void OD_NAME(od_load_step)(od_bytes *values, const char *from, int format) {
+  const int size = OD_SIZE_OF(format);
+  if (!OD_IS_MIXED || format == OD_FORMAT) {
+    OD_EACH(index, OD_STEP_VECTORS)
+    values[index] = (od_bytes)od_load(from + index * OD_LANES * size);
+    return;
   }
-  return OD_NAME(od_pack)(results);
+#if OD_IS_MIXED
+  if (OD_FORMAT_IS(format, BOOL)) {
+    OD_EACH(index, OD_STEP_VECTORS)
+    values[index] =
+        (od_bytes)((od_mask)od_extend(from + index * OD_LANES, 1, sizeof(od_value), false) != 0);
+  } else {
+    od_convert(values, OD_VALUE_FORMAT, from, format, OD_STEP_LANES);
+  }
+#endif
 }
 
+/* A step's results as registers of the output. */
+OD_INLINE void OD_NAME(od_store_step)(od_bytes *stored, const od_vec *results,
+                                      const od_params *params __attribute__((unused))) {
+#if OD_OUT_IS_SCALED
+  od_bytes real[OD_MAX_STEP_REGISTERS];
+  od_convert(real, OD_FLOAT32, results, OD_VALUE_FORMAT, OD_STEP_LANES);
+  OD_EACH(index, 4 / OD_NARROWEST_SIZE) {
+    /* Adding 1.5 * 2^23 rounds what is not clamped anyway. */
+    const od_floats steps = (od_floats)real[index] / params->od_out_scale.f32;
+    const od_floats number = (od_floats)((od_int32s)steps & (steps == steps));
+    real[index] = (od_bytes)(number + 0x1.8p23f - (0x1.8p23f - params->od_out_zero.f32));
+  }
+  od_convert(stored, OD_OUT_FORMAT, real, OD_FLOAT32, OD_STEP_LANES);
+#elif OD_OUT_IS_CONVERTED
+  od_convert(stored, OD_OUT_FORMAT, results, OD_VALUE_FORMAT, OD_STEP_LANES);
+#else
+  OD_EACH(index, OD_OUT_REGISTERS) stored[index] = OD_NAME(od_pack)(results + index * OD_PACK);
+#endif
+}
+
+/* For a row of which od_row_is_whole holds. */
 OD_INLINE void OD_NAME(od_row_loop)(const od_row *row, int input_count,
                                     OD_NAME(od_arithmetic) * apply) {
   /* Local copies, so that the compiler knows that stores to `out` leave them alone. */
   const od_params params = *(const od_params *)row->params;
-  const int64_t bytes = row->count * (int64_t)sizeof(od_type);
+  const bool stream __attribute__((unused)) = row->stream;
   char *const out = row->out;
   const char *inputs[OD_MAX_ELEMENTWISE_INPUTS];
-  int64_t moving[OD_MAX_ELEMENTWISE_INPUTS];
-  for (int input = 0; input < input_count; input++) {
+  int64_t moving[OD_MAX_ELEMENTWISE_INPUTS]; /* all ones or zero */
+  OD_EACH(input, input_count) {
     inputs[input] = row->inputs[input];
     moving[input] = -(int64_t)row->advances[input];
   }
-#define OD_STEP(offset) OD_NAME(od_row_step)(inputs, moving, offset, input_count, apply, &params)
-
-  if (bytes < OD_VECTOR_BYTES) {
-    /* Spare lanes repeat a real element: zeros could trap in a division. */
-    od_type padded[OD_MAX_ELEMENTWISE_INPUTS][OD_VECTOR_BYTES / sizeof(od_type)];
-    for (int input = 0; input < input_count; input++) {
-      for (size_t lane = 0; lane < OD_VECTOR_BYTES / sizeof(od_type); lane++)
-        memcpy(&padded[input][lane], inputs[input], sizeof(od_type));
-      memcpy(padded[input], inputs[input], (size_t)bytes);
-      inputs[input] = (const char *)padded[input];
-    }
-    const od_bytes result = OD_STEP(0);
-    memcpy(out, &result, (size_t)bytes);
-    return;
-  }
-
-#ifdef OD_ISA_STREAM
-  /* Whole lines are streamed and the two ends are not: a line that gets both kinds of store goes to
-   * memory and back. A streamed `out` is never an input. */
-  enum { LINE = 64, AHEAD = 2048 };
-  if (row->stream && bytes >= LINE) {
-    const int64_t first = (int64_t)(-(uintptr_t)out % LINE), rest = (bytes - first) % LINE;
-    for (int64_t line = first; line < bytes - rest; line += LINE) {
-      for (int input = 0; input < input_count; input++)
-        __builtin_prefetch(inputs[input] + ((line + AHEAD) & moving[input]));
-      for (int byte = 0; byte < LINE; byte += OD_VECTOR_BYTES)
-        OD_ISA_STREAM(out + line + byte, OD_STEP(line + byte));
-    }
-    char ends[2 * LINE];
-    const int used = rest ? 2 * LINE : LINE;
-#pragma GCC unroll 1
-    for (int byte = first ? 0 : LINE; byte < used; byte += OD_VECTOR_BYTES) {
-      const od_bytes result = OD_STEP(byte < LINE ? byte : bytes - 2 * LINE + byte);
-      memcpy(ends + byte, &result, sizeof result);
-    }
-    memcpy(out, ends, (size_t)first);
-    memcpy(out + bytes - rest, ends + 2 * LINE - rest, (size_t)rest);
-    return;
-  }
-#endif
-
-  /* The body stores whole aligned registers. The two ends overlap it, so they are computed first
-   * and stored last, which keeps them right when `out` is an input. */
-  const int64_t last = bytes - OD_VECTOR_BYTES;
-  const od_bytes head = OD_STEP(0), tail = OD_STEP(last);
-  int64_t offset = (int64_t)(-(uintptr_t)out % OD_VECTOR_BYTES), step = OD_VECTOR_BYTES;
-  int64_t steps = (int64_t)((uint64_t)(bytes - offset) / OD_VECTOR_BYTES);
-#if OD_VECTOR_BYTES == 64
+  int64_t position = 0, end = row->count, step = OD_STEP_LANES;
+#if OD_VECTOR_BYTES == 64 && !OD_IS_MIXED
   /* A load waits for a recent store whose address is the same modulo 4 KiB. Where `out` is just
    * ahead of an input, as neighbours on the heap are, that more than doubles the time on Zen 4
    * unless the row runs backwards. Short rows would lose more than that in prefetching. */
   enum { LONG_ROW = 64 << 10, PAGE = 4096, NEAR = 192 };
-  for (int input = 0; input < input_count && bytes >= LONG_ROW; input++)
+  for (int input = 0; input < input_count && !stream && end * OD_BITS / 8 >= LONG_ROW; input++)
     if (moving[input] && ((uintptr_t)out - (uintptr_t)inputs[input] - 1) % PAGE < NEAR)
-      step = -OD_VECTOR_BYTES;
-  if (step < 0) offset += (steps - 1) * OD_VECTOR_BYTES;
+      step = -OD_STEP_LANES;
+  if (step < 0) position = end + step, end = step;
 #endif
-#pragma GCC unroll 2
-  for (; steps > 0; steps--, offset += step) {
-    const od_bytes result = OD_STEP(offset);
-    memcpy(out + offset, &result, sizeof result);
+
+  for (; position != end; position += step) {
+    od_bytes x[OD_MAX_ELEMENTWISE_INPUTS][OD_MAX_STEP_REGISTERS], stored[OD_MAX_STEP_REGISTERS];
+    od_vec results[OD_STEP_VECTORS];
+#define OD_INPUT_AT(input) (inputs[input] + (position & moving[input]) * OD_INPUT_SIZE(input))
+#define OD_LOAD_INPUT(input) \
+  if (input < input_count)   \
+  OD_NAME(od_load_step)(x[input], OD_INPUT_AT(input), OD_INPUT_FORMAT(input))
+#define OD_INPUT_VALUE(input) (od_vec) x[input < input_count ? input : 0][index]
+    OD_LOAD_INPUT(0);
+    OD_LOAD_INPUT(1);
+    OD_LOAD_INPUT(2);
+    OD_LOAD_INPUT(3);
+    OD_EACH(index, OD_STEP_VECTORS)
+    results[index] =
+        apply(OD_INPUT_VALUE(0), OD_INPUT_VALUE(1), OD_INPUT_VALUE(2), OD_INPUT_VALUE(3), &params);
+    OD_NAME(od_store_step)(stored, results, &params);
+    char *const to = out + position * (OD_OUT_BITS / 8);
+#ifdef OD_ISA_STREAM
+    if (stream) {
+      enum { AHEAD = 2048 };
+      OD_EACH(input, input_count) {
+        OD_EACH(line, (OD_STEP_LANES * OD_INPUT_SIZE(input) + OD_LINE_BYTES - 1) / OD_LINE_BYTES)
+        __builtin_prefetch(OD_INPUT_AT(input) + AHEAD + line * OD_LINE_BYTES);
+      }
+      OD_EACH(index, OD_OUT_REGISTERS) OD_ISA_STREAM(to + index * OD_VECTOR_BYTES, stored[index]);
+      continue;
+    }
+#endif
+    OD_EACH(index, OD_OUT_REGISTERS)
+    memcpy(to + index * OD_VECTOR_BYTES, &stored[index], OD_VECTOR_BYTES);
   }
-  memcpy(out, &head, sizeof head);
-  memcpy(out + last, &tail, sizeof tail);
-#undef OD_STEP
 }

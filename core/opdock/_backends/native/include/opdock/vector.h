@@ -7,6 +7,7 @@
 #undef OD_VALUE_BITS
 #undef OD_VALUE_IS_FLOAT
 #undef OD_IS_WIDENED
+#undef OD_VALUE_FORMAT
 
 typedef OD_TYPE od_type;
 
@@ -14,7 +15,7 @@ typedef OD_TYPE od_type;
 #define OD_VALUE_BITS OD_BITS
 #define OD_VALUE_IS_FLOAT 0
 typedef OD_PASTE3(int, OD_BITS, _t) od_value;
-#elif OD_IS_FLOAT && OD_BITS == 16 && defined(OD_NATIVE_HALF) && \
+#elif OD_FRACTION_BITS == 10 && defined(OD_NATIVE_HALF) && \
     defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
 #define OD_VALUE_BITS 16
 #define OD_VALUE_IS_FLOAT 1
@@ -29,6 +30,7 @@ typedef float od_value;
 typedef od_type od_value;
 #endif
 #define OD_IS_WIDENED (OD_VALUE_BITS != OD_BITS)
+#define OD_VALUE_FORMAT (OD_IS_WIDENED ? OD_FLOAT32 : OD_FORMAT)
 
 typedef OD_VECTOR_OF(od_value) od_vec;
 typedef OD_VECTOR_OF(OD_PASTE3(int, OD_VALUE_BITS, _t)) od_mask;
@@ -40,7 +42,6 @@ typedef OD_VECTOR_OF(OD_PASTE3(int, OD_VALUE_BITS, _t)) od_mask;
 #undef OD_ISA_SUB_SAT
 #undef OD_ISA_ROUND_EVEN
 #undef OD_ISA_ROUND_DOWN
-#undef OD_ISA_WIDEN
 #undef OD_ISA_NARROW
 #undef OD_ISA_GET_HALF
 #undef OD_ISA_PUT_HALF

@@ -1,0 +1,77 @@
+"""Numbers and lists, which take their type from the arrays beside them."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from .._base.errors import ValidationError
+from .dtypes import Array, kind_of
+from .info import MAX_AXES, as_shape
+from .providers import is_instance
+
+
+def is_literal(value: Any) -> bool:
+    """Whether it is a number or a list, which takes its type from the operands beside it."""
+    return isinstance(value, int | float | list | tuple | range | np.generic | numbers.Number)
+
+
+def natural_array(literal: Any) -> Array:
+    """A literal with the type that NumPy gives it, or as objects if no type holds it."""
+    if _holds_more_than_numbers(literal, MAX_AXES):
+        raise ValidationError(
+            "an item of this list would lose its mask or its quantization. Pass one array."
+        )
+    try:
+        array: Array = np.asarray(literal)
+    except ValidationError:
+        raise
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise ValidationError(f"this list is not a regular array of numbers: {error}") from None
+    as_shape(array.shape)  # refuses too many axes
+    real = kind_of(array.dtype) in "biuf" or (
+        array.dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in array.flat)
+    )
+    if not real:
+        raise ValidationError(f"expected real numbers, but got {repr(literal)[:60]}.")
+    return array
+
+
+def _holds_more_than_numbers(value: Any, depth: int) -> bool:
+    if isinstance(value, list | tuple):
+        plain = not depth or set(map(type, value)) <= {int, float}
+        return not plain and any(_holds_more_than_numbers(item, depth - 1) for item in value)
+    return is_instance(value, "numpy.ma", "MaskedArray") or bool(getattr(value, "quant", None))
+
+
+def literal_array(literal: Any, dtype: np.dtype[Any]) -> Array:
+    """A literal as `dtype`. Floats round; a value that an integer type cannot hold is refused."""
+    array = natural_array(literal)
+    if kind_of(dtype) == "f":
+        try:
+            with np.errstate(all="ignore"):
+                return rounded(array, dtype)
+        except OverflowError:
+            raise ValidationError(f"this integer is too large even for {dtype}.") from None
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    if array.dtype.kind in "biu":
+        suspects = [array.min(), array.max()] if array.size else []
+    else:
+        array = np.asarray(literal, dtype=object)  # float64 would round large integers
+        suspects = list(array.flat)
+    for suspect in suspects:
+        value = suspect.item() if isinstance(suspect, np.generic | np.ndarray) else suspect
+        if not (low <= value <= high and value % 1 == 0):
+            raise ValidationError(
+                f"{dtype} cannot hold {value} exactly. Use whole numbers from {low} to {high}, "
+                'or cast the arrays to a wider type, e.g. od.ops.cast(x, "float64").'
+            )
+    return array.astype(dtype)
+
+
+def rounded(array: Array, dtype: np.dtype[Any]) -> Array:
+    """As the float type `dtype`. ml_dtypes has no conversion from objects, for one."""
+    plain = dtype.kind == "f" or array.dtype.kind in "biu"
+    return (array if plain else array.astype(np.float64)).astype(dtype)
