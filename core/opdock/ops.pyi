@@ -58,6 +58,42 @@ def bitwise_xor(
     Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64.
     """
 
+def cast(
+    x: Any,
+    dtype: Any = None,
+    *,
+    policy: Literal["wrap", "saturate"] | None = None,
+    rounding: Literal["trunc", "nearest", "floor", "ceil"] = "trunc",
+    out: Any = None,
+    out_quant: Quant | None = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """x as another type. `dtype` may be left out when `out` is given.
+
+    Integers wrap, or with policy="saturate" stop at the limits. A float becomes an integer by
+    `rounding` ("trunc", "nearest", "floor" or "ceil") and always saturates; NaN gives 0. A number
+    becomes a float by one rounding, to the nearest even. Whatever is not zero is true. A quantized
+    result needs `out_quant` or a quantized `out`; there NaN gives the zero point.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64, qasymm8, qasymm8_signed, qsymm16.
+    """
+
+def equal(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a == b as bool, with broadcasting. NaN equals nothing, and -0 equals +0.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
+    """
+
 def floor(
     x: Any,
     *,
@@ -68,6 +104,62 @@ def floor(
     """Round down. Keeps -0, infinities, NaN, and values beyond the range of integers.
 
     Types: float16, float32, float64.
+    """
+
+def greater(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a > b as bool, with broadcasting. NaN equals nothing, and -0 equals +0.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
+    """
+
+def greater_equal(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a >= b as bool, with broadcasting. NaN equals nothing, and -0 equals +0.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
+    """
+
+def less(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a < b as bool, with broadcasting. NaN equals nothing, and -0 equals +0.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
+    """
+
+def less_equal(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a <= b as bool, with broadcasting. NaN equals nothing, and -0 equals +0.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
     """
 
 def minmax(
@@ -100,6 +192,20 @@ def minmax_location(
     With nan="propagate" any NaN makes both values NaN, and the NaNs are what is located.
 
     Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, float32, float64.
+    """
+
+def not_equal(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a != b as bool, with broadcasting. NaN equals nothing, and -0 equals +0.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
     """
 
 def scatter(
@@ -143,4 +249,21 @@ def sub(
 
     Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, float32, float64,
     qasymm8, qasymm8_signed, qsymm16.
+    """
+
+def where(
+    condition: Any,
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a where the bool `condition` is true and b elsewhere, with broadcasting.
+
+    If a and b are both numbers, the result has the type of `out`, or else NumPy's default.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
     """

@@ -15,9 +15,9 @@ HUGE = (1 << 22, 1 << 22)
 @pytest.mark.parametrize(
     ("a", "b", "advice"),
     [
-        ("float64", "uint8", 'one of them, e.g. b.astype("float64").'),
-        ("uint8", "int16", 'one of them, e.g. a.astype("int16").'),
-        ("uint8", "int8", 'both, e.g. a.astype("int16") and b.astype("int16").'),
+        ("float64", "uint8", 'one of them, e.g. od.ops.cast(b, "float64").'),
+        ("uint8", "int16", 'one of them, e.g. od.ops.cast(a, "int16").'),
+        ("uint8", "int8", 'both, e.g. od.ops.cast(a, "int16") and od.ops.cast(b, "int16").'),
     ],
 )
 def test_the_suggested_cast_loses_nothing(a, b, advice):

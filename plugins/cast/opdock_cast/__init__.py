@@ -1,0 +1,42 @@
+"""The cast plugin."""
+
+from collections.abc import Callable
+
+from opdock import Kernel
+from opdock.plugin import INTEGERS, Call, Operator, elementwise_kernels, hookimpl
+
+from .operators import CAST, ROUNDINGS, refusal, shared_range
+
+OPDOCK_API = 1
+
+
+def _bounds(call: Call) -> tuple[int, int]:
+    """Integers are clamped to these. To wrap, they are the source's own limits."""
+    if not (call.out and call.dtype in INTEGERS and call.out.dtype in INTEGERS):
+        return 0, 0
+    source = call["x"].storage
+    return shared_range(source, call.out.storage if call["policy"] == "saturate" else source)
+
+
+PARAMS: dict[str, Callable[[Call], float]] = {
+    "rounding": lambda call: list(ROUNDINGS).index(call["rounding"]),
+    "low": lambda call: _bounds(call)[0],
+    "high": lambda call: _bounds(call)[1],
+    "scale": lambda call: call["x"].quant.scale if call["x"].quant else 1,
+    "zero": lambda call: call["x"].quant.zero_point if call["x"].quant else 0,
+}
+
+
+@hookimpl
+def opdock_operators() -> list[Operator]:
+    return [CAST]
+
+
+@hookimpl
+def opdock_kernels() -> list[Kernel]:
+    return elementwise_kernels(CAST, "cast.c", params=PARAMS, priority=0)
+
+
+@hookimpl
+def opdock_validate(call: Call) -> str | None:
+    return refusal(call) if call.op == CAST.name else None

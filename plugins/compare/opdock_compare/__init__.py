@@ -1,0 +1,23 @@
+"""The compare plugin."""
+
+from collections.abc import Iterator
+
+from opdock import Kernel
+from opdock.plugin import Operator, elementwise_kernels, hookimpl
+
+from .operators import COMPARISONS, WHERE
+
+OPDOCK_API = 1
+
+
+@hookimpl
+def opdock_operators() -> list[Operator]:
+    return [*COMPARISONS, WHERE]
+
+
+@hookimpl
+def opdock_kernels() -> Iterator[Kernel]:
+    for operator in COMPARISONS:
+        yield from elementwise_kernels(operator, "compare.c", priority=0)
+    # Choosing needs no arithmetic, so C moves floats as their bits.
+    yield from elementwise_kernels(WHERE, "compare.c", defines={"OD_FLOAT_BITS": 1}, priority=0)
