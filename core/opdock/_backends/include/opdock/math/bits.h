@@ -47,3 +47,15 @@ OD_INLINE od_vec od_from_ints(od_ints whole) { return (od_vec)whole; }
 OD_INLINE od_ints od_to_ints(od_vec x) { return __builtin_convertvector(x, od_ints); }
 OD_INLINE od_vec od_from_ints(od_ints whole) { return __builtin_convertvector(whole, od_vec); }
 #endif
+
+/* Whether a comparison holds in any lane. It keeps rare cases off the usual path. */
+#ifdef __OPENCL_VERSION__
+#define od_any(mask) ((mask) != 0)
+#endif
+
+/* A float literal, such as 0.1, at the precision of od_value and in every lane. A bare literal is
+ * a double, which a vector of floats refuses and which some OpenCL devices lack. */
+#define od_constant(literal) od_splat(OD_PASTE(OD_LITERAL_, OD_VALUE_BITS)(literal))
+#define OD_LITERAL_16(literal) literal##f
+#define OD_LITERAL_32(literal) literal##f
+#define OD_LITERAL_64(literal) literal
