@@ -98,7 +98,6 @@ def test_torch_takes_a_tensor(torch):
 def test_torch_tensors_that_cannot_be_used_say_what_to_do(torch):
     remedies = {
         r"requires gradients.*\.detach\(\)": torch.ones(2, requires_grad=True),
-        r"bfloat16.*\.float\(\)": torch.ones(2, dtype=torch.bfloat16),
         r"lives on meta.*\.cpu\(\)": torch.ones(2, device="meta"),
         "no type for complex64": torch.ones(2, dtype=torch.complex64),
         "dense tensors": torch.ones(2).to_sparse(),
@@ -120,3 +119,12 @@ def test_a_tensor_on_cuda_says_what_to_do():
 
     with pytest.raises(od.ValidationError, match=r"floor: x: .*cuda:0.*\.cpu\(\)"):
         od.ops.floor(OnCuda(X))
+
+
+def test_torch_s_bfloat16_goes_in_and_out_without_a_copy(torch):
+    x = torch.from_numpy(X).to(torch.bfloat16)
+    assert od.Tensor(x).numpy().ctypes.data == x.data_ptr()
+    assert_same(od.ops.cast(x.T[::2], "float32"), x.T[::2].float().numpy())
+    assert od.Tensor(x[1, 1]).item() == x[1, 1].item()
+    out = torch.zeros(6, 4, dtype=torch.bfloat16).T
+    assert od.ops.cast(X, out=out) is out and torch.equal(out, x)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,8 +12,9 @@ import numpy as np
 
 from .._base import limits
 from .._base.errors import OutOfMemoryError, ValidationError
-from .dtypes import Array
+from .dtypes import TABLE, Array
 from .info import Shape
+from .layout import Layout, layout_of, no_view, reshaped, viewed
 from .providers import is_instance
 
 _DLPACK_HOST_DEVICES = (1, 3, 11)  # plain memory, and pinned memory of CUDA and ROCm
@@ -74,6 +76,9 @@ def _share(value: Any, writable: bool) -> Array:
         # PyTorch marks a lazily negated view with a bit that DLPack drops.
         if getattr(value, "is_neg", bool)():
             raise ValidationError("this tensor is a negated view. Pass its .resolve_neg().")
+        if is_instance(value, "torch", "Tensor") and str(value.dtype) == "torch.bfloat16":
+            bits = value.view(sys.modules["torch"].int16)  # NumPy's DLPack has no bfloat16
+            return _share(bits, writable).view(TABLE["bfloat16"].storage)
         array: Array = np.from_dlpack(value)
         # Exporters older than DLPack 1.0 cannot say that their memory is writable.
         if array.flags.writeable or not (writable and converts):
@@ -103,8 +108,8 @@ def _explain_failure(value: Any, writable: bool, error: Exception) -> str:
     if hasattr(value, "__dlpack__") and hasattr(value, "dtype"):
         return (
             f"cannot use this {kind} of {value.dtype} ({error}). opdock takes dense tensors of "
-            "bool, integers, float16, float32 and float64; convert first, e.g. with .float() "
-            "or .to_dense()."
+            "bool, integers, float16, bfloat16, float32 and float64; convert first, e.g. with "
+            ".float() or .to_dense()."
         )
     if writable and hasattr(value, "__array__"):
         return f"this {kind} does not share its memory, so it cannot be written to ({error})."
@@ -139,6 +144,29 @@ def computing() -> Iterator[None]:
             yield
     except MemoryError as error:
         raise _out_of_memory(error) from None
+
+
+def reshape(array: Array, shape: Any) -> Array:
+    shape = reshaped(array.shape, shape)
+    if not (array.flags.c_contiguous or _layout_in_bytes(array).reshape(shape)):
+        require_memory(array.nbytes)
+    with computing():
+        return array.reshape(shape)
+
+
+def _layout_in_bytes(array: Array) -> Layout:
+    return layout_of(np.dtype("uint8"), array.shape, array.strides)
+
+
+def view(array: Array, dtype: np.dtype[Any]) -> Array:
+    """As ndarray.view, but the bits of an element do not depend on the array's byte order."""
+    viewed(array.shape, array.dtype, dtype)
+    if array.dtype.isnative:
+        with contextlib.suppress(ValueError):
+            return array.view(dtype)
+    elif dtype.itemsize == array.itemsize and dtype.kind != "V":
+        return array.view(dtype.newbyteorder())
+    raise no_view(array.dtype, dtype)
 
 
 def without_repeats(array: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from .._base.errors import ValidationError
 from .device import Device
 from .dtypes import Array
-from .info import Shape
+from .info import Shape, ShapeLike
 from .layout import Layout
 
 
@@ -23,6 +24,7 @@ class Session(Protocol):
     def constant(self, number: Array) -> DeviceArray: ...
     def download(self, array: DeviceArray, out: Array | None = None) -> Array: ...
     def copy(self, source: DeviceArray, target: DeviceArray) -> None: ...
+    def fill(self, target: DeviceArray, value: float | Array) -> None: ...
     def clone(self, array: DeviceArray) -> DeviceArray: ...
     def synchronize(self) -> None: ...
 
@@ -69,6 +71,17 @@ class DeviceArray:
 
     def broadcast_to(self, shape: Shape) -> DeviceArray:
         return self._with(self._layout.broadcast_to(shape))
+
+    def transpose(self, axes: Sequence[int] | None = None) -> DeviceArray:
+        return self._with(self._layout.transpose(axes))
+
+    def reshape(self, shape: ShapeLike) -> DeviceArray:
+        """A view where NumPy's would be, else a dense copy."""
+        layout = self._layout.reshape(shape)
+        return self._with(layout) if layout else self._session.clone(self).reshape(shape)
+
+    def view(self, dtype: np.dtype[Any]) -> DeviceArray:
+        return self._with(self._layout.view(np.dtype(dtype)))
 
     def numpy(self) -> Array:
         """A copy on the host, once the work queued so far has finished."""

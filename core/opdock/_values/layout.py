@@ -1,10 +1,11 @@
-"""Strided views as arithmetic: slicing, broadcasting, squashing and overlap."""
+"""Strided views as arithmetic: slicing, reshaping, broadcasting, squashing and overlap."""
 
 from __future__ import annotations
 
 import functools
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -12,7 +13,7 @@ import numpy as np
 
 from .._base.errors import ValidationError
 from .dtypes import Array
-from .info import Shape
+from .info import Shape, as_shape
 
 # Exact overlap is NP-complete. Views that need more work than this count as overlapping.
 _MAX_OVERLAP_WORK = 100_000
@@ -43,6 +44,40 @@ def basic_index(key: Any, ndim: int) -> tuple[int | slice | None, ...]:
 
 class _BadSliceError(ValidationError, IndexError):
     """An IndexError too, which is what ends iteration over a Tensor."""
+
+
+def permutation(axes: Sequence[int] | None, ndim: int) -> tuple[int, ...]:
+    """The order of axes that a transpose asks for. None reverses them."""
+    if axes is None:
+        return tuple(reversed(range(ndim)))
+    try:
+        order = np.lib.array_utils.normalize_axis_tuple(axes, ndim)
+    except (TypeError, ValueError, OverflowError):
+        order = None
+    if order is None or len(order) != ndim:
+        raise ValidationError(f"transpose takes each of the {ndim} axes once, but got {axes!r}.")
+    return tuple(order)
+
+
+def reshaped(old: Shape, new: Any) -> Shape:
+    """The shape that a reshape asks for, with its -1 worked out."""
+    try:
+        shape = np.broadcast_to(False, old).reshape(np.atleast_1d(new).tolist()).shape
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValidationError(f"cannot reshape {old} to {new!r} ({error}).") from None
+    return as_shape(shape)
+
+
+def viewed(shape: Shape, old: np.dtype[Any], new: np.dtype[Any]) -> Shape:
+    """The shape of the same bytes as another type. The last axis takes up a change of width."""
+    if old.itemsize == new.itemsize:
+        return shape
+    if not shape or shape[-1] * old.itemsize % new.itemsize:
+        raise ValidationError(
+            f"cannot view {old} {shape} as {new}: that needs a last axis whose bytes are a "
+            f"multiple of {new.itemsize}."
+        )
+    return (*shape[:-1], shape[-1] * old.itemsize // new.itemsize)
 
 
 @attrs.frozen(eq=False)
@@ -92,6 +127,41 @@ class Layout:
         strides = (*(0,) * (len(shape) - len(self.shape)), *own)
         return layout_of(self.dtype, shape, strides, self.offset)
 
+    def transpose(self, axes: Sequence[int] | None = None) -> Layout:
+        order = permutation(axes, len(self.shape))
+        shape = tuple(self.shape[axis] for axis in order)
+        strides = tuple(self.strides[axis] for axis in order)
+        return layout_of(self.dtype, shape, strides, self.offset)
+
+    def reshape(self, shape: Any) -> Layout | None:
+        """None where only a copy has that shape: where a new axis spans two of `axes`."""
+        shape = reshaped(self.shape, shape)
+        if len(self.axes) == 1 and self.axes[0][1] == 1:
+            return layout_of(self.dtype, shape, None, self.offset)
+        if not self.size:
+            return layout_of(self.dtype, shape)
+        strides, runs, left, stride = [], list(self.axes), 1, 0
+        for extent in reversed(shape):
+            if left == 1 and extent != 1:
+                left, stride = runs.pop()
+            if left % extent:
+                return None
+            strides.append(stride)
+            left, stride = left // extent, stride * extent
+        return layout_of(self.dtype, shape, tuple(reversed(strides)), self.offset)
+
+    def view(self, dtype: np.dtype[Any]) -> Layout:
+        old, new = self.dtype.itemsize, dtype.itemsize
+        shape = viewed(self.shape, self.dtype, dtype)
+        if old == new:
+            return layout_of(dtype, shape, self.strides, self.offset)
+        if not self.size:
+            return layout_of(dtype, shape)
+        *outer, last = (s * old * (n > 1) for n, s in zip(self.shape, self.strides, strict=True))
+        if last != old * (self.shape[-1] > 1) or any(s % new for s in (self.offset * old, *outer)):
+            raise no_view(self.dtype, dtype)
+        return layout_of(dtype, shape, (*(s // new for s in outer), 1), self.offset * old // new)
+
     def stand_in(self, origin: int = 0) -> Array:
         """An array with these addresses, for NumPy's overlap solver. Reading it would crash."""
         size = self.dtype.itemsize
@@ -106,6 +176,14 @@ class Layout:
                 }
             )
         ).view(_Unreadable)
+
+
+def no_view(old: np.dtype[Any], new: np.dtype[Any]) -> ValidationError:
+    return ValidationError(
+        f"cannot view these {old} elements as {new}: that needs contiguous, aligned rows in native "
+        "byte order. View a copy, e.g. od.Tensor.empty(t.shape, t.dtype, t.device, t.quant)"
+        ".copy_from(t)."
+    )
 
 
 class _Addresses:

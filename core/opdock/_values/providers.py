@@ -29,7 +29,8 @@ class ArrayKind:
     adapter: Callable[[], Any]
     """Imports the adapter. Its `run(engine_for, bound)` serves a call whose arguments are `bound`
     by name; `engine_for(bound)` validates such arguments and gives their Engine. Its `hold(array)`
-    gives what a Tensor of such an array keeps."""
+    gives what a Tensor of such an array keeps. If that is the array itself, the adapter also has
+    `reshape(array, shape)` and `view(array, dtype)`."""
 
 
 devices: Devices

@@ -7,19 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from .._base.errors import ValidationError
+from .._base.errors import ValidationError, warn
 from .._runtime import in_default_float_mode
 from . import arrays, dtypes, literals, providers
 from .device import Device, DeviceLike
 from .device_array import DeviceArray
 from .dtypes import Array, DTypeLike
 from .info import Quant, Shape, ShapeLike, TensorInfo
-from .layout import basic_index, layout_of, overlaps_itself
+from .layout import basic_index, layout_of, overlaps_itself, permutation
 
 
 @functools.lru_cache(maxsize=4096)
 def info_of(shape: Shape, storage: np.dtype[Any], quant: Quant | None) -> TensorInfo:
     return TensorInfo(shape, dtypes.name_of(storage), quant)
+
+
+class _NotANumberError(ValidationError, TypeError):
+    """A TypeError too, as float() and int() raise for other objects."""
 
 
 class Tensor:
@@ -58,6 +62,22 @@ class Tensor:
         return cls(allocate(info.shape, info.storage), quant)
 
     @classmethod
+    def full(
+        cls, shape: ShapeLike, value: float, dtype: DTypeLike, device: DeviceLike = "cpu"
+    ) -> Tensor:
+        """A new tensor with `value` in every element."""
+        storage = _plain_storage(dtype, "od.Tensor(od.Tensor.full(shape, q, {!r}), quant)")
+        if not literals.is_literal(value) or literals.natural_array(value).ndim:
+            raise ValidationError(f"full takes one number, but got {type(value).__name__}.")
+        element = in_default_float_mode(literals.literal_array, value, storage)
+        tensor = cls.empty(shape, storage, device)
+        if isinstance(tensor._data, DeviceArray):
+            tensor._data._session.fill(tensor._data, element)
+        else:
+            tensor._data[...] = element
+        return tensor
+
+    @classmethod
     def quantize(cls, x: Any, quant: Quant, dtype: DTypeLike) -> Tensor:
         """clamp(rint(x / scale) + zero_point) in float32, on the host. NaN is refused."""
         if quant is None:
@@ -74,6 +94,11 @@ class Tensor:
     @property
     def ndim(self) -> int:
         return len(self._data.shape)
+
+    @property
+    def size(self) -> int:
+        size: int = self._data.size
+        return size
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -101,6 +126,16 @@ class Tensor:
         data = self._data
         array: Array = data.numpy() if isinstance(data, DeviceArray) else np.asarray(data)
         return array
+
+    def item(self) -> Any:
+        """The only element as a Python number; of a quantized tensor, its real value."""
+        if self.size != 1:
+            raise ValidationError(
+                f"only a tensor of one element has an item, but this has shape {self.shape}. "
+                "Index it first, or use its .numpy()."
+            )
+        array = np.asarray(self.dequantize()) if self._quant else self.numpy()
+        return in_default_float_mode(array.item)
 
     def dequantize(self) -> Array:
         """The real values as float32 on the host; of a Dask array, lazily."""
@@ -146,6 +181,29 @@ class Tensor:
             np.copyto(target, source.numpy())
         return self
 
+    @property
+    def T(self) -> Tensor:
+        return self.transpose()
+
+    def transpose(self, *axes: Any) -> Tensor:
+        """A view with its axes in this order, or else reversed."""
+        order = axes[0] if len(axes) == 1 else axes or None
+        return wrap(self._quant, self._data.transpose(permutation(order, self.ndim)))
+
+    def reshape(self, shape: ShapeLike, *extents: int) -> Tensor:
+        """A view where NumPy's would be, else a copy. One extent may be -1."""
+        data, wanted = self._data, (shape, *extents) if extents else shape
+        if isinstance(data, DeviceArray):
+            return wrap(self._quant, data.reshape(wanted))  # type: ignore[arg-type]
+        return wrap(self._quant, (providers.adapter_for([data]) or arrays).reshape(data, wanted))
+
+    def view(self, dtype: DTypeLike) -> Tensor:
+        """The stored bits as `dtype`, with no quantization. Another width changes the last axis."""
+        data, storage = self._data, _plain_storage(dtype, "od.Tensor(t.view({!r}), quant)")
+        if isinstance(data, DeviceArray):
+            return wrap(None, data.view(storage))
+        return wrap(None, (providers.adapter_for([data]) or arrays).view(data, storage))
+
     def __getitem__(self, key: Any) -> Tensor:
         """A view, by integers, slices, None and `...`."""
         if isinstance(self._data, DeviceArray):
@@ -159,7 +217,38 @@ class Tensor:
         return self.shape[0]
 
     def __bool__(self) -> bool:
-        return True
+        return bool(self.shape or self.item())
+
+    def __float__(self) -> float:
+        return float(self._number())
+
+    def __int__(self) -> int:
+        return int(self._number())
+
+    def _number(self) -> Any:
+        if self.shape:
+            raise _NotANumberError(
+                f"only a 0-d tensor is a number, but this has shape {self.shape}. Index it first."
+            )
+        return self.item()
+
+    def __eq__(self, other: object) -> bool:
+        self._warn_of_identity("==", "equal", other)
+        return self is other or NotImplemented
+
+    def __ne__(self, other: object) -> bool:
+        self._warn_of_identity("!=", "not_equal", other)
+        return self is not other and NotImplemented
+
+    __hash__ = object.__hash__
+
+    def _warn_of_identity(self, symbol: str, op: str, other: object) -> None:
+        if isinstance(other, int | float) and not isinstance(other, np.generic):
+            values = 'od.ops.cast(t, "float32")' if self._quant else "t"
+            remedy = (
+                f"od.ops.{op}({values}, {other})" if self.shape else f"t.item() {symbol} {other}"
+            )
+            warn(f"{symbol} on a Tensor compares identity, not values. Use {remedy}.")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self._data, dtype=dtype, copy=copy)
@@ -197,6 +286,15 @@ def wrap(quant: Quant | None, data: Any) -> Tensor:
 def unwrap(value: Any) -> Any:
     """The array inside a Tensor; anything else as it is."""
     return value._data if isinstance(value, Tensor) else value
+
+
+def _plain_storage(dtype: DTypeLike, remedy: str) -> np.dtype[Any]:
+    row = dtypes.TABLE[dtypes.canonical(dtype)]
+    if row.quantized:
+        raise ValidationError(
+            f"{row.name} needs a quantization. Use {remedy.format(row.storage.name)}."
+        )
+    return row.storage
 
 
 def _restore(data: Array, quant: Quant | None, device: str) -> Tensor:

@@ -18,6 +18,7 @@ from ..._plans.engine import Engine
 from ..._plans.operands import gather
 from ..._values import arrays
 from ..._values.device_array import DeviceArray
+from ..._values.layout import reshaped, viewed
 from ..._values.tensor import unwrap, wrap
 from .graphs import Graph
 from .job import Job
@@ -25,6 +26,36 @@ from .job import Job
 
 def hold(array: Any) -> Any:
     return array
+
+
+def reshape(array: Any, shape: Any) -> Any:
+    _check(array)
+    shape = reshaped(array.shape, shape)
+    if not array.size:
+        return da.empty(shape, dtype=array.dtype, chunks=-1)
+    try:
+        return array.reshape(shape)
+    except NotImplementedError:  # Dask only merges axes or splits them, not both at once
+        return array.reshape(-1).reshape(shape)
+
+
+def view(array: Any, dtype: np.dtype[Any]) -> Any:
+    _check(array)
+    shape = viewed(array.shape, array.dtype, dtype)
+    if not array.size:
+        return da.empty(shape, dtype=dtype, chunks=-1)
+    chunks = array.chunks
+    if shape != array.shape:
+        if any(extent * array.itemsize % dtype.itemsize for extent in chunks[-1]):
+            array = array.rechunk({array.ndim - 1: -1})
+        last = tuple(extent * array.itemsize // dtype.itemsize for extent in array.chunks[-1])
+        chunks = (*array.chunks[:-1], last)
+    meta = np.empty((0,) * array.ndim, dtype)
+    return array.map_blocks(_view_chunk, dtype, chunks=chunks, meta=meta)
+
+
+def _view_chunk(chunk: Any, dtype: np.dtype[Any]) -> Any:
+    return np.asarray(chunk, chunk.dtype.newbyteorder("="), order="C").view(dtype)
 
 
 def _check(data: Any) -> None:
@@ -41,6 +72,16 @@ def _check(data: Any) -> None:
             arrays.host_array(data._meta)  # refuses masked chunks, and those on a GPU
 
 
+def _row_major(value: Any) -> Any:
+    """Dask names an array after its bytes in memory order, and so takes a square for its
+    transpose. Whatever gets a name is therefore put in one order first."""
+    if isinstance(value, np.ndarray):
+        return np.asarray(value, order="C")
+    if isinstance(value, dict):
+        return {key: _row_major(item) for key, item in value.items()}
+    return type(value)(map(_row_major, value)) if type(value) in (list, tuple) else value
+
+
 def _operands(engine: Engine, bound: Mapping[str, Any]) -> list[Any]:
     """The flattened inputs, each a Dask array, a NumPy array or None."""
     gathered = flatten(gather(engine.operator, bound, engine.call.dtype).inputs)
@@ -55,7 +96,7 @@ def _operands(engine: Engine, bound: Mapping[str, Any]) -> list[Any]:
         elif given and given.array is None:
             raise ValidationError(f"{name}: a TensorInfo has no data to run on. Pass an array.")
         else:
-            found.append(given and given.array)
+            found.append(given and _row_major(given.array))
     return found
 
 
@@ -78,7 +119,7 @@ def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, A
         _operands(engine, bound),
         engine.call.out,
     )
-    name = f"{engine.call.op}-{tokenize(job.identity(), operands)}"
+    name = f"{engine.call.op}-{tokenize(_row_major(job.identity()), operands)}"
     graph = Graph(name, job, operands)
     chunks = graph.fill()
     layers = HighLevelGraph.from_collections(name, graph.tasks, graph.dependencies)
