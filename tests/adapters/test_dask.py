@@ -229,3 +229,10 @@ def test_making_a_lazy_result_builds_nothing(python, tmp_path):
     printed = python(script, OPDOCK_CACHE_DIR=str(tmp_path / "cache"))
     assert printed.split() == ["False", here.name]
     assert not list(tmp_path.rglob("*.so"))
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, od.Tensor])
+def test_an_array_is_not_taken_for_its_transpose(wrap):
+    zeros, a = da.zeros((2, 2), chunks=1), np.arange(4.0).reshape(2, 2)
+    both = od.ops.sub(od.ops.sub(zeros, wrap(a)), od.ops.sub(zeros, wrap(a.T)))
+    assert np.asarray(both).tolist() == [[0, 1], [-1, 0]]
