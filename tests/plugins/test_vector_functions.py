@@ -31,6 +31,12 @@ def saturated(exact):
     return function
 
 
+def upper_half(a, b):
+    unsigned = f"u{a.itemsize}"
+    product = a.view(unsigned).astype(object) * b.view(unsigned).astype(object)
+    return (product >> 8 * a.itemsize).astype(unsigned).view(a.dtype)
+
+
 SHARED = {
     "od_min": ordered(min),
     "od_max": ordered(max),
@@ -42,8 +48,16 @@ OF_FLOATS = SHARED | {
     "od_round_even": lambda a, b: np.rint(a),
     "od_round_down": lambda a, b: np.floor(a),
     "od_round_up": lambda a, b: np.ceil(a),
+    "od_round_to_zero": lambda a, b: np.trunc(a),
 }
-OF_INTEGERS = SHARED | {"od_add_sat": saturated(np.add), "od_sub_sat": saturated(np.subtract)}
+OF_INTEGERS = SHARED | {
+    "od_add_sat": saturated(np.add),
+    "od_sub_sat": saturated(np.subtract),
+    "od_add_wrap": np.add,
+    "od_sub_wrap": np.subtract,
+    "od_mul_wrap": np.multiply,
+    "od_mul_high": upper_half,
+}
 FUNCTIONS = dict.fromkeys(FLOATS, OF_FLOATS) | dict.fromkeys(INTEGERS, OF_INTEGERS)
 
 

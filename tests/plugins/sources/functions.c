@@ -16,13 +16,23 @@ OD_ELEMENTWISE(a, b) {
       return od_round_even(a);
     case 6:
       return od_round_down(a);
-    default:
+    case 7:
       return od_round_up(a);
+    default:
+      return od_round_to_zero(a);
 #else
     case 4:
       return od_add_sat(a, b);
-    default:
+    case 5:
       return od_sub_sat(a, b);
+    case 6:
+      return od_add_wrap(a, b);
+    case 7:
+      return od_sub_wrap(a, b);
+    case 8:
+      return od_mul_wrap(a, b);
+    default:
+      return od_mul_high(a, b);
 #endif
   }
 }

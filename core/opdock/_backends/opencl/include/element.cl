@@ -69,10 +69,24 @@ OD_INLINE od_value od_sqrt(od_value x) { return sqrt(x); }
 OD_INLINE od_value od_round_even(od_value x) { return rint(x); }
 OD_INLINE od_value od_round_down(od_value x) { return floor(x); }
 OD_INLINE od_value od_round_up(od_value x) { return ceil(x); }
+OD_INLINE od_value od_round_to_zero(od_value x) { return trunc(x); }
 #else
 OD_INLINE od_value od_min(od_value a, od_value b) { return min(a, b); }
 OD_INLINE od_value od_max(od_value a, od_value b) { return max(a, b); }
 OD_INLINE od_value od_abs(od_value x) { return od_as_type(abs(x)); }
+/* Only unsigned arithmetic is defined to wrap, and 1u keeps narrow types from turning into int. */
+OD_INLINE od_value od_add_wrap(od_value a, od_value b) {
+  return od_as_type((od_unsigned)(od_as_unsigned(a) + od_as_unsigned(b)));
+}
+OD_INLINE od_value od_sub_wrap(od_value a, od_value b) {
+  return od_as_type((od_unsigned)(od_as_unsigned(a) - od_as_unsigned(b)));
+}
+OD_INLINE od_value od_mul_wrap(od_value a, od_value b) {
+  return od_as_type((od_unsigned)(1u * od_as_unsigned(a) * od_as_unsigned(b)));
+}
+OD_INLINE od_value od_mul_high(od_value a, od_value b) {
+  return od_as_type(mul_hi(od_as_unsigned(a), od_as_unsigned(b)));
+}
 OD_INLINE od_value od_add_sat(od_value a, od_value b) { return add_sat(a, b); }
 OD_INLINE od_value od_sub_sat(od_value a, od_value b) { return sub_sat(a, b); }
 #endif

@@ -52,6 +52,11 @@ typedef struct {
 #define od_round_even OD_NAME(od_round_even)
 #define od_round_down OD_NAME(od_round_down)
 #define od_round_up OD_NAME(od_round_up)
+#define od_round_to_zero OD_NAME(od_round_to_zero)
+#define od_add_wrap OD_NAME(od_add_wrap)
+#define od_sub_wrap OD_NAME(od_sub_wrap)
+#define od_mul_wrap OD_NAME(od_mul_wrap)
+#define od_mul_high OD_NAME(od_mul_high)
 #define od_add_sat OD_NAME(od_add_sat)
 #define od_sub_sat OD_NAME(od_sub_sat)
 

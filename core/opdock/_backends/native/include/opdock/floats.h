@@ -4,15 +4,29 @@ OD_INLINE od_vec od_abs(od_vec x) { return (od_vec)((od_mask)x & ~(od_mask)od_sp
 
 /* NaN wins and -0 < +0. Unordered or equal lanes are OR-ed, which keeps a NaN and a sign. */
 OD_INLINE od_vec od_min(od_vec a, od_vec b) {
+#ifdef OD_ISA_MIN
+  return (od_vec)OD_ISA_MIN(a, b);
+#else
   return od_select(a < b, a, od_select(b < a, b, (od_vec)((od_mask)a | (od_mask)b)));
+#endif
 }
 
-OD_INLINE od_vec od_max(od_vec a, od_vec b) { return -od_min(-a, -b); }
+OD_INLINE od_vec od_max(od_vec a, od_vec b) {
+#ifdef OD_ISA_MAX
+  return (od_vec)OD_ISA_MAX(a, b);
+#else
+  return -od_min(-a, -b);
+#endif
+}
 
 OD_INLINE od_vec od_sqrt(od_vec x) {
+#ifdef OD_ISA_SQRT
+  return (od_vec)OD_ISA_SQRT(x);
+#else
   for (int lane = 0; lane < OD_LANES; lane++)
     x[lane] = (od_value)(OD_VALUE_BITS == 64 ? __builtin_sqrt(x[lane]) : __builtin_sqrtf(x[lane]));
   return x;
+#endif
 }
 
 OD_INLINE od_vec od_round_even(od_vec x) {
@@ -36,4 +50,19 @@ OD_INLINE od_vec od_round_down(od_vec x) {
 #endif
 }
 
-OD_INLINE od_vec od_round_up(od_vec x) { return -od_round_down(-x); }
+OD_INLINE od_vec od_round_up(od_vec x) {
+#ifdef OD_ISA_ROUND_UP
+  return (od_vec)OD_ISA_ROUND_UP(x);
+#else
+  return -od_round_down(-x);
+#endif
+}
+
+OD_INLINE od_vec od_round_to_zero(od_vec x) {
+#ifdef OD_ISA_ROUND_TO_ZERO
+  return (od_vec)OD_ISA_ROUND_TO_ZERO(x);
+#else
+  const od_vec magnitude = od_abs(x);
+  return (od_vec)((od_mask)od_round_down(magnitude) | ((od_mask)x ^ (od_mask)magnitude));
+#endif
+}

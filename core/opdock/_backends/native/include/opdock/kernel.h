@@ -52,6 +52,11 @@ typedef enum { OD_MAY_WRAP, OD_FITS_SIGNED, OD_FITS_UNSIGNED } od_range;
 #define od_round_even OD_NAME(od_round_even)
 #define od_round_down OD_NAME(od_round_down)
 #define od_round_up OD_NAME(od_round_up)
+#define od_round_to_zero OD_NAME(od_round_to_zero)
+#define od_add_wrap OD_NAME(od_add_wrap)
+#define od_sub_wrap OD_NAME(od_sub_wrap)
+#define od_mul_wrap OD_NAME(od_mul_wrap)
+#define od_mul_high OD_NAME(od_mul_high)
 #define od_add_sat OD_NAME(od_add_sat)
 #define od_sub_sat OD_NAME(od_sub_sat)
 #define od_load OD_NAME(od_load)
@@ -84,6 +89,22 @@ typedef enum { OD_MAY_WRAP, OD_FITS_SIGNED, OD_FITS_UNSIGNED } od_range;
   OD_EXPORT_ENTRY = {OD_ABI_VERSION, 0, NULL, OD_NAME(od_run)}; \
   static od_status OD_NAME(od_run)(od_call * call)
 
+/* With defines={"OD_PREPARE": "name"}, OD_NAME(name)(value, params) may change a copy of `params`
+ * before each row along which the last input keeps that one value. */
+#ifdef OD_PREPARE
+#define OD_NAME_OF(macro) OD_PASTE3(macro, _, OD_DTYPE)
+#define OD_PREPARE_ROW(row, last)                                             \
+  od_params own = *(const od_params *)row->params;                            \
+  od_row prepared = *row;                                                     \
+  if (!row->advances[last]) {                                                 \
+    OD_NAME_OF(OD_PREPARE)(od_get((const od_type *)row->inputs[last]), &own); \
+    prepared.params = (const od_param *)&own;                                 \
+    row = &prepared;                                                          \
+  }
+#else
+#define OD_PREPARE_ROW(row, last)
+#endif
+
 /* OD_ELEMENTWISE(a, b) { return a + b; } defines a kernel by its arithmetic on one od_vec of each
  * input. `params` is in scope. */
 #define OD_ELEMENTWISE(...) \
@@ -98,10 +119,12 @@ typedef enum { OD_MAY_WRAP, OD_FITS_SIGNED, OD_FITS_UNSIGNED } od_range;
         OD_STEP_LANES,                                                                   \
         OD_OUT_BITS / 8,                                                                 \
         {OD_INPUT_SIZE(0), OD_INPUT_SIZE(1), OD_INPUT_SIZE(2), OD_INPUT_SIZE(3)}};       \
-    if (od_row_is_whole(row, OD_STEP_LANES, OD_OUT_BITS / 8))                            \
+    if (od_row_is_whole(row, OD_STEP_LANES, OD_OUT_BITS / 8)) {                          \
+      OD_PREPARE_ROW(row, count - 1)                                                     \
       OD_NAME(od_row_loop)(row, count, OD_NAME(od_apply));                               \
-    else                                                                                 \
+    } else {                                                                             \
       od_cut_row(row, &form);                                                            \
+    }                                                                                    \
   }                                                                                      \
   OD_EXPORT_ENTRY = {OD_ABI_VERSION, count, OD_NAME(od_row_of), NULL};                   \
   OD_INLINE od_vec OD_NAME(od_apply)(                                                    \

@@ -34,13 +34,17 @@
 #if OD_VALUE_IS_FLOAT
 #define OD_ISA_ROUND_EVEN(x) OD_NEON(vrndnq)(OD_NEON_CAST(x))
 #define OD_ISA_ROUND_DOWN(x) OD_NEON(vrndmq)(OD_NEON_CAST(x))
+#define OD_ISA_ROUND_UP(x) OD_NEON(vrndpq)(OD_NEON_CAST(x))
+#define OD_ISA_ROUND_TO_ZERO(x) OD_NEON(vrndq)(OD_NEON_CAST(x))
+#define OD_ISA_SQRT(x) OD_NEON(vsqrtq)(OD_NEON_CAST(x))
 #else
+#define OD_ISA_MUL_HALVES(a, b) vmull_u32(vmovn_u64((uint64x2_t)(a)), vmovn_u64((uint64x2_t)(b)))
 #define OD_ISA_ADD_SAT(a, b) OD_NEON_BINARY(vqaddq, a, b)
 #define OD_ISA_SUB_SAT(a, b) OD_NEON_BINARY(vqsubq, a, b)
-#if OD_VALUE_BITS < 64
+#endif
+#if OD_VALUE_IS_FLOAT || OD_VALUE_BITS < 64
 #define OD_ISA_MIN(a, b) OD_NEON_BINARY(vminq, a, b)
 #define OD_ISA_MAX(a, b) OD_NEON_BINARY(vmaxq, a, b)
-#endif
 #endif
 
 #if OD_IS_WIDENED && OD_FRACTION_BITS == 10

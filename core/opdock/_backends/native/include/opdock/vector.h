@@ -40,8 +40,14 @@ typedef OD_VECTOR_OF(OD_PASTE3(int, OD_VALUE_BITS, _t)) od_mask;
 #undef OD_ISA_MAX
 #undef OD_ISA_ADD_SAT
 #undef OD_ISA_SUB_SAT
+#undef OD_ISA_MUL
+#undef OD_ISA_MUL_HIGH
+#undef OD_ISA_MUL_HALVES
+#undef OD_ISA_SQRT
 #undef OD_ISA_ROUND_EVEN
 #undef OD_ISA_ROUND_DOWN
+#undef OD_ISA_ROUND_UP
+#undef OD_ISA_ROUND_TO_ZERO
 #undef OD_ISA_NARROW
 #undef OD_ISA_GET_HALF
 #undef OD_ISA_PUT_HALF

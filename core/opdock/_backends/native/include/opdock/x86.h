@@ -5,6 +5,7 @@
 
 #undef OD_X86_SIGN
 #undef OD_X86_ROUND
+#undef OD_X86_REAL
 #if OD_IS_SIGNED
 #define OD_X86_SIGN i
 #else
@@ -12,9 +13,11 @@
 #endif
 
 #if OD_VECTOR_BYTES == 16
+#define OD_X86_UNORDERED(a, b) OD_X86_REAL(cmpunord)(a, b)
 #define OD_ISA_ANY(mask) !_mm_testz_si128((__m128i)(mask), (__m128i)(mask))
 #define OD_ISA_STREAM(to, x) _mm_stream_si128((__m128i *)(to), (__m128i)(x))
 #elif OD_VECTOR_BYTES == 32
+#define OD_X86_UNORDERED(a, b) OD_X86_REAL(cmp)(a, b, _CMP_UNORD_Q)
 #define OD_ISA_ANY(mask) !_mm256_testz_si256((__m256i)(mask), (__m256i)(mask))
 #define OD_ISA_STREAM(to, x) _mm256_stream_si256((__m256i *)(to), (__m256i)(x))
 #else
@@ -38,7 +41,37 @@
 #endif
 #define OD_ISA_ROUND_EVEN(x) OD_X86_ROUND(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)
 #define OD_ISA_ROUND_DOWN(x) OD_X86_ROUND(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)
+#define OD_ISA_ROUND_UP(x) OD_X86_ROUND(x, _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC)
+#define OD_ISA_ROUND_TO_ZERO(x) OD_X86_ROUND(x, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC)
+#if OD_VALUE_BITS == 64
+#define OD_X86_REAL(name) OD_X86(name##_pd)
 #else
+#define OD_X86_REAL(name) OD_X86(name##_ps)
+#endif
+#define OD_ISA_SQRT(x) OD_X86_REAL(sqrt)(x)
+#if OD_VECTOR_BYTES == 64
+/* vrange orders the zeros, but drops a NaN. It is 4 for the lesser and 5 for the greater. */
+#define OD_X86_RANGE(a, b, which)                       \
+  OD_X86_REAL(mask_range)(od_splat(__builtin_nanf("")), \
+                          OD_PASTE(OD_X86_REAL(cmp), _mask)(a, b, _CMP_ORD_Q), a, b, which)
+#define OD_ISA_MIN(a, b) OD_X86_RANGE(a, b, 4)
+#define OD_ISA_MAX(a, b) OD_X86_RANGE(a, b, 5)
+#else
+/* Given a NaN or two zeros, these instructions return their second operand: so try both orders. */
+#define OD_ISA_MIN(a, b) OD_X86_REAL(or)(OD_X86_REAL(min)(a, b), OD_X86_REAL(min)(b, a))
+#define OD_ISA_MAX(a, b)                                                             \
+  OD_X86_REAL(or)(OD_X86_REAL (and)(OD_X86_REAL(max)(a, b), OD_X86_REAL(max)(b, a)), \
+                  OD_X86_UNORDERED(a, b))
+#endif
+#else
+#define OD_ISA_MUL_HALVES(a, b) OD_X86(mul_epu32)((od_x86_integers)(a), (od_x86_integers)(b))
+#if OD_VALUE_BITS == 8
+/* There is no multiplication of bytes. Doing the even and the odd ones apart needs no shuffle. */
+#define OD_ISA_MUL(a, b) \
+  (((od_int16s)(a) * (od_int16s)(b) & 0xff) | ((od_int16s)(a) & ~0xff) * ((od_int16s)(b) >> 8))
+#elif OD_VALUE_BITS == 16
+#define OD_ISA_MUL_HIGH(a, b) OD_X86(mulhi_epu16)((od_x86_integers)(a), (od_x86_integers)(b))
+#endif
 #if OD_VALUE_BITS < 64 || OD_VECTOR_BYTES == 64
 #define OD_ISA_MIN(a, b) OD_X86_BINARY(min_ep, a, b)
 #define OD_ISA_MAX(a, b) OD_X86_BINARY(max_ep, a, b)
