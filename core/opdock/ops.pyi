@@ -7,6 +7,38 @@ from . import Device, Kernel, Quant
 
 # The operators of other plugins.
 def __getattr__(name: str) -> Callable[..., Any]: ...
+def abs(
+    x: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """The magnitude of x. The lowest signed integer stays as it is.
+
+    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
+    float64.
+    """
+
+def add(
+    a: Any,
+    b: Any,
+    *,
+    policy: Literal["wrap", "saturate"] | None = None,
+    out: Any = None,
+    out_quant: Quant | None = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a + b, with broadcasting.
+
+    `policy` says what integers do when they overflow: "wrap" (the default) or "saturate". It has no
+    effect on floats. Quantized inputs always saturate, and need `out_quant` or a quantized `out`.
+
+    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
+    float64, qasymm8, qasymm8_signed, qsymm16.
+    """
+
 def bitwise_and(
     a: Any,
     b: Any,
@@ -80,6 +112,58 @@ def cast(
     float32, float64, qasymm8, qasymm8_signed, qsymm16.
     """
 
+def ceil(
+    x: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """Round up. Keeps -0, infinities, NaN, and values beyond the range of integers.
+
+    Types: float16, bfloat16, float32, float64.
+    """
+
+def clip(
+    x: Any,
+    low: Any,
+    high: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """minimum(maximum(x, low), high). NaN wins, and -0 is below +0.
+
+    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
+    float64.
+    """
+
+def cos(
+    x: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """The cosine of an angle in radians. Within 3 ULP (16-bit floats: 1), with the same bits on every device.
+
+    Types: float16, bfloat16, float32, float64.
+    """
+
+def div(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a / b, correctly rounded, with broadcasting.
+
+    Types: float16, bfloat16, float32, float64.
+    """
+
 def equal(
     a: Any,
     b: Any,
@@ -94,6 +178,18 @@ def equal(
     float32, float64.
     """
 
+def exp(
+    x: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """e to the power of x. Within 3 ULP (16-bit floats: 1), with the same bits on every device.
+
+    Types: float16, bfloat16, float32, float64.
+    """
+
 def floor(
     x: Any,
     *,
@@ -103,7 +199,21 @@ def floor(
 ) -> Any:
     """Round down. Keeps -0, infinities, NaN, and values beyond the range of integers.
 
-    Types: float16, float32, float64.
+    Types: float16, bfloat16, float32, float64.
+    """
+
+def floor_divide(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a // b, as in NumPy. An integer divided by 0 gives 0.
+
+    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
+    float64.
     """
 
 def greater(
@@ -162,6 +272,46 @@ def less_equal(
     float32, float64.
     """
 
+def log(
+    x: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """The natural logarithm. Within 3 ULP (16-bit floats: 1), with the same bits on every device.
+
+    Types: float16, bfloat16, float32, float64.
+    """
+
+def maximum(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """The greater of a and b, with broadcasting. NaN wins, and -0 is below +0.
+
+    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
+    float64.
+    """
+
+def minimum(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """The lesser of a and b, with broadcasting. NaN wins, and -0 is below +0.
+
+    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
+    float64.
+    """
+
 def minmax(
     x: Any,
     *,
@@ -194,6 +344,33 @@ def minmax_location(
     Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, float32, float64.
     """
 
+def mul(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a * b, with broadcasting. Integers wrap.
+
+    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
+    float64.
+    """
+
+def neg(
+    x: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """-x. Integers wrap.
+
+    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
+    float64.
+    """
+
 def not_equal(
     a: Any,
     b: Any,
@@ -206,6 +383,45 @@ def not_equal(
 
     Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
     float32, float64.
+    """
+
+def power(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a to the power of b, with broadcasting. Within 3 ULP (16-bit floats: 1), with the same bits on every device.
+
+    Types: float16, bfloat16, float32, float64.
+    """
+
+def remainder(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a % b, which has the sign of b. An integer divided by 0 gives 0.
+
+    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
+    float64.
+    """
+
+def round(
+    x: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """Round half to even. Keeps -0, infinities, NaN, and values beyond the range of integers.
+
+    Types: float16, bfloat16, float32, float64.
     """
 
 def scatter(
@@ -232,6 +448,60 @@ def scatter(
     Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, float32, float64.
     """
 
+def shift_left(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a << b, with broadcasting.
+
+    A count that is negative, or at least the type's width, shifts everything out.
+
+    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64.
+    """
+
+def shift_right(
+    a: Any,
+    b: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """a >> b, with broadcasting. A signed a keeps its sign.
+
+    A count that is negative, or at least the type's width, shifts everything out.
+
+    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64.
+    """
+
+def sin(
+    x: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """The sine of an angle in radians. Within 3 ULP (16-bit floats: 1), with the same bits on every device.
+
+    Types: float16, bfloat16, float32, float64.
+    """
+
+def sqrt(
+    x: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """The square root, correctly rounded. Below -0 it is NaN.
+
+    Types: float16, bfloat16, float32, float64.
+    """
+
 def sub(
     a: Any,
     b: Any,
@@ -247,8 +517,32 @@ def sub(
     `policy` says what integers do when they overflow: "wrap" (the default) or "saturate". It has no
     effect on floats. Quantized inputs always saturate, and need `out_quant` or a quantized `out`.
 
-    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, float32, float64,
-    qasymm8, qasymm8_signed, qsymm16.
+    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
+    float64, qasymm8, qasymm8_signed, qsymm16.
+    """
+
+def tanh(
+    x: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """The hyperbolic tangent. Within 3 ULP (16-bit floats: 1), with the same bits on every device.
+
+    Types: float16, bfloat16, float32, float64.
+    """
+
+def trunc(
+    x: Any,
+    *,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """Round toward zero. Keeps -0, infinities, NaN, and values beyond the range of integers.
+
+    Types: float16, bfloat16, float32, float64.
     """
 
 def where(

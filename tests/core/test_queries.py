@@ -23,7 +23,7 @@ def test_plugins_and_operators():
     assert plugins["floor"].version and "opdock" in plugins["floor"].distribution
     operators = {each.name: each for each in od.operators()}
     assert operators["bitwise_xor"].plugin == "bitwise"
-    assert operators["floor"].dtypes == ("float16", "float32", "float64")
+    assert operators["floor"].dtypes == ("float16", "bfloat16", "float32", "float64")
 
 
 def test_every_kernel_describes_itself():

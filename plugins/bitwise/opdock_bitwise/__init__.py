@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from opdock import Kernel
 from opdock.plugin import Operator, elementwise_kernels, hookimpl
 
-from .operators import OPERATORS
+from .operators import OPERATORS, SHIFTS
 
 OPDOCK_API = 1
 
 
 @hookimpl
 def opdock_operators() -> list[Operator]:
-    return [*OPERATORS]
+    return [*OPERATORS, *SHIFTS]
 
 
 @hookimpl
 def opdock_kernels() -> Iterator[Kernel]:
     for operator in OPERATORS:
         yield from elementwise_kernels(operator, "bitwise.c", priority=0)
+    for operator in SHIFTS:
+        yield from elementwise_kernels(operator, "shifts.c", priority=0)

@@ -1,21 +1,23 @@
 """The floor plugin."""
 
-from opdock import Kernel
-from opdock.plugin import Operator, hookimpl, native_kernels, opencl_kernel
+from collections.abc import Iterator
 
-from .operators import FLOOR
+from opdock import Kernel
+from opdock.plugin import Operator, elementwise_kernels, hookimpl
+
+from .operators import OPERATORS
 
 OPDOCK_API = 1
 
 
 @hookimpl
 def opdock_operators() -> list[Operator]:
-    return [FLOOR]
+    return [*OPERATORS]
 
 
 @hookimpl
-def opdock_kernels() -> list[Kernel]:
-    return [
-        *native_kernels(FLOOR, "floor.c", defines={"OD_NATIVE_HALF": 1}, priority=0),
-        opencl_kernel(FLOOR, "floor.cl", priority=0),
-    ]
+def opdock_kernels() -> Iterator[Kernel]:
+    for operator in OPERATORS:
+        yield from elementwise_kernels(
+            operator, "floor.c", defines={"OD_NATIVE_HALF": 1}, priority=0
+        )

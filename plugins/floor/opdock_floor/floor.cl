@@ -1,1 +1,2 @@
-OD_ELEMENTWISE(x) { return floor(x); }
+/* The arithmetic reads the same in OpenCL C. */
+#include "floor.c"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from opdock import Kernel
-from opdock.plugin import INTEGERS, Call, Operator, hookimpl, native_kernels, opencl_kernel
+from opdock.plugin import INTEGERS, Call, Operator, elementwise_kernels, hookimpl
 
 from .operators import SUB, ratio, refusal
 
@@ -40,10 +40,14 @@ def opdock_operators() -> list[Operator]:
 
 @hookimpl
 def opdock_kernels() -> list[Kernel]:
-    return [
-        *native_kernels(SUB, "sub.c", params=PARAMS, defines={"OD_NATIVE_HALF": 1}, priority=0),
-        opencl_kernel(SUB, "sub.cl", params=PARAMS, defines=_opencl_defines, priority=0),
-    ]
+    return elementwise_kernels(
+        SUB,
+        "sub.c",
+        params=PARAMS,
+        defines={"OD_NATIVE_HALF": 1},
+        opencl_defines=_opencl_defines,
+        priority=0,
+    )
 
 
 @hookimpl

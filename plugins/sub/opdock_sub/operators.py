@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from opdock import Quant, Tensor
-from opdock.plugin import FLOATS, INTEGERS, QUANTIZED, Array, Attribute, Call, Elementwise
+from opdock.plugin import ALL_FLOATS, INTEGERS, QUANTIZED, Array, Attribute, Call, Elementwise
 
 # Up to here a 16-bit value times a ratio, minus another, stays finite in float32.
 MAX_RATIO = 2.0**111
@@ -41,7 +41,7 @@ def reference(a: Any, b: Any, policy: str | None, out_quant: Quant | None) -> An
         rounded = np.rint(_rescaled(a, out_quant) - _rescaled(b, out_quant))
         return np.clip(rounded + out_quant.zero_point, limits.min, limits.max).astype(a.dtype)
     wrapped = np.subtract(a, b)
-    if policy != "saturate" or a.dtype.kind == "f":
+    if policy != "saturate" or a.dtype.kind not in "iu":
         return wrapped
     low, high = a.dtype.type(np.iinfo(a.dtype).min), a.dtype.type(np.iinfo(a.dtype).max)
     return np.where(
@@ -52,7 +52,7 @@ def reference(a: Any, b: Any, policy: str | None, out_quant: Quant | None) -> An
 SUB = Elementwise(
     "sub",
     inputs=["a", "b"],
-    dtypes=INTEGERS + FLOATS + QUANTIZED,
+    dtypes=INTEGERS + ALL_FLOATS + QUANTIZED,
     attributes=[Attribute("policy", None, choices=["wrap", "saturate"])],
     reference=reference,
     doc="""a - b, with broadcasting.
