@@ -14,6 +14,7 @@ from ._base.errors import IndexOutOfRangeError
 from ._declare.call import Call
 from ._declare.elementwise import Elementwise
 from ._declare.hooks import hookimpl
+from ._declare.indexing import Indexing
 from ._declare.kernel import Requires
 from ._declare.laws import Independent, Merged, Ordered, broadcast_slices
 from ._declare.operator import Attribute, Operand, Operator
@@ -34,6 +35,7 @@ __all__ = [
     "Elementwise",
     "Independent",
     "IndexOutOfRangeError",
+    "Indexing",
     "Indices",
     "Launcher",
     "Merged",

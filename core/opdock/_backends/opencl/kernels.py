@@ -134,6 +134,7 @@ class _Bound:
             launcher = self._latest = self._launcher_on(session)
         if out is None and self._call.out:
             out = session.empty(self._call.out.shape, self._storage)
+            launcher = launcher._for_new_out if self._source.run else launcher
         if self._source.run is None:
             session.map(launcher._program, [*inputs, out], self._params)
             return out

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import struct
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..._base.errors import PluginError, suggest
+from ..._base.locks import cached_property
 from ..._declare.call import Call
 from ..._values import dtypes
 from ..._values.device_array import DeviceArray
@@ -35,8 +37,17 @@ class Launcher:
         self.chunk_lanes: int = CHUNK_BYTES // dtypes.TABLE[call.dtype].size
         """OD_CHUNK_LANES in the source."""
         self.compute_units = session.compute_units
+        self.out_is_new = False
+        """Whether nobody sees `out` if the call fails."""
         self._session = session
         self._program = program
+
+    @cached_property
+    def _for_new_out(self) -> Launcher:
+        """A twin, since threads share a launcher."""
+        twin = copy.copy(self)
+        twin.out_is_new = True
+        return twin
 
     def groups_for(self, items: int) -> int:
         """How many groups hold this many work-items."""
