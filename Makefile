@@ -50,8 +50,8 @@ $(CHECKS): $(VENV)/has-test
 test-conformance: ## The conformance kit on every kernel and type
 	$(PY) -m opdock check
 
-test-processes: ## Forks, exits, damaged caches, broken surroundings and a Dask cluster
-	$(PYTEST) -q -n 2 -m slow tests
+test-processes: ## Forks, exits, damaged caches, broken surroundings, a Dask cluster and wide sweeps
+	$(PYTEST) -q -n 2 -m slow
 
 test-shipping: ## Wheels, and a plugin's life in a new environment
 	$(PYTEST) -q checks/shipping

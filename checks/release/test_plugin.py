@@ -1,6 +1,5 @@
 """The wheel of plugin/, prebuilt by a release, under this tree."""
 
-import inspect
 import json
 
 import pytest
@@ -46,10 +45,16 @@ assert PYTHON_CALLS == ["scatter"]
 """
 # The arrays are square, so the released kernels would take these calls, and replace rows.
 ALONG_AN_AXIS = """
+import dask.array as da
+
 for dtype in ("float32", "int32"):
     x, y = a.astype(dtype), b.astype(dtype)
     inputs, skip = (x, (rows,), y), {"out_of_range": "skip"}
     assert_same(od.ops.scatter(*inputs, **skip, axis=1), y[:, ::-1])
+    assert_same(od.ops.scatter(*inputs, **skip, axis=-1), y[:, ::-1])
+    assert_same(od.ops.scatter(x, rows, y[0], **skip, axis=0), np.tile(y[0], (67, 1)))
+    lazy = od.ops.scatter(da.from_array(x, 40), (da.from_array(rows, 30),), y, **skip, axis=1)
+    assert_same(lazy.compute(scheduler="sync"), y[:, ::-1])
     assert PYTHON_CALLS == []
     released = od.configure("scatter", *inputs, **skip).kernel
     assert released.plugin == "pinned"
@@ -103,8 +108,5 @@ def test_the_rest_of_the_plugin_that_loses_where_works(host):
     run(host, BESIDE_OUR_WHERE)
 
 
-@pytest.mark.skipif(
-    "axis" not in inspect.signature(od.ops.scatter).parameters, reason="scatter takes no axis"
-)
 def test_an_axis_never_reaches_its_scatter_kernels(host):
     run(host, ALONG_AN_AXIS)

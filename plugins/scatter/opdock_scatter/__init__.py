@@ -16,6 +16,7 @@ PARAMS: dict[str, Callable[[Call], int]] = {
     "reduce": lambda call: REDUCTIONS.index(call["reduce"]),
     "skip": lambda call: call["out_of_range"] == "skip",
     "packed": lambda call: of_call(call).packed,
+    "axis": lambda call: of_call(call).axis,
 }
 
 _MIN_WORKLOAD = 16384
@@ -34,6 +35,7 @@ def opdock_kernels() -> list[Kernel]:
     native = partial(
         native_kernels,
         SCATTER,
+        attributes=["axis"],
         params=PARAMS,
         min_workload=_MIN_WORKLOAD,
         any_layout=True,
@@ -42,6 +44,7 @@ def opdock_kernels() -> list[Kernel]:
     opencl = partial(
         opencl_kernel,
         SCATTER,
+        attributes=["axis"],
         params=PARAMS,
         defines=batches.defines,
         group_size=_GROUP_SIZE,

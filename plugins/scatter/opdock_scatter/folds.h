@@ -11,13 +11,18 @@
 #define fold_row OD_NAME(fold_row)
 #define typed_folds OD_NAME(typed_folds)
 
+/* A strategy that declines the reductions in which order matters is built sooner without them. */
+#define IS_ROUNDING(reduce) (OD_IS_FLOAT && (reduce) != MAX && (reduce) != MIN)
+#define IS(reduce, one) \
+  ((KEEPS_ORDER || !((one) == UPDATE || IS_ROUNDING(one))) && (reduce) == (one))
+
 /* Calls `function` with the reduction as a constant, so that no loop has to test it. */
 #define SPECIALIZE(function, reduce, ...)             \
-  ((reduce) == UPDATE ? function(UPDATE, __VA_ARGS__) \
-   : (reduce) == ADD  ? function(ADD, __VA_ARGS__)    \
-   : (reduce) == SUB  ? function(SUB, __VA_ARGS__)    \
-   : (reduce) == MUL  ? function(MUL, __VA_ARGS__)    \
-   : (reduce) == MAX  ? function(MAX, __VA_ARGS__)    \
+  (IS(reduce, UPDATE) ? function(UPDATE, __VA_ARGS__) \
+   : IS(reduce, ADD)  ? function(ADD, __VA_ARGS__)    \
+   : IS(reduce, SUB)  ? function(SUB, __VA_ARGS__)    \
+   : IS(reduce, MUL)  ? function(MUL, __VA_ARGS__)    \
+   : IS(reduce, MAX)  ? function(MAX, __VA_ARGS__)    \
                       : function(MIN, __VA_ARGS__))
 
 OD_INLINE od_vec combine(int reduce, od_vec a, od_vec b) {

@@ -46,11 +46,11 @@ def by_atomics(launcher: Launcher, batch: Batch, updates: View, out: View) -> Fi
 
 
 def by_last_update(launcher: Launcher, batch: Batch, updates: View, out: View) -> Finish:
-    geometry, start, job, slots, _ = batch
+    geometry, slot_count, start, job, slots, _ = batch
     copies = _copies(batch, out)
-    table = launcher.empty(copies * geometry.slots, UINT)
+    table = launcher.empty(copies * slot_count, UINT)
     launcher.fill(table, 0)
-    if geometry.width == 1 and geometry.slots > _CACHED_SLOTS:
+    if geometry.width == 1 and slot_count > _CACHED_SLOTS:
         slots, values = sort(launcher, batch, updates, top_digit_only=True)
         start, updates = 0, View(values)
     launcher.launch("claim_slots", launcher.groups_for(slots.size), job, slots, copies, table)
@@ -66,7 +66,7 @@ def by_sorting(launcher: Launcher, batch: Batch, updates: View, out: View) -> Fi
         lanes = 1 if width % launcher.chunk_lanes else launcher.chunk_lanes
         groups = launcher.groups_for(windows * (width // lanes))
         return partial(launcher.launch, "fold_rows", groups, *runs, lanes, updates, out)
-    most = min(count // (_LONG_RUN + 1), batch.geometry.slots) * stages_runs(launcher.call)
+    most = min(count // (_LONG_RUN + 1), batch.slot_count) * stages_runs(launcher.call)
     long_runs = launcher.empty(1 + most, UINT)
     launcher.fill(long_runs, 0)
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from opdock import TensorInfo, ValidationError, Window
 from opdock.plugin import (
-    FLOATS,
+    ALL_FLOATS,
     INTEGERS,
     Array,
     Attribute,
     Call,
-    IndexOutOfRangeError,
+    Indexing,
     Indices,
     Operand,
     Operator,
@@ -23,7 +23,7 @@ from opdock.plugin import (
     broadcast_slices,
 )
 
-from .geometry import Geometry, Shape, measure, of_call
+from .geometry import Shape, check, of_call
 
 REDUCTIONS = ("update", "add", "sub", "mul", "max", "min")
 """In the order of the enum in reductions.h."""
@@ -39,36 +39,23 @@ def refusal(call: Call) -> str | None:
 
 
 def _infer(call: Call) -> TensorInfo:
-    shape = call["src"].shape if call["src"] else call["shape"]
+    src, asked = call["src"], call["shape"]
+    shape = src.shape if src else asked
     if shape is None:
         raise ValidationError("src=None needs the destination's shape. Pass shape= or out=.")
-    if call["shape"] not in (None, shape) and not (call.out and call.out.shape == call["shape"]):
-        raise ValidationError(f"shape is {call['shape']}, but src has {shape}. Leave shape out.")
-    measure(shape, call["indices"], call["updates"])
-    return TensorInfo(shape, call.dtype)
+    if asked not in (None, shape) and not (call.out and call.out.shape == asked):
+        raise ValidationError(f"shape is {asked}, but src has {shape}. Leave shape out.")
+    check(shape, call["indices"], call["updates"].shape, call["axis"])
+    return src or TensorInfo(shape, call.dtype)
 
 
-def _resolve(geometry: Geometry, indices: Any, out_of_range: str) -> tuple[list[Array], Array]:
-    """For each axis, the flat coordinates of the updates that apply; and a mask of those."""
-    given = [np.broadcast_to(each, geometry.batch).ravel() for each in geometry.per_axis(indices)]
-    sizes = geometry.addressed
-    lowest = [-size if out_of_range == "raise" else 0 for size in sizes]
-    good = np.array(
-        [(low <= i) & (i < size) for i, low, size in zip(given, lowest, sizes, strict=True)]
+def _rows(geometry: Indexing, updates: Array, region: tuple[Any, ...], chosen: Array) -> Array:
+    """The `chosen` updates along one axis in place of the batch, cut to a region's other axes."""
+    leading, row = region[: geometry.axis], region[geometry.axis + len(geometry.addressed) :]
+    flat = np.broadcast_to(updates, geometry.shape).reshape(
+        *geometry.leading, geometry.count, *geometry.row
     )
-    kept = np.asarray(good.all(axis=0))
-    if out_of_range == "raise" and not kept.all():
-        first = int(kept.argmin())
-        axis = int(good[:, first].argmin())
-        position = tuple(map(int, np.unravel_index(first, geometry.batch)))
-        raise IndexOutOfRangeError("scatter", given[axis][first], position, axis, sizes[axis])
-    return [i[kept].astype(np.int64) % size for i, size in zip(given, sizes, strict=True)], kept
-
-
-def _rows(geometry: Geometry, updates: Array) -> Array:
-    return np.broadcast_to(updates, geometry.batch + geometry.row).reshape(
-        geometry.count, *geometry.row
-    )
+    return np.asarray(flat[(*leading, chosen, *row)])
 
 
 def _flip(bits: Array) -> Array:
@@ -94,15 +81,18 @@ def reference(
     reduce: str,
     out_of_range: str,
     shape: Shape | None,
+    axis: int | None = None,
 ) -> Array:
     start = np.zeros(shape or (), updates.dtype) if src is None else np.array(src, order="C")
-    geometry = measure(start.shape, indices, updates)
-    coordinates, kept = _resolve(geometry, indices, out_of_range)
+    geometry = Indexing.of(start.shape, indices, axis)
+    coordinates, kept = geometry.resolve("scatter", indices, out_of_range == "skip")
     if not (start.size and kept.any()):
         return start
-    result = start.reshape(geometry.slots, *geometry.row)
+    result = start.reshape(-1, *geometry.row)
     slots = np.asarray(np.ravel_multi_index(coordinates, geometry.addressed))
-    rows = _rows(geometry, updates)[kept]
+    if geometry.layers > 1:
+        slots = (np.arange(0, len(result), geometry.slots)[:, None] + slots).ravel()
+    rows = _rows(geometry, updates, (slice(None),) * start.ndim, kept).reshape(-1, *geometry.row)
     if reduce == "update":
         distinct, last = np.unique(slots[::-1], return_index=True)
         result[distinct] = rows[::-1][last]
@@ -114,36 +104,31 @@ def reference(
         "max": np.maximum,
         "min": np.minimum,
     }
-    if reduce in ("max", "min") and start.dtype.kind == "f":
+    if reduce in ("max", "min") and start.dtype.name in ALL_FLOATS:
         return _apply_extreme(ufuncs[reduce], result, slots, rows).reshape(start.shape)
     ufuncs[reduce].at(result, slots, rows)
     return start
 
 
 def _slices(call: Call, window: Window) -> dict[str, Any]:
-    indices, whole_row = call["indices"], (slice(None),) * len(of_call(call).row)
-    many = isinstance(indices, tuple)
-    return {
-        "indices": [broadcast_slices(i.shape, window.slices) for i in indices]
-        if many
-        else window.slices,
-        "updates": broadcast_slices(call["updates"].shape, window.slices + whole_row),
-    }
+    indices, selected = of_call(call).slices(call["indices"], window)
+    return {"indices": indices, "updates": broadcast_slices(call["updates"].shape, selected)}
 
 
 def _restrict(call: Call, region: Window, indices: Any, updates: Array) -> dict[str, Any]:
     assert call.out
-    geometry = measure(call.out.shape, indices, updates)
-    coordinates, kept = _resolve(geometry, indices, call["out_of_range"])
-    local = [each - start for each, start in zip(coordinates, region.start, strict=False)]
-    inside = np.all([(i >= 0) & (i < n) for i, n in zip(local, region.shape, strict=False)], axis=0)
-    chosen = np.flatnonzero(kept)[inside]
+    geometry = Indexing.of(call.out.shape, indices, call["axis"])
+    coordinates, kept = geometry.resolve("scatter", indices, call["out_of_range"] == "skip")
+    starts, sizes = region.start[geometry.axis :], region.shape[geometry.axis :]
+    local = [each - start for each, start in zip(coordinates, starts, strict=False)]
+    inside = np.all([(i >= 0) & (i < n) for i, n in zip(local, sizes, strict=False)], axis=0)
     return {
         "indices": tuple(each[inside] for each in local),
-        "updates": _rows(geometry, updates)[(slice(None), *region.slices[len(local) :])][chosen],
+        "updates": _rows(geometry, updates, region.slices, np.flatnonzero(kept)[inside]),
         "reduce": call["reduce"],
         "out_of_range": "skip",
         "shape": None,
+        "axis": call["axis"],
     }
 
 
@@ -163,6 +148,11 @@ def _samples(dtype: str, shape: Shape) -> Iterator[Sample]:
         rows = count // width + 1
         indices = Indices((rows, 1), rows // 3 + 1, dtype="uint32")
         yield Sample(Values((rows // 3 + 1, width)), indices, Values((rows, width)), reduce=reduce)
+    for reduce, layers, row in [("add", 3, ()), ("update", 9, ()), ("min", 2, (16,))]:
+        each = count // (layers * math.prod(row)) + 1
+        src, updates = Values((layers, each // 3 + 1, *row)), Values((layers, each, *row))
+        yield Sample(src, Indices(each, each // 3 + 1), updates, reduce=reduce, axis=1)
+    yield Sample(Values((2, 7, 5)), points, Values((*shape, 1)), out_of_range="skip", axis=-2)
 
 
 SCATTER = Operator(
@@ -172,7 +162,7 @@ SCATTER = Operator(
         Operand("indices", role="index"),
         "updates",
     ],
-    dtypes=INTEGERS + FLOATS,
+    dtypes=INTEGERS + ALL_FLOATS,
     attributes=[
         Attribute("reduce", "update", choices=REDUCTIONS),
         Attribute("out_of_range", "raise", choices=["raise", "skip"]),
@@ -182,6 +172,7 @@ SCATTER = Operator(
             convert=lambda shape: TensorInfo(shape, "bool").shape,
             from_out=lambda out: out.shape,
         ),
+        Attribute("axis", None, convert=Indexing.as_axis, added=True),
     ],
     reference=reference,
     infer=_infer,
@@ -192,6 +183,9 @@ SCATTER = Operator(
     `indices` of shape B + (k,) address the first k axes; so does a tuple of k arrays that broadcast
     to B. `updates` broadcasts to B + src.shape[k:]. `reduce` is "update", "add", "sub", "mul",
     "max" or "min". `out=src` works in place, and `src=None` starts from zeros of `shape`.
+
+    With `axis`, the indices address the axes from that one on, one-dimensional ones are positions
+    on it, and `updates` broadcasts to src.shape[:axis] + B + src.shape[axis + k:].
 
     With out_of_range="raise", negative indices count from the end, and a bad one raises and leaves
     `out` as it was. "skip" drops each update that has a negative or too large index.

@@ -1,5 +1,7 @@
 /* Every thread walks all the updates in order and applies those in its own share of the
- * destination, so each element sees its updates one by one. */
+ * destination, so each element sees its updates one by one. Where the shares are whole layers, it
+ * walks only their updates. */
+#define KEEPS_ORDER 1
 #include "folds.h"
 
 #ifndef ORDERED_C
@@ -20,14 +22,17 @@ enum {
 typedef struct {
   sweep whole;
   int parts;
-  bool by_columns;
+  enum { BY_SLOTS, BY_COLUMNS, BY_LAYERS } sharing;
   int64_t *faults;
 } ordered_job;
 
 static void sweep_share(void *context, int part) {
   const ordered_job *job = context;
   sweep own = job->whole;
-  if (job->by_columns) {
+  if (job->sharing == BY_LAYERS) {
+    own.start = od_share(own.to->layers.size, part, job->parts) * own.updates->per_layer;
+    own.end = od_share(own.to->layers.size, part + 1, job->parts) * own.updates->per_layer;
+  } else if (job->sharing == BY_COLUMNS) {
     own.first_column = od_share(own.updates->width, part, job->parts);
     own.end_column = od_share(own.updates->width, part + 1, job->parts);
   } else {
@@ -42,14 +47,18 @@ static od_status apply_in_order(od_call *call, const batch *updates, const od_te
   const destination to = describe_destination(updates, tensor);
   const int64_t row_bytes = updates->width * tensor->item_size;
   int parts = od_parts(call, updates->updates.size);
+  const int by_layers = (int)od_lesser(parts, to.layers.size);
   if (row_bytes < WIDE_ROW_BYTES) {
     const int64_t bytes = tensor->size * tensor->item_size;
     parts = (int)od_lesser(parts, bytes / MIN_SHARE_BYTES);
     if (parts < MIN_SHARERS && bytes < UNCACHED_BYTES) parts = 1;
   }
+  const int sharing = by_layers >= parts                        ? BY_LAYERS
+                      : row_bytes >= parts * COLUMN_SHARE_BYTES ? BY_COLUMNS
+                                                                : BY_SLOTS;
+  if (sharing == BY_LAYERS) parts = by_layers;
   int64_t faults[parts];
-  ordered_job job = {whole_sweep(updates, &to, fold), parts,
-                     row_bytes >= parts * COLUMN_SHARE_BYTES, faults};
+  ordered_job job = {whole_sweep(updates, &to, fold), parts, sharing, faults};
   od_parallel(call, parts, sweep_share, &job);
   return report_first(call, updates, faults, parts);
 }
@@ -75,7 +84,7 @@ static od_status scatter_in_order(od_call *call, const folds *fold) {
   const int64_t bytes = out->size * out->item_size;
   const bool in_copy = !is_plain(out) && out->size <= updates.updates.size;
   const bool guarded = !updates.skip && !call->out_is_new && !in_copy;
-  const bool saved = guarded && bytes <= 2 * updates.count;
+  const bool saved = guarded && bytes <= 2 * updates.per_layer;
   const od_tensor copy = in_copy || saved ? like_out(call, od_scratch(call, bytes)) : *out;
   if (!copy.data) return OD_OUT_OF_MEMORY;
   const od_tensor *target = in_copy ? &copy : out;

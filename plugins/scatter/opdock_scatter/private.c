@@ -1,5 +1,6 @@
 /* For reductions in which order cannot matter: every thread folds a run of the updates into a
  * private copy of the destination, and the copies are then folded into `out`. */
+#define KEEPS_ORDER 0
 #include "folds.h"
 
 #ifndef PRIVATE_C

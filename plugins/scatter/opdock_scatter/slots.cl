@@ -48,10 +48,11 @@ OD_INLINE void read_indices(global const void *indices, long *at, int code) {
     at[turn] = code > 0 && at[turn] < 0 ? LONG_MAX : at[turn];
 }
 
-/* Takes one more axis into the slots. Unless it is skipped, a bad index's place goes to `fault`. */
+/* Takes one more axis into the slots. Unless it is skipped, a bad index's place goes to `fault`.
+ * `per_layer` is how many updates a layer has, or 0 if there is only one. */
 OD_KERNEL void resolve_axis(const batch job, global const uchar *indices, const od_view view,
-                            long code, long axis, long size, global slot_type *slots,
-                            global uint *fault) {
+                            long code, long axis, long size, long per_layer, ulong reciprocal,
+                            global slot_type *slots, global uint *fault) {
   long given[TURNS];
 #pragma unroll
   for (int turn = 0; turn < TURNS; turn++)
@@ -64,7 +65,8 @@ OD_KERNEL void resolve_axis(const batch job, global const uchar *indices, const 
     if (item >= job.count) continue;
     const bool bad = index < 0 || index >= size;
     if (bad && !job.params.skip.i64) atomic_min(fault, (uint)item);
-    const long outer = axis ? slots[item] : 0;
+    long outer = axis ? slots[item] : 0;
+    if (!axis && per_layer) outer = od_divide(job.start + item, per_layer, reciprocal);
     slots[item] = bad || outer == job.dropped ? job.dropped : outer * size + index;
   }
 }

@@ -25,7 +25,7 @@ def sort(
     span = tile * -(-count // (tile * launcher.compute_units * _SPANS_PER_COMPUTE_UNIT))
     spans, digits = -(-count // span), 1 << _DIGIT_BITS
     # Only skipping leaves updates in the slot past the last.
-    bits = max(batch.geometry.slots - (launcher.call["out_of_range"] == "raise"), 1).bit_length()
+    bits = max(batch.slot_count - (launcher.call["out_of_range"] == "raise"), 1).bit_length()
     tallies = launcher.empty(digits * spans, UINT)
     sums = launcher.empty(digits * -(-spans // _BLOCK_SPANS) * -(-bits // _DIGIT_BITS), UINT)
     launcher.fill(sums, 0)

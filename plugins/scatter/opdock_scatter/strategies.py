@@ -1,13 +1,13 @@
 """When each strategy can serve a call, and when another would do better."""
 
-from opdock.plugin import FLOATS, Call
+from opdock.plugin import ALL_FLOATS, Call
 
 from .geometry import of_call
 
 
 def _order_matters(call: Call) -> bool:
-    rounds = call.dtype in FLOATS and call["reduce"] not in ("max", "min")
-    return rounds or call["reduce"] == "update"
+    reduce = call["reduce"]
+    return reduce == "update" or (call.dtype in ALL_FLOATS and reduce not in ("max", "min"))
 
 
 def private_declines(call: Call) -> str | None:

@@ -97,6 +97,16 @@ def test_float16_rounds_after_each_update(run, copies):
     assert_same(run(*inputs, reduce="add"), expected)
 
 
+@short_and_long
+@on_every_kernel("scatter", "bfloat16", device_dtypes=[])
+def test_bfloat16_rounds_after_each_update(run, copies):
+    dtype = od.TensorInfo((), run.dtype).storage
+    inputs, expected = side_by_side(copies, dtype, [256, -0.0], [0, 0, 1], [1, 1, 0], [256, 0])
+    assert_same(run(*inputs, reduce="max"), expected)
+    if not run.declines(*inputs, reduce="add"):
+        assert_same(run(*inputs, reduce="add"), expected)
+
+
 @pytest.mark.parametrize("count", [256, 257, 2000])
 @on_every_kernel("scatter", "int32", "float16", "float32")
 def test_a_long_run_of_one_index(run, count):

@@ -2,4 +2,4 @@
 
 from opdock.testing import conformance_tests
 
-test_conformance = conformance_tests("scatter", "int32", "float16", device_dtypes=["int32"])
+test_conformance = conformance_tests("scatter", "int32", "bfloat16", device_dtypes=["int32"])

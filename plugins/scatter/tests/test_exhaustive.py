@@ -1,4 +1,4 @@
-"""Every pair of bytes, every float16, and calls large enough for many threads and work-groups."""
+"""Every pair of bytes, every 16-bit float, and calls that need many threads and work-groups."""
 
 import functools
 
@@ -26,6 +26,7 @@ PATTERNS = {
     "rows": ((1001, 67), lambda rng: rng.integers(0, 1001, 4099)),
     "rows to one": ((2, 3), lambda rng: np.ones(COUNT // 3, int)),
 }
+QUICK = ("few", "rows")
 
 
 def accepted(run, src, indices, updates, reductions):
@@ -44,14 +45,15 @@ def test_every_pair_of_bytes(run):
         assert_same(run(*inputs, reduce=reduce), exact.astype(run.dtype))
 
 
-@on_every_kernel("scatter", "float16")
-def test_every_float16_is_correctly_rounded(run):
-    """These are exact in float64, so they are rounded once. No two zeros meet."""
-    src = np.arange(1 << 16, dtype="uint16").view("float16")
+@pytest.mark.slow
+@on_every_kernel("scatter", "float16", "bfloat16")
+def test_every_16_bit_float_is_correctly_rounded(run):
+    """float64 has over twice their digits, so rounding to it does no harm. No two zeros meet."""
+    src = np.arange(1 << 16, dtype="uint16").view(od.TensorInfo((), run.dtype).storage)
     inputs = src, np.arange(src.size), np.roll(np.random.default_rng(0).permutation(src), 1)
     for reduce in accepted(run, *inputs, UFUNCS):
         with np.errstate(all="ignore"):
-            expected = UFUNCS[reduce](src.astype(float), inputs[2].astype(float)).astype("float16")
+            expected = UFUNCS[reduce](src.astype(float), inputs[2].astype(float)).astype(src.dtype)
         assert_same(run(*inputs, reduce=reduce), expected)
 
 
@@ -80,7 +82,10 @@ def one_by_one(pattern, dtype, reduce):
     return result
 
 
-@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize(
+    "pattern",
+    [pytest.param(each, marks=[] if each in QUICK else pytest.mark.slow) for each in PATTERNS],
+)
 @on_every_kernel("scatter", "int32", "float32")
 def test_large_calls_keep_the_order(run, pattern):
     src, indices, updates = large_inputs(pattern, run.dtype)

@@ -27,6 +27,10 @@ REFUSALS = {
     "index shapes": ((GRID, ([0, 1], [0, 1, 2]), 1), {}, "do not broadcast together"),
     "update shape": ((ROW, [0, 1], [1, 2, 3]), {}, "do not broadcast to"),
     "updates larger": ((ROW, [0], [1, 2]), {}, "do not broadcast to"),
+    "axis too large": ((GRID, [0], 1), {"axis": 2}, "axis 2 is out of range.*-2 to 1"),
+    "two axes": ((GRID, [0], 1), {"axis": (0, 1)}, "axis: expected one integer"),
+    "axes past the last": ((GRID, [[0, 0]], 1), {"axis": 1}, "address 2 axes.*from axis 1 on"),
+    "updates along an axis": ((GRID, [0, 1, 2], [[1, 2]] * 3), {"axis": 1}, r"to \(2, 3\)"),
     "no shape": ((None, [0], ROW[:1]), {}, "shape= or out="),
     "other shape": ((ROW, [0], 1), {"shape": (4,)}, "shape is"),
     "other out": ((ROW, [0], 1), {"out": np.zeros(4, "int32")}, "out is"),
@@ -74,6 +78,23 @@ def test_without_src_it_starts_from_zeros(run):
     out = ROW.copy()
     assert run(None, [1, 1], 4, reduce="add", out=out) is out
     assert_same(out, [0, 8, 0])
+
+
+@on_every_kernel("scatter", "int32")
+def test_bare_indices_are_positions_on_the_axis(run):
+    assert_same(run(GRID, [2, 0], [7, 8], axis=1, reduce="add"), [[8, 1, 9], [11, 4, 12]])
+    assert_same(run(GRID, [1, 1], 7, axis=0, reduce="add"), [[0, 1, 2], [17, 18, 19]])
+    assert_same(run(GRID, -1, [7, 8], axis=-1, reduce="max"), [[0, 1, 7], [3, 4, 8]])
+
+
+@on_every_strategy
+@pytest.mark.parametrize("layers", [0, 1, 5, 40_000])
+@on_every_kernel("scatter", "int32")
+def test_a_bad_index_along_an_axis(run, reduce, layers):
+    x = od.Tensor(np.ones((layers, 3), "int32")).to(run.device)
+    with pytest.raises(IndexError, match=r"index -4 at position \(1, 0\) .* axis 1 of size 3"):
+        run.on_threads(7)(x, ([[0, 1], [-4, 3]],), 5, reduce=reduce, axis=1, out=x)
+    assert_same(x, np.ones((layers, 3), "int32"))
 
 
 @on_every_kernel("scatter", "int32")
