@@ -216,6 +216,29 @@ def floor_divide(
     float64.
     """
 
+def gather(
+    src: Any,
+    indices: Any,
+    *,
+    axis: Any = None,
+    out_of_range: Literal["raise", "skip"] = "raise",
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """The elements or rows of `src` that the indices address.
+
+    `indices` of shape B + (k,) address k axes from `axis` on, by default the first k; so does a
+    tuple of k arrays that broadcast to B. One-dimensional indices are positions. The result has the
+    shape src.shape[:axis] + B + src.shape[axis + k:]: gather(x, (i,), axis=1) is np.take(x, i, 1).
+
+    With out_of_range="raise", negative indices count from the end, and a bad one raises and leaves
+    `out` as it was. With "skip", an index that is negative or too large gives zeros.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
+    """
+
 def greater(
     a: Any,
     b: Any,
@@ -431,6 +454,7 @@ def scatter(
     *,
     reduce: Literal["update", "add", "sub", "mul", "max", "min"] = "update",
     out_of_range: Literal["raise", "skip"] = "raise",
+    axis: Any = None,
     out: Any = None,
     shape: Any = None,
     device: Device | str | None = None,
@@ -442,10 +466,14 @@ def scatter(
     to B. `updates` broadcasts to B + src.shape[k:]. `reduce` is "update", "add", "sub", "mul",
     "max" or "min". `out=src` works in place, and `src=None` starts from zeros of `shape`.
 
+    With `axis`, the indices address the axes from that one on, one-dimensional ones are positions
+    on it, and `updates` broadcasts to src.shape[:axis] + B + src.shape[axis + k:].
+
     With out_of_range="raise", negative indices count from the end, and a bad one raises and leaves
     `out` as it was. "skip" drops each update that has a negative or too large index.
 
-    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, float32, float64.
+    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
+    float64.
     """
 
 def shift_left(
