@@ -21,7 +21,7 @@ def test_a_file_of_version_1_is_read(version_1):
     assert read_values() == {CPU: 40960, GPU: 512}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_other_results_and_unknown_fields_stay(version_1, encoding):
     version_1.write_text(version_1.read_text("utf-8"), encoding, newline="\r\n")
     merge(version_1, {NEW: FOUND, GPU: Improvement(128, 1.1)})

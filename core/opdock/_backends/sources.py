@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import math
 import re
 import struct
@@ -48,10 +49,9 @@ def beside_caller(source: str | PathLike[str]) -> Path:
 
 
 def read(path: Path) -> str:
-    """The text of a source, however an editor saved it."""
-    data = path.read_bytes()
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return re.sub(r"\r\n?", "\n", data.decode(encoding, errors="replace"))
+    """The text of a source, with plain line ends. It is hashed into the names of libraries."""
+    # JSON's rule for telling UTF-8 from UTF-16 suits any text that starts with a BOM or in ASCII.
+    return path.read_text(json.detect_encoding(path.read_bytes()), errors="replace")
 
 
 def expand(path: Path, _including: tuple[Path, ...] = ()) -> str:

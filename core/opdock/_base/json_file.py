@@ -1,4 +1,4 @@
-"""Reading the versioned JSON files that users keep, however a tool saved them."""
+"""Reading the versioned JSON files that users keep."""
 
 from __future__ import annotations
 
@@ -24,12 +24,14 @@ def read_json(path: Path, kind: str, newest: int, key: str) -> dict[str, Any]:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
-        try:
-            document = json.loads(data, parse_float=_number)  # detects UTF-8, -16, -32 and a BOM
-        except UnicodeDecodeError:
-            document = json.loads(data.decode("cp1252"), parse_float=_number)
+        document = json.loads(data, parse_float=_number)  # UTF-8, -16 or -32, with a BOM or none
     except OSError as error:
         raise ValidationError(f"cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValidationError(
+            f"{path} is not {error.encoding.upper()} in line {line}. Save it as UTF-8."
+        ) from None
     except (ValueError, RecursionError) as error:
         raise ValidationError(f"{path} is not a JSON file of the {kind} format: {error}.") from None
     if not isinstance(document, dict) or document.get("format") != kind:

@@ -146,7 +146,10 @@ class Planner:
                 with errors_about(operator.name):
                     changed = Sample(*sample.inputs, **{**kept, **attributes})
                     changed = operator.completed(changed, dtype)
-                    return self.sample_selection(operator.name, dtype, device, changed)
+                    selection = self.sample_selection(operator.name, dtype, device, changed)
+                    if selection.notes and selection.call:
+                        describe.apply_rules(self.catalog, selection.call)  # raises the refusal
+                    return selection
             except ValidationError as refusal:
                 refusals.append(refusal)
         if refusals:
