@@ -5,20 +5,23 @@ import os
 import pickle
 import struct
 import sys
+import zipfile
 import zlib
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 Image = pytest.importorskip("PIL.Image")
+imagecodecs = pytest.importorskip("imagecodecs")
 tifffile = pytest.importorskip("tifffile")
 
 pytestmark = pytest.mark.usefixtures("same")
 
 
 def noise(dtype, *shape):
-    values = np.random.default_rng(0).integers(0, 2**32, shape)
+    values = np.random.default_rng(0).integers(0, 2**15 if dtype == "float16" else 2**32, shape)
     return values % 2 == 0 if dtype == "bool" else values.astype(dtype)
 
 
@@ -29,14 +32,15 @@ def assert_reads(cli, name, expected):
     return outcome
 
 
-def write_png(name, width, height, bits, colour, rows, interlaced=0):
+def write_png(name, width, height, bits, colour, rows, interlaced=0, **more):
     def chunk(kind, data):
         return len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4)
 
     header = struct.pack(">IIBBxxB", width, height, bits, colour, interlaced)
     pixels = zlib.compress(b"".join(b"\0" + row for row in rows))
-    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
-    Path(name).write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
+    chunks = {"IHDR": header, **more, "IDAT": pixels, "IEND": b""}
+    body = b"".join(chunk(kind.encode(), data) for kind, data in chunks.items())
+    Path(name).write_bytes(b"\x89PNG\r\n\x1a\n" + body)
 
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
@@ -65,30 +69,66 @@ def test_pickles_are_never_loaded(cli):
 
     np.save("objects.npy", np.array([Trap()]))
     Path("pickle.npy").write_bytes(pickle.dumps(Trap()))
-    for name in ("objects.npy", "pickle.npy"):
+    np.savez("objects.npz", np.array([Trap()]))
+    for name in ("objects.npy", "pickle.npy", "objects.npz"):
         cli("run", "same", name).refuses(name, "pickle")
     assert not os.path.exists("sprung")
 
 
 def test_other_files_are_refused_by_name(cli):
-    np.savez("archive.npz", [1])
+    zipfile.ZipFile("archive.npz", "w").close()
     np.save("complex.npy", [1j])
     Path("text.png").write_text("not an image")
     Path("empty.npy").touch()
-    causes = {"archive.npz": "zip", "complex.npy": "complex128", "text.png": "not a .npy, PNG"}
+    causes = {"archive.npz": "zip", "complex.npy": "complex128", "text.png": "not a .npy, "}
     for name, cause in (causes | {"empty.npy": "is empty", ".": "directory"}).items():
         cli("run", "same", name).refuses(f"cannot read {name}", cause)
 
 
-LOSSLESS = [("bool", ()), ("uint8", ()), ("uint16", ()), *(("uint8", (n,)) for n in (2, 3, 4))]
+def test_an_npz_that_run_wrote_is_read(cli):
+    assert cli("run", "same", "1,2", "-o", "out.npz").code == 0
+    assert_reads(cli, "out.npz", np.int64([1, 2]))
+    assert cli("run", "minmax_location", "[[9,1],[3,9]]", "-o", "parts.npz").code == 0
+    cli("run", "same", "parts.npz").refuses("min, max", "parts.npz:min")
+    assert_reads(cli, "parts.npz:min", np.array(1))
+    assert_reads(cli, "parts.npz:max_locations", np.int64([[0, 0], [1, 1]]))
+    cli("run", "same", "parts.npz:mx").refuses("Did you mean 'max'")
+
+
+def test_a_colon_in_a_name(cli):
+    np.savez_compressed("12:30.npz", one=[1], two=[2])
+    np.save("a.npy", [3])
+    np.save("a.npy:b.npy", [4])
+    assert_reads(cli, "12:30.npz:two", np.array([2]))
+    assert_reads(cli, "a.npy:b.npy", np.array([4]))
+    cli("run", "same", "a.npy:b").refuses("only an .npz")
+
+
+def test_a_changed_byte_in_an_npz_is_noticed(cli):
+    np.savez("in.npz", np.full(10_000, 7, np.uint8))
+    Path("in.npz").write_bytes(Path("in.npz").read_bytes().replace(b"\7\7\7", b"\7\6\7", 1))
+    cli("run", "same", "in.npz").refuses("in.npz", "damaged")
+
+
+@pytest.mark.parametrize("name", ["out.npy", "out.npz"])
+def test_bfloat16_is_stored_as_numpy_stores_it(cli, name):
+    assert "ml_dtypes.bfloat16" in cli("run", "cast", "1.5,257", "BF16", "-o", name).err
+    stored = np.load(name) if name == "out.npy" else dict(np.load(name))["result"]
+    assert stored.view(ml_dtypes.bfloat16).tolist() == [1.5, 256]
+    outcome = cli("run", "cast", name, "int16")
+    assert outcome.out.endswith("[  1, 256]\n")
+
+
+LOSSLESS = [("bool", ()), ("uint8", ()), ("uint16", ())]
+LOSSLESS += [(dtype, (n,)) for dtype in ("uint8", "uint16") for n in (2, 3, 4)]
 
 
 @pytest.mark.parametrize(
     ("suffix", "dtype", "channels"),
     [
         *((suffix, *case) for suffix in ("png", "TIF") for case in LOSSLESS),
-        ("tiff", "int32", ()),
-        ("tiff", "float32", ()),
+        *(("tiff", dtype, ()) for dtype in ("int8", "int32", "uint64", "float16", "float64")),
+        ("tiff", "float32", (3,)),
         ("tiff", "uint16", (9,)),
         ("tiff", "uint8", (9, 3)),
     ],
@@ -97,23 +137,87 @@ def test_images_round_trip(cli, suffix, dtype, channels):
     array = noise(dtype, 5, 7, *channels)
     np.save("in.npy", array)
     assert cli("run", "same", "in.npy", "-o", f"out.{suffix}").code == 0
-    other_reader = Image.open if suffix == "png" else tifffile.imread
+    readers = {"png": imagecodecs.imread if dtype == "uint16" else Image.open}
+    other_reader = readers.get(suffix, tifffile.imread)
     assert np.array_equal(other_reader(f"out.{suffix}"), array)
     os.rename(f"out.{suffix}", "misnamed.npy")
     assert_reads(cli, "misnamed.npy", array)
 
 
 @pytest.mark.parametrize("order", "<>")
-@pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"tile": (16, 16)}], ids=str)
-@pytest.mark.parametrize("dtype", ["int8", "uint16", "int16", "uint32", "int32", "float32"])
-def test_grey_tiffs_are_read_exactly_or_refused(cli, dtype, options, order):
+@pytest.mark.parametrize("options", [{}, {"compression": "lzw"}, {"tile": (16, 16)}], ids=str)
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int16", "uint32", "float32", "float64"])
+def test_grey_tiffs_are_read_exactly(cli, dtype, options, order):
     array = noise(dtype, 20, 37)
     tifffile.imwrite("in.tif", array, byteorder=order, **options)
-    swapped = "compression" in options and dtype not in ("int8", "uint16")
-    if order == ">" and (swapped or dtype == "uint32"):
-        cli("run", "same", "in.tif").refuses("in.tif", ".npy")
-    else:
-        assert_reads(cli, "in.tif", array)
+    assert_reads(cli, "in.tif", array)
+
+
+GREY, RGB = {"photometric": "minisblack"}, {"photometric": "rgb"}
+PLANAR = {"planarconfig": "separate"}
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((5, 7, 3), RGB),
+        ((5, 7, 4), RGB | {"extrasamples": ["unspecified"]}),
+        ((5, 7, 4), RGB | {"extrasamples": ["assocalpha"]}),
+        ((5, 7, 6), GREY | {"planarconfig": "contig"}),
+        ((5, 7, 2), GREY | PLANAR | {"extrasamples": ["unassalpha"]}),
+        ((5, 7, 3), RGB | PLANAR),
+        ((2, 5, 7, 3), RGB | PLANAR),
+        ((6, 5, 7), {"imagej": True}),
+        ((6, 5, 7), {"imagej": True, "truncate": True}),
+        ((6, 5, 7), {"truncate": True}),
+        ((6, 5, 7), {"ome": True}),
+        ((6, 5, 7), {"volumetric": True}),
+        ((6, 20, 20), {"volumetric": True, "tile": (4, 16, 16), "compression": "zlib"}),
+        ((5, 7), {"description": '{"shape": [9, 9, 9]}', "metadata": None}),
+    ],
+    ids=str,
+)
+def test_a_tiff_gives_its_stored_samples_whole(cli, dtype, shape, options):
+    array = noise(dtype, *shape)
+    planar = options.get("planarconfig") == "separate"
+    tifffile.imwrite("in.tif", np.moveaxis(array, -1, -3) if planar else array, **options)
+    assert assert_reads(cli, "in.tif", array).err == ""
+
+
+def test_the_frames_of_a_hyperstack_lie_along_one_axis(cli):
+    array = noise("uint8", 2, 3, 2, 5, 7)
+    tifffile.imwrite("in.tif", array, imagej=True)
+    assert_reads(cli, "in.tif", array.reshape(12, 5, 7))
+
+
+def test_a_page_that_was_copied_out_of_a_stack(cli):
+    page = noise("uint8", 5, 7)
+    Image.fromarray(page).save("in.tif", description="ImageJ=1.54\nimages=90\nslices=90\n")
+    assert "90 images" in assert_reads(cli, "in.tif", page).err
+
+
+def test_a_sparse_tiff(cli):
+    tile = noise("uint8", 16, 16)
+    tifffile.imwrite("in.tif", iter([tile, None]), shape=(16, 32), dtype="u1", tile=(16, 16))
+    assert_reads(cli, "in.tif", np.hstack([tile, 0 * tile]))
+
+
+@pytest.mark.parametrize(
+    ("mode", "compression"),
+    [("1", "group4"), ("RGB", "jpeg"), ("YCbCr", "jpeg"), ("YCbCr", "tiff_lzw"), ("L", "packbits")],
+)
+def test_tiffs_that_libtiff_compressed(cli, mode, compression):
+    Image.fromarray(noise("uint8", 20, 37, 3)).convert(mode).save("in.tif", compression=compression)
+    with Image.open("in.tif") as image:
+        assert_reads(cli, "in.tif", np.asarray(image if len(mode) == 1 else image.convert("RGB")))
+
+
+def test_shallow_grey_is_scaled(cli):
+    write_png("in.png", 2, 1, 4, 0, [b"\x1f"])
+    tifffile.imwrite("in.tif", np.uint8([[1, 15]]), bitspersample=4)
+    for name in ("in.png", "in.tif"):
+        assert_reads(cli, name, np.uint8([[17, 255]]))
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16"])
@@ -123,19 +227,32 @@ def test_white_is_always_the_largest_value(cli, dtype):
     assert_reads(cli, "in.tif", ~array)
 
 
-def test_a_tiff_with_separate_planes(cli):
-    planes = noise("uint8", 3, 5, 7)
-    tifffile.imwrite("in.tif", planes, photometric="rgb", planarconfig="separate")
-    assert_reads(cli, "in.tif", planes.transpose(1, 2, 0))
+@pytest.mark.parametrize(("colour", "channels"), [(2, 3), (4, 2), (6, 4)])
+def test_a_png_of_16_bit_colour(cli, colour, channels):
+    array = noise("uint16", 3, 2, channels)
+    write_png("in.png", 2, 3, 16, colour, [row.astype(">u2").tobytes() for row in array])
+    assert_reads(cli, "in.png", array)
 
 
-def test_16_bit_colour_is_never_cut(cli):
-    for colour, channels in [(2, 3), (4, 2), (6, 4)]:
-        write_png("in.png", 2, 1, 16, colour, [bytes(4 * channels)])
-        cli("run", "same", "in.png").refuses("in.png", "16 bits")
-    for shape, planes in [((5, 7, 3), "contig"), ((3, 5, 7), "separate")]:
-        tifffile.imwrite("in.tif", noise("uint16", *shape), photometric="rgb", planarconfig=planes)
-        cli("run", "same", "in.tif").refuses("in.tif", "16 bits")
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"tRNS": b"\0\1"},
+        {"gAMA": (100_000).to_bytes(4)},
+        {"iCCP": b"odd\0\0" + zlib.compress(b"profile")},
+        {"zTXt": b"history\0\0" + zlib.compress(bytes(2 << 20))},
+    ],
+    ids=lambda more: next(iter(more)),
+)
+def test_what_a_png_says_besides_changes_no_sample(cli, more):
+    write_png("in.png", 2, 1, 8, 0, [b"\1\x80"], **more)
+    assert assert_reads(cli, "in.png", np.uint8([[1, 128]])).err == ""
+
+
+def test_a_png_that_is_too_wide_for_libpng(cli):
+    row = noise("uint8", 1, 1_000_001)
+    write_png("in.png", row.size, 1, 8, 0, [row.tobytes()])
+    assert_reads(cli, "in.png", row)
 
 
 def test_palette_images_give_their_colours(cli):
@@ -159,13 +276,25 @@ def test_cmyk_becomes_rgb_with_a_warning(cli):
     assert outcome.err.startswith("opdock: warning: a CMYK image")
 
 
+@pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("name", ["in.jpg", "in.png", "in.tif"])
-def test_images_are_turned_upright(cli, name):
+def test_images_are_turned_upright(cli, name, orientation):
     blocks = np.uint8([[0, 40, 80], [120, 160, 200]]).repeat(8, 0).repeat(8, 1)
     exif = Image.Exif()
-    exif[0x0112] = 6
+    exif[0x0112] = orientation
     Image.fromarray(blocks).save(name, exif=exif, **({"quality": 100} if "jpg" in name else {}))
-    assert_reads(cli, name, np.rot90(blocks, -1))
+    views = [blocks, np.fliplr(blocks), np.rot90(blocks, 2), np.flipud(blocks), blocks.T]
+    views += [np.rot90(blocks, -1), np.rot90(blocks, 2).T, np.rot90(blocks)]
+    assert_reads(cli, name, views[orientation - 1])
+
+
+@pytest.mark.parametrize("subifds", [None, 1])
+def test_a_thumbnail_first(cli, subifds):
+    page = noise("uint8", 8, 8)
+    with tifffile.TiffWriter("in.tif") as writer:
+        writer.write(page[::2, ::2], subfiletype=1, subifds=subifds, metadata=None)
+        writer.write(page, metadata=None)
+    assert_reads(cli, "in.tif", page)
 
 
 def test_thumbnails_are_skipped_and_unlike_pages_refused(cli):
@@ -185,11 +314,18 @@ def test_the_frames_of_a_png_are_pages(cli):
     assert_reads(cli, "in.png", frames)
 
 
-@pytest.mark.parametrize("name", ["in.npy", "in.png", "in.jpg", "in.tif", "zip.tif", "pages.tif"])
+TIFFS = ["in.tif", "zip.tif", "pages.tif", "imagej.tif", "shaped.tif"]
+
+
+@pytest.mark.parametrize("name", ["in.npy", "in.npz", "in.png", "in.jpg", *TIFFS])
 def test_truncated_files_are_refused_by_name(cli, name):
     array = noise("uint8", 40, 50)
     if name == "in.npy":
         np.save(name, array)
+    elif name == "in.npz":
+        np.savez(name, array)
+    elif name in ("imagej.tif", "shaped.tif"):
+        tifffile.imwrite(name, np.stack([array] * 20), imagej="imagej" in name, truncate=True)
     elif name == "pages.tif":
         tifffile.imwrite(name, np.stack([array] * 2))
     else:
@@ -220,7 +356,18 @@ def test_absurd_image_headers(cli, extent):
         for tag in ("ImageWidth", "ImageLength"):
             tiff.pages[0].tags[tag].overwrite(extent)
     for name in ("in.png", "in.jpg", "in.tif"):
-        cli("run", "same", name).refuses(name, "header claims")
+        cli("run", "same", name).refuses(name, "truncated" if extent < 10_000 else "the limit")
+
+
+def test_the_limit_counts_every_frame_and_band(cli):
+    tifffile.imwrite("stack.tif", shape=(200, 1000, 1000), dtype="u1", imagej=True, truncate=True)
+    cli("run", "same", "stack.tif").refuses("the limit")
+    tifffile.imwrite("bands.tif", noise("float64", 8, 8))
+    with tifffile.TiffFile("bands.tif", mode="r+b") as tiff:
+        for tag in ("ImageWidth", "ImageLength", "RowsPerStrip"):
+            tiff.pages[0].tags[tag].overwrite(13_000)
+        tiff.pages[0].tags["SamplesPerPixel"].overwrite(60_000)
+    cli("run", "same", "bands.tif").refuses("memory")
 
 
 @pytest.mark.parametrize(
@@ -228,11 +375,11 @@ def test_absurd_image_headers(cli, extent):
     [
         ("out.png", "float32", (5, 7)),
         ("out.png", "int16", (5, 7)),
-        ("out.png", "uint16", (5, 7, 3)),
+        ("out.png", "bool", (5, 7, 3)),
         ("out.png", "uint8", (5,)),
         ("out.png", "uint8", (5, 7, 9)),
         ("out.png", "uint8", (0, 7)),
-        ("out.tif", "float64", (5, 7)),
+        ("out.tif", "bool", (5, 7, 3)),
         ("out.jpg", "uint16", (5, 7)),
         ("out.jpg", "uint8", (5, 7, 4)),
         ("out.jpg", "uint8", (1, 70000)),
@@ -251,8 +398,10 @@ def test_jpeg_is_written_with_a_warning(cli):
     assert_reads(cli, "out.jpg", np.load("in.npy"))
 
 
-def test_without_pillow(cli, monkeypatch):
+@pytest.mark.parametrize("library", ["PIL.Image", "tifffile", "imagecodecs"])
+def test_without_the_extra(cli, monkeypatch, library):
     Image.new("L", (2, 2)).save("in.png")
-    monkeypatch.setitem(sys.modules, "PIL.Image", None)
-    cli("run", "same", "in.png").refuses("in.png", "pip install pillow")
-    cli("run", "same", "1", "-o", "out.png").refuses("out.png", "pip install pillow")
+    monkeypatch.setitem(sys.modules, library, None)
+    remedy = "pip install pillow tifffile imagecodecs"
+    cli("run", "same", "in.png").refuses("in.png", remedy)
+    cli("run", "same", "1", "-o", "out.png").refuses("out.png", remedy)

@@ -35,6 +35,8 @@ def test_every_subcommand_has_help(cli, name):
         "which sub",
         "explain --dtype F32",
         "devices --jsno",
+        "which --dtype F32 --set dtype=U8",
+        "bench --set dtype=U8",
         "run sub",
         "run sub 1",
         "run sub 1 2 3",
@@ -56,6 +58,9 @@ def test_wrong_usage_exits_with_2(cli, line):
         ("which sub --dtype f4", "float32"),
         ("which --dtype F32 --device opnecl", "opencl"),
         ("explain flor --dtype F32", "floor"),
+        ("which cast --dtype F32 --set dtpye=U8", "dtype"),
+        ("explain cast --dtype F32 --set dtype=unit8", "uint8"),
+        ("bench cast --dtype F32 --set dtype=unit8", "uint8"),
         ("kernels flor", "floor"),
         ("kernels --device cpuu", "cpu"),
         ("run flor 1.5", "floor"),
@@ -90,6 +95,18 @@ def test_a_broken_pipe_is_quiet(buffering):
     )
     os.close(writer)
     assert (child.returncode, child.stderr) == (1, b"")
+
+
+@pytest.mark.parametrize("closed", [">&-", "2>&-", ">&- 2>&-"])
+def test_closed_streams_do_no_harm(tmp_path, closed):
+    words = [sys.executable, "-m", "opdock", "run", "cast", "1.5", "BF16", "-o", "out.npy"]
+    child = subprocess.run(
+        ["sh", "-c", f'"$@" {closed}', "sh", *words], cwd=tmp_path, capture_output=True
+    )
+    assert child.returncode == 0
+    assert b"Traceback" not in child.stderr
+    assert b"warning" not in child.stdout
+    assert np.load(tmp_path / "out.npy").view(np.uint16) == 0x3FC0
 
 
 def test_a_noisy_broken_plugin_gives_one_plain_warning_and_clean_json(cli_process, install):
@@ -144,7 +161,7 @@ for line in sys.argv[1:]:
         main(line.split())
     except SystemExit as exit:
         assert exit.code == 0, line
-assert not {"pyopencl", "PIL", "pytest"} & set(sys.modules)
+assert not {"pyopencl", "PIL", "tifffile", "imagecodecs", "pytest"} & set(sys.modules)
 """
     lines = ["--help", "plugins", "operators", "kernels --device cpu", "which --dtype F32"]
     lines += ["explain sub --dtype U8", "run floor 1.5 -o out.npy"]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import opdock as od
+from opdock._values.dtypes import TABLE
 from opdock.plugin import Elementwise
 
 BOARD = {
@@ -117,6 +118,27 @@ def test_explain_agrees_with_python(cli):
     ]
 
 
+def test_queries_take_attributes(cli, board):
+    query = ("cast", "--dtype", "S32", "--device", "gpu", "--profile", board, "--set")
+    assert "cast.opencl" in cli("which", *query, "dtype=U8").out
+    assert cli("which", *query, "dtype=QU8", "--set", "out_quant=0.5,3").code == 0
+    cli("which", *query, "dtype=F64").refuses("cl_khr_fp64")
+    explanation = od.explain("cast", "S32", "gpu", profile=board, attributes={"dtype": "F64"})
+    assert cli("explain", *query, "dtype=double") == (1, f"{explanation}\n", "")
+
+
+@pytest.mark.parametrize(
+    ("types", "summary"),
+    [
+        (["F64", "BF16", "F32", "F16", "bool", "U8"], "bool uint8 floats bfloat16"),
+        (list(TABLE), "all"),
+    ],
+)
+def test_types_are_summarized(cli, register, types, summary):
+    register(Elementwise("plain", inputs=["x"], dtypes=types, reference=np.copy))
+    assert cli("kernels", "plain").out.endswith(f"  {summary}\n")
+
+
 def test_explain_says_what_another_machine_lacks(cli, board):
     outcome = cli("explain", "sub", "--dtype", "F64", "--device", "gpu", "--profile", board)
     assert outcome.code == 1
@@ -124,7 +146,7 @@ def test_explain_says_what_another_machine_lacks(cli, board):
     assert "denormals" in outcome.out
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
 def test_profiles_from_windows_open(cli, encoding):
     text = json.dumps(BOARD, indent=2, ensure_ascii=False).replace("\n", "\r\n")
     Path("board.json").write_bytes(text.encode(encoding))

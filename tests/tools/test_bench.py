@@ -3,7 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from opdock.plugin import Elementwise, Sample, Values, hookimpl, numpy_kernel
+import opdock as od
+from opdock._base import limits
+from opdock.plugin import Elementwise, Independent, Operator, Sample, Values, hookimpl, numpy_kernel
 
 
 def plugin_with(*kernels):
@@ -53,6 +55,46 @@ def test_a_kernel_that_declines_the_typical_sample_gets_another(opdock, registry
         ("float32", "x=(64,)"),
     ]
     assert len(rows) == 6
+
+
+def test_operands_of_other_types(opdock):
+    done = opdock("bench", "where", "--dtype", "F32", "--size", "64")
+    assert "where(condition=bool (8, 8), a=(8, 8), b=(8, 8)), float32" in done.out
+    for target, name in [("F16", "float16"), ("QU8", "qasymm8")]:
+        done = opdock("bench", "cast", "--dtype", "U8", "--size", "64", "--set", f"dtype={target}")
+        assert done.status == 0
+        assert f"dtype='{name}'" in done.out
+
+
+def test_a_wider_output_counts_towards_the_memory(opdock, monkeypatch):
+    monkeypatch.setattr(limits, "usable_memory", lambda: 8000)
+    done = opdock("bench", "cast", "--dtype", "U8", "--size", "1000", "--set", "dtype=F64")
+    assert (done.status, done.out) == (1, "")
+    assert "9,000 bytes" in done.err
+
+
+@pytest.mark.parametrize("table", [(1,), (100_000,)])
+def test_a_row_wise_operator_counts_elements(opdock, registry, table):
+    row_sums = Operator(
+        "row_sums",
+        inputs=["x", "table"],
+        dtypes="F32",
+        reference=lambda x, table: x.sum(-1) + table[0],
+        infer=lambda call: od.TensorInfo(call["x"].shape[:-1], call.dtype),
+        law=Independent(slices=lambda call, window: dict.fromkeys(["x", "out"], window.slices)),
+        samples=lambda dtype, shape: [Sample(Values(shape), Values(table))],
+    )
+
+    class Rows:
+        OPDOCK_API = 1
+
+        @hookimpl
+        def opdock_operators(self):
+            return [row_sums]
+
+    registry.register(Rows(), "rows")
+    (row,) = json.loads(opdock("bench", "row_sums", "--size", "4K", "--json").out)
+    assert row["elements"] == 4096
 
 
 def test_a_failing_kernel_does_not_hide_the_others(opdock, registry):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import attrs
 
 from .._base.errors import NoKernelError, describe_exception
-from .._declare.call import Call, flatten
+from .._declare.call import flatten
 from .._declare.kernel import Kernel
 from .._plans.planner import Planner
 from .._values.device import Device
@@ -26,6 +26,7 @@ class Measurement:
     device: str
     call: str
     elements: int
+    """Of the largest operand that the call goes through."""
     kernel: str
     chosen: bool
     """Whether this call gets this kernel unless another is forced."""
@@ -34,8 +35,13 @@ class Measurement:
     error: str | None = None
 
 
-def _describe(call: Call) -> str:
-    inputs = [f"{name}={info and info.shape}" for name, info in flatten(call.inputs)]
+def _describe(workload: Workload) -> str:
+    call, operator = workload.call, workload.selection.operator
+    own_types = {each.name: f"{each.dtype} " for each in operator.inputs if each.dtype}
+    inputs = [
+        f"{name}={own_types.get(name, '')}{info.shape}" if info else f"{name}=None"
+        for name, info in flatten(call.inputs)
+    ]
     options = [f"{name}={value!r}" for name, value in call.attributes.items() if value is not None]
     return ", ".join(inputs + options)
 
@@ -56,7 +62,7 @@ def _race(workload: Workload, kernels: list[Kernel], planner: Planner) -> Iterat
         chosen = workload.selection.answer()
     except NoKernelError:
         chosen = None
-    subject = call.op, call.dtype, call.device.name, _describe(call), math.prod(call.shape)
+    subject = call.op, call.dtype, call.device.name, _describe(workload), workload.elements
     for kernel, timing in sorted(timings.items(), key=lambda item: item[1].median):
         yield Measurement(*subject, kernel.name, kernel is chosen, timing.median, timing.noise)
     for kernel, reason in errors.items():
@@ -64,14 +70,15 @@ def _race(workload: Workload, kernels: list[Kernel], planner: Planner) -> Iterat
 
 
 def compare(
-    planner: Planner, op: str, dtype: str, device: Device, size: int
+    planner: Planner, op: str, dtype: str, device: Device, size: int, attributes: Mapping[str, Any]
 ) -> Iterator[list[Measurement]]:
     """On each sample that is the best fit for some kernel, which the typical one is for most."""
     kernels = planner.catalog.kernels[op]
-    samples = list(workloads(planner, op, dtype, device, size))
+    samples = list(workloads(planner, op, dtype, device, size, attributes))
     needed = {best_fit(kernel, samples) for kernel in kernels}
     while samples:
         workload = samples.pop(0)  # so that its data is freed when it has been timed
         if workload in needed:
             needed.remove(workload)
+            workload.check_memory()
             yield list(_race(workload, list(filter(workload.accepts, kernels)), planner))

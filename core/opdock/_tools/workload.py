@@ -16,7 +16,7 @@ import numpy as np
 from .._api.registry import plan_of
 from .._base import limits
 from .._base.errors import OutOfMemoryError, ValidationError
-from .._declare.call import Call
+from .._declare.call import Call, items_of
 from .._declare.kernel import Kernel
 from .._declare.samples import Sample
 from .._plans.engine import Engine
@@ -26,8 +26,17 @@ from .._select.selector import Selection
 from .._values import dtypes
 from .._values.device import Device
 from .._values.tensor import Tensor
+from .._values.window import whole
 from ..testing import _sampling as sampling
 from .timing import Batch, batch_of
+
+
+def _check_memory(op: str, size: int, needed: int) -> None:
+    if needed > limits.usable_memory():
+        raise OutOfMemoryError(
+            f"timing {op} on {size:,} elements needs at least {needed:,} bytes, but this process "
+            f"has {limits.usable_memory():,}."
+        )
 
 
 class Workload:
@@ -37,6 +46,20 @@ class Workload:
         assert selection.call
         self._sample, self.selection = sample, selection
         self.call: Call = selection.call
+        self._infos = [*items_of(self.call.inputs.values()), self.call.out]
+
+    @property
+    def elements(self) -> int:
+        """Of the largest operand that the window cuts: a position may stand for a whole row, and
+        a table that is only looked into does not count."""
+        parts = self.selection.operator.law.part_slices(self.call, whole(self.call.shape))
+        cut = [info for info, part in zip(self._infos, parts, strict=True) if info and part]
+        sizes = [info.size for info in cut or self._infos if info]
+        return int(max(math.prod(self.call.shape), *sizes))
+
+    def check_memory(self) -> None:
+        needed = sum(info.nbytes for info in self._infos if info)
+        _check_memory(self.call.op, self.elements, needed)
 
     def accepts(self, kernel: Kernel) -> bool:
         return not self.selection.obstacle(kernel)
@@ -57,6 +80,7 @@ class Workload:
 
     @functools.cached_property
     def _inputs(self) -> tuple[Any, ...]:
+        self.check_memory()
         drawn = sampling.draw(self._sample, self.call.dtype, np.random.default_rng(0))
         return tuple(map(self._place, drawn))
 
@@ -90,19 +114,22 @@ class Workload:
 
 
 def workloads(
-    planner: Planner, op: str, dtype: str, device: Device, size: int
+    planner: Planner,
+    op: str,
+    dtype: str,
+    device: Device,
+    size: int,
+    attributes: Mapping[str, Any] | None = None,
 ) -> Iterator[Workload]:
     """Those of the operator's samples of about `size` elements that are valid on the device."""
     operator = planner.catalog.operator(op)
-    needed = size * dtypes.TABLE[dtype].storage.itemsize * (len(operator.inputs) + 1)
-    if needed > limits.usable_memory():
-        raise OutOfMemoryError(
-            f"timing {op} on {size:,} elements needs about {needed:,} bytes, but this process has "
-            f"{limits.usable_memory():,}."
-        )
+    _check_memory(op, size, size * dtypes.TABLE[dtype].size)  # a sample may hold real arrays
     rows = math.gcd(size, 1 << (size.bit_length() - 1) // 2)
     for sample in operator.sample_calls(dtype, (rows, size // rows)):
         with contextlib.suppress(ValidationError):
+            if attributes:  # the sample's own quantization may be for another output type
+                kept = {name: x for name, x in sample.attributes.items() if name != "out_quant"}
+                sample = operator.completed(Sample(*sample.inputs, **{**kept, **attributes}), dtype)
             selection = planner.sample_selection(op, dtype, device, sample)
             if not selection.notes:
                 yield Workload(sample, selection)

@@ -9,7 +9,8 @@ from ..._api.registry import default as registry
 from ..._backends import devices
 from ..._base.errors import NoKernelError, ValidationError
 from ..quantities import read_count, show_microseconds
-from .options import AsJson, DeviceName
+from .attributes import read_attributes
+from .options import AsJson, Assignments, DeviceName
 from .output import aside, complain, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -23,6 +24,10 @@ def _size(text: str) -> int:
         raise typer.BadParameter(str(error)) from None
 
 
+def _show_rate(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"
+
+
 def _print(group: "list[Measurement]") -> None:
     first, rows = group[0], []
     for each in group:
@@ -30,7 +35,7 @@ def _print(group: "list[Measurement]") -> None:
         if each.seconds and first.seconds:
             figures = [
                 show_microseconds(each.seconds),
-                f"{each.elements / each.seconds / 1e6:,.0f}",
+                _show_rate(each.elements / each.seconds / 1e6),
                 f"{each.seconds / first.seconds:.2f}",
             ]
         note = f"failed: {each.error}" if each.error else "chosen" * each.chosen
@@ -50,6 +55,7 @@ def command(
     size: Annotated[
         int, typer.Option(metavar="N", parser=_size, help="Elements, such as 1000 or 16M.")
     ] = "1M",  # type: ignore[assignment]
+    assignments: Assignments = None,
     as_json: AsJson = False,
 ) -> None:
     """Time an operator's kernels against each other, on its declared samples.
@@ -60,9 +66,12 @@ def command(
     from ..bench import compare
     from ..workload import subjects
 
+    if assignments and op is None:
+        raise typer.BadParameter("attributes belong to an operator: name one.", param_hint="--set")
     with aside():
         planner, target = registry._planner, devices.find_local(device)
         wanted = subjects(planner, op, dtype)
+        attributes = read_attributes(planner.catalog.operator(op), assignments) if op else {}
     if op is None and dtype is None:
         wanted = {
             name: ("float32",) if "float32" in types else types[:1]
@@ -72,12 +81,14 @@ def command(
     for name, types in wanted.items():
         for each in types:
             with aside():
-                groups = list(compare(planner, name, each, target, size))
+                groups = list(compare(planner, name, each, target, size, attributes))
             for group in groups:
                 measured += group
                 if not as_json:
                     _print(group)
     if not measured:
+        if op and attributes:  # it raises if they are at fault
+            registry.explain(op, wanted[op][0], target, attributes=attributes)
         raise NoKernelError(
             f"no kernel can run a sample of {op or 'any operator'} on {target}. "
             "`opdock explain OP --dtype T --device D` says why."

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from ..._api.registry import default as registry
+from .attributes import read_attributes
 from .kernels import record_of
-from .options import AsJson, DeviceName, DType, Profile, find_device
+from .options import AsJson, Assignments, DeviceName, DType, Profile, find_device
 from .output import aside, complain, print_json, say
 
 
@@ -15,6 +16,7 @@ def command(
     dtype: DType,
     device: DeviceName = "cpu",
     profile: Profile = None,
+    assignments: Assignments = None,
     as_json: AsJson = False,
 ) -> None:
     """Say why each kernel wins or loses a typical call.
@@ -22,7 +24,9 @@ def command(
     Exits with 1 if no kernel serves it.
     """
     with aside():
-        explanation = registry.explain(op, dtype, find_device(device, profile))
+        attributes = read_attributes(registry._planner.catalog.operator(op), assignments)
+        target = find_device(device, profile)
+        explanation = registry.explain(op, dtype, target, attributes=attributes)
     if as_json:
         records = [
             {

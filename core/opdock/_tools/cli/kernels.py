@@ -16,9 +16,12 @@ _FAMILIES = {"integers": dtypes.INTEGERS, "floats": dtypes.FLOATS, "quantized": 
 
 
 def summarize_types(names: Sequence[str]) -> str:
+    """In the order of the table of types, so that the rows of a list compare at a glance."""
+    if {*names} == {*dtypes.TABLE}:
+        return "all"
     whole = {family: members for family, members in _FAMILIES.items() if {*members} <= {*names}}
-    singles = [name for name in names if not any(name in each for each in whole.values())]
-    return " ".join([*whole, *singles])
+    family_of = {name: family for family, members in whole.items() for name in members}
+    return " ".join(dict.fromkeys(family_of.get(x, x) for x in dtypes.TABLE if x in names))
 
 
 def record_of(kernel: Kernel) -> dict[str, Any]:

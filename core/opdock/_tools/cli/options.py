@@ -16,6 +16,10 @@ DType = Annotated[
 DeviceName = Annotated[
     str, typer.Option("--device", metavar="D", help="cpu, gpu, opencl or opencl:N.")
 ]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="An attribute. May be repeated."),
+]
 Profile = Annotated[
     Path | None,
     typer.Option(

@@ -34,6 +34,8 @@ def _show(value: Any, indent: int) -> str:
         value = value.numpy()
     if not isinstance(value, np.ndarray):
         return str(value)
+    if value.dtype.name == "bfloat16":  # NumPy would print it as it does raw bytes, unaligned
+        value = value.astype(np.float32)
     return np.array2string(
         value,
         max_line_width=shutil.get_terminal_size((100, 0)).columns,

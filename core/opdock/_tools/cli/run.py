@@ -8,7 +8,9 @@ import typer
 from typer.core import TyperCommand
 
 from ..._api.registry import default as registry
-from .options import DeviceName
+from ..._base.errors import ValidationError
+from .attributes import read_attributes
+from .options import Assignments, DeviceName
 from .output import aside, say
 
 _NEGATIVE_NUMBER = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
@@ -32,7 +34,8 @@ def command(
         list[str],
         typer.Argument(
             metavar="INPUT",
-            help="A .npy, PNG, JPEG or TIFF file; numbers such as -1.5, 1,2,3 or [[0,1]]; or None.",
+            help="A .npy, .npz, PNG, JPEG or TIFF file; numbers such as -1.5, 1,2,3 or [[0,1]]; "
+            "or None. Positional attributes, such as a type or an axis, may follow.",
         ),
     ],
     output: Annotated[
@@ -42,15 +45,13 @@ def command(
             "-o",
             metavar="FILE",
             readable=False,
-            help="Write the result as .npy, .png, .tif or .jpg; one with named parts as .npz.",
+            help="Write the result as .npy, .png, .tif or .jpg; a quantized one, or one with named "
+            "parts, as .npz.",
         ),
     ] = None,
     device: DeviceName = "cpu",
     kernel: Annotated[str | None, typer.Option(metavar="K", help="Force this kernel.")] = None,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="An attribute. May be repeated."),
-    ] = None,
+    assignments: Assignments = None,
     dtype: Annotated[
         str | None,
         typer.Option(
@@ -66,15 +67,29 @@ def command(
     """
     from .. import files
     from . import arguments, results
+    from .remedies import Remedies
 
     with aside():
         operator = registry._planner.catalog.operator(op)
-        attributes = arguments.read_attributes(operator, assignments or [])
+        words, positional = arguments.split(operator, inputs)
+        attributes = read_attributes(operator, [*positional, *(assignments or [])])
+        unset = (each for each in operator.attributes if each.name not in attributes)
+        if dtype and any(each.name == "dtype" and each.positional for each in unset):
+            attributes["dtype"], dtype = dtype, None
         destination = output and files.Destination(output)
-        operands = arguments.read_inputs(operator, inputs, dtype)
-        plan = registry.configure(op, *operands, **attributes, device=device, kernel=kernel)
-        if destination and plan.out:
-            destination.check(plan.out)
+        given = arguments.read_inputs(operator, words)
+        remedies = Remedies(operator, words, given)
+        with remedies.translating():
+            operands = arguments.with_type(operator, given, dtype)
+            plan = registry.configure(op, *operands, **attributes, device=device, kernel=kernel)
+        if output and destination and plan.out:
+            try:
+                destination.check(plan.out)
+            except ValidationError as error:
+                if nearest := destination.nearest_type(plan.out):
+                    remedy = remedies.for_output(plan.out, output, nearest)
+                    raise ValidationError(f"{error} {remedy}") from None
+                raise
         result = plan.run(*operands)
     if destination:
         destination.write(results.fields_of(result) or result)

@@ -9,8 +9,9 @@ from ..._base.errors import NoKernelError, ValidationError, suggest
 from ..._declare.kernel import Kernel
 from ..._values import dtypes
 from ..._values.device import Device
+from .attributes import read_attributes
 from .kernels import print_kernels
-from .options import AsJson, DeviceName, DType, Profile, find_device
+from .options import AsJson, Assignments, DeviceName, DType, Profile, find_device
 from .output import aside, complain
 
 
@@ -60,24 +61,30 @@ def command(
             metavar="NAME", help="Exit with 1 unless each winner has this plugin, back end or ISA."
         ),
     ] = None,
+    assignments: Assignments = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the kernel that wins a typical call.
 
-    A typical call is large and has default attributes. Exits with 1 if no kernel serves it.
+    A typical call is large and has default attributes, or those of --set. Exits with 1 if no
+    kernel serves it.
     """
+    if assignments and op is None:
+        raise typer.BadParameter("attributes belong to an operator: name one.", param_hint="--set")
     dtype, target = dtypes.canonical(dtype), find_device(device, profile)
     with aside():
         if op is None:
             winners, problems = _winners(dtype, target)
         else:
             try:
-                winners, problems = [registry.which(op, dtype, target)], []
+                attributes = read_attributes(registry._planner.catalog.operator(op), assignments)
+                winners, problems = [registry.which(op, dtype, target, attributes=attributes)], []
             except NoKernelError as error:
                 winners, problems = [], [str(error)]
     if expect is not None:
         problems += _surprises(winners, expect)
-    print_kernels(winners, as_json, f"{dtype} on {target} ({target.model})")
+    title = ", ".join([f"{dtype} on {target} ({target.model})", *(assignments or [])])
+    print_kernels(winners, as_json, title)
     for problem in problems:
         complain(problem)
     if not winners or (problems and expect is not None):

@@ -1,6 +1,6 @@
-"""Arrays in files: .npy and images."""
+"""Arrays in files: .npy, .npz and images."""
 
 from .destination import Destination
-from .source import read
+from .source import exists, read
 
-__all__ = ["Destination", "read"]
+__all__ = ["Destination", "exists", "read"]

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from ..._base.atomic import replacing
-from ..._base.errors import ValidationError
+from ..._base.errors import ValidationError, warn
+from ..._values import dtypes
 from ..._values.dtypes import Array
 from ..._values.info import TensorInfo
-from . import image_writer, pillow
+from ..._values.tensor import Tensor
+from . import image_writer, libraries, numpy_files
 
 _SUFFIXES = (".npy", ".npz", *image_writer.BY_SUFFIX)
 
@@ -36,7 +38,7 @@ class Destination:
             if self._path.exists() and not os.access(self._path, os.W_OK):
                 raise ValidationError("it is read-only.")
             if self._image_format:
-                pillow.require()
+                libraries.require()
 
     @contextlib.contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -51,21 +53,37 @@ class Destination:
     def check(self, info: TensorInfo) -> None:
         """Refuse a tensor that the format cannot hold."""
         with self._naming_the_file():
-            if info.quant:
-                raise ValidationError(f"it would lose the quantization of {info}.")
             if self._image_format:
-                self._image_format.check(info)
+                self._image_format.check(TensorInfo(info.shape, info.storage))
+
+    def nearest_type(self, info: TensorInfo) -> str | None:
+        """For a tensor that `check` refuses: a type as which the format would hold it."""
+        if self._image_format is None or info.dtype == "bool":  # as 0 and 1, a mask is all black
+            return None
+        target = dtypes.narrowest_for([info.dtype], [*self._image_format.channels]) or "uint8"
+        with contextlib.suppress(ValidationError):
+            self.check(TensorInfo(info.shape, target))
+            return target
+        return None
 
     def write(self, result: Any) -> None:
-        """An array or a number, or a dict of them. In an .npz, a lone one is named "result"."""
+        """A tensor or a number, or a dict of them."""
+        if isinstance(result, Tensor) and result.quant:
+            if self._suffix == ".npz":
+                result = numpy_files.parts_of_quantized(result)
+            else:
+                warn(f"{self._given} gets the stored integers alone; .npz keeps {result.quant}.")
+                result = result.numpy()
         with self._naming_the_file():
-            named = result if isinstance(result, dict) else {"result": result}
+            named = result if isinstance(result, dict) else {numpy_files.LONE: result}
             parts: dict[str, Any] = {name: _as_array(name, value) for name, value in named.items()}
+            if not self._image_format and any(x.dtype.name == "bfloat16" for x in parts.values()):
+                warn("np.load gives bfloat16 as raw bytes; add .view(ml_dtypes.bfloat16) there.")
             if self._suffix == ".npz":
                 with replacing(self._path) as file:
                     np.savez(file, **parts)
                 return
-            array = self._join(parts) if isinstance(result, dict) else parts["result"]
+            array = self._join(parts) if isinstance(result, dict) else parts[numpy_files.LONE]
             if self._image_format:
                 self._image_format.check(TensorInfo(array.shape, array.dtype))
             with replacing(self._path) as file:

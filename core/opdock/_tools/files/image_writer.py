@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, BinaryIO
+from collections.abc import Callable, Mapping
+from typing import BinaryIO
 
 import attrs
 import numpy as np
 
 from ..._base.errors import ValidationError, warn
-from ..._values.dtypes import Array
+from ..._values.dtypes import FLOATS, INTEGERS, Array
 from ..._values.info import Shape, TensorInfo
+from .png import MAX_LIBPNG_EXTENT
 
 
 @attrs.frozen
@@ -18,10 +19,10 @@ class ImageFormat:
     name: str
     channels: Mapping[str, tuple[int, ...]]
     """For each type that it holds, the numbers of channels."""
+    encode: Callable[[BinaryIO, Array], None]
+    """Takes (pages, rows, columns, channels)."""
     max_extent: int = 2**31 - 1
     pages: bool = False
-    lossy: bool = False
-    options: Mapping[str, Any] = attrs.field(factory=dict)
 
     def _layout(self, shape: Shape) -> Shape:
         """As (pages, rows, columns, channels). A last axis of up to 4 is taken for channels."""
@@ -45,25 +46,59 @@ class ImageFormat:
             raise refuse(f"has at most {self.max_extent:,} rows and columns")
 
     def write(self, file: BinaryIO, array: Array) -> None:
-        from PIL import Image
-
-        pages = array.reshape(self._layout(array.shape))
-        pages = pages[..., 0] if pages.shape[3] == 1 else pages
-        first, *others = (Image.fromarray(np.ascontiguousarray(page)) for page in pages)
-        more = {"save_all": True, "append_images": others} if others else {}
-        first.save(file, self.name, **self.options, **more)
-        if self.lossy:
-            warn(f"{self.name} changes values a little; .png and .npy keep them.")
+        self.encode(file, np.ascontiguousarray(array.reshape(self._layout(array.shape))))
 
 
-_LOSSLESS = {"bool": (1,), "uint8": (1, 2, 3, 4), "uint16": (1,)}
-_TIFF = ImageFormat("TIFF", {**_LOSSLESS, "int32": (1,), "float32": (1,)}, pages=True)
-_JPEG = ImageFormat(
-    "JPEG", {"uint8": (1, 3)}, 65500, lossy=True, options={"quality": 95, "subsampling": 0}
-)
+def _without_lone_channel(pages: Array) -> Array:
+    return pages[..., 0] if pages.shape[3] == 1 else pages
+
+
+def _write_png(file: BinaryIO, pages: Array) -> None:
+    import imagecodecs
+    from PIL import Image
+
+    # Pillow has no 16-bit colour, and imagecodecs no 1-bit grey.
+    (page,) = _without_lone_channel(pages)
+    if page.dtype != np.uint16 or page.ndim == 2:
+        Image.fromarray(page).save(file, "PNG")
+    elif max(page.shape) > MAX_LIBPNG_EXTENT:
+        raise ValidationError(
+            f"16-bit colour has at most {MAX_LIBPNG_EXTENT:,} rows and columns. Use .tif."
+        )
+    else:
+        file.write(imagecodecs.png_encode(page))
+
+
+def _write_jpeg(file: BinaryIO, pages: Array) -> None:
+    from PIL import Image
+
+    Image.fromarray(_without_lone_channel(pages)[0]).save(file, "JPEG", quality=95, subsampling=0)
+    warn("JPEG changes values a little; .png and .npy keep them.")
+
+
+def _write_tiff(file: BinaryIO, pages: Array) -> None:
+    import tifffile
+
+    channels = pages.shape[3]
+    tifffile.imwrite(
+        tifffile.FileHandle(file, "wb", name=""),
+        _without_lone_channel(pages),
+        photometric="rgb" if channels > 2 else "minisblack",
+        planarconfig="contig" if channels > 1 else None,
+        extrasamples=["unassalpha"] if channels in (2, 4) else None,
+        metadata=None,
+    )
+
+
+def _grey_or_colour(*names: str) -> dict[str, tuple[int, ...]]:
+    return {"bool": (1,), **dict.fromkeys(names, (1, 2, 3, 4))}
+
+
+_TIFF = ImageFormat("TIFF", _grey_or_colour(*INTEGERS, *FLOATS), _write_tiff, pages=True)
+_JPEG = ImageFormat("JPEG", {"uint8": (1, 3)}, _write_jpeg, 65500)
 
 BY_SUFFIX = {
-    ".png": ImageFormat("PNG", _LOSSLESS),
+    ".png": ImageFormat("PNG", _grey_or_colour("uint8", "uint16"), _write_png),
     **dict.fromkeys((".tif", ".tiff"), _TIFF),
     **dict.fromkeys((".jpg", ".jpeg"), _JPEG),
 }
