@@ -12,6 +12,9 @@ _R = TypeVar("_R")
 ABI_VERSION: int
 MAX_OPERANDS: int
 MAX_THREADS: int
+PASS_ARRAYS: int
+PASS_TAILS: int
+SCALAR_BYTES: int
 
 class Runner:
     """A native kernel with a plan's parameters. Call it with the inputs, then out or None."""
@@ -28,8 +31,40 @@ class Runner:
         any_layout: bool,
         finish: Callable[..., Any] | None,
         fail: Callable[..., Any],
-    ) -> None: ...
+        reduction: tuple[int, bool, int, bool] = ...,
+    ) -> None:
+        """With `reduction`, `entry` is an od_fold. It gives the fields of a reduce_axes: the
+        reduced axes as bits, `positions`, `first_position` and `saves`."""
+
     def __call__(self, *operands: Any) -> Any: ...
+
+class Pass:
+    """Chained row functions and the reductions at their end (see chain.h and reduce_loop.h).
+
+    The chain's arrays have the item `sizes`. The first `outputs` of them are written: the stored
+    results, and then values that are only folded. A step is (od_entry, params, may_stream, places),
+    with a (base, offset) for its result and each input. The base is an array's number, PASS_ARRAYS
+    for the scalars, or one more for the scratch. A tail is (od_fold, params, an array's number).
+    `results` gives (dtype, shape) of the stored results and then of the tails.
+    """
+
+    def __init__(
+        self,
+        steps: tuple[tuple[int, bytes, bool, tuple[tuple[int, int], ...]], ...],
+        tails: tuple[tuple[int, bytes, int], ...],
+        results: tuple[tuple[np.dtype[Any], tuple[int, ...]], ...],
+        sizes: bytes,
+        outputs: int,
+        scalars: int,
+        block: int,
+        scratch_bytes: int,
+        min_workload: int,
+        shape: tuple[int, ...],
+        reduced: int,
+        positions: bool,
+    ) -> None: ...
+    def __call__(self, *operands: Any) -> tuple[Any, ...]:
+        """Takes an array or None for each result, the inputs, and the scalars as 0-d arrays."""
 
 class Dispatcher:
     """Calls `resolve`, which returns (result, route), unless it has a route for such arguments."""

@@ -18,6 +18,7 @@ from ._declare.indexing import Indexing
 from ._declare.kernel import Requires
 from ._declare.laws import Independent, Merged, Ordered, broadcast_slices
 from ._declare.operator import Attribute, Operand, Operator
+from ._declare.reduction import Reduction
 from ._declare.samples import Indices, Sample, Values
 from ._declare.tolerance import Ulps
 from ._values.device_array import DeviceArray
@@ -42,6 +43,7 @@ __all__ = [
     "Operand",
     "Operator",
     "Ordered",
+    "Reduction",
     "Requires",
     "Sample",
     "Ulps",

@@ -124,6 +124,9 @@ def type_macros(signature: Signature, opencl: bool) -> dict[str, int | str]:
         }
     for place in range(MAX_INPUTS):
         macros[f"OD_INPUT_FORMAT_{place}"] = format_of(TABLE[signature.input(place)])
+    if signature.loop:
+        macros["OD_OUT_TYPE"] = out.opencl_type if opencl else out.c_type
+        macros["OD_HAS_POSITIONS"] = signature.loop == "fold_at"
     if row.quantized:
         limits = np.iinfo(row.storage)
         macros |= {"OD_LOWEST": limits.min, "OD_HIGHEST": limits.max}

@@ -86,10 +86,6 @@ class Elementwise(Operator):
             )
         return self._signatures[dtype]
 
-    def signature(self, call: Call) -> Signature:
-        assert call.out
-        return next(each for each in self.signatures(call.dtype) if each.out == call.out.dtype)
-
     def _infer(self, call: Call) -> TensorInfo:
         shape = broadcast_shapes(*[info.shape for info in call.inputs.values()])
         if shape is None:

@@ -27,6 +27,10 @@ class Built(NamedTuple):
     """Whether it takes unaligned and byte-swapped arrays on the host."""
     prepare: Callable[[], int | None] = lambda: None
     """Does now what the first run would. Returns the tuned number, if the device changed it."""
+    link: Any = None
+    """If the core runs its loops: what its back end needs to make it a step of a fused pass."""
+    partials: Any = None
+    """If it is a reduction that can work in pieces: see _backends/native/partials.py."""
 
 
 def _as_names(names: Iterable[str] | str) -> tuple[str, ...]:

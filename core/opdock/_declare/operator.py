@@ -6,7 +6,7 @@ import inspect
 import keyword
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import attrs
 import numpy as np
@@ -155,6 +155,9 @@ class Operator:
     plugin: str = attrs.field(default="", kw_only=True)
     """Filled in by the registry."""
 
+    gives_scalars: ClassVar[bool] = False
+    """Whether a result on the host with no axes is a NumPy scalar."""
+
     def __attrs_post_init__(self) -> None:
         check_name(self.name, "an operator")
         names = [part.name for part in self.inputs] + [part.name for part in self.attributes]
@@ -189,7 +192,8 @@ class Operator:
         return (Signature(dtype, dtype),)
 
     def signature(self, call: Call) -> Signature:
-        return self.signatures(call.dtype)[0]
+        first, *others = self.signatures(call.dtype)
+        return next((each for each in others if call.out and each.out == call.out.dtype), first)
 
     def sample_calls(self, dtype: str, shape: Shape) -> Iterator[Sample]:
         """`samples`, or else inputs of that shape with each attribute's choices and examples."""

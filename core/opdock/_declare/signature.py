@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import attrs
 
 from .._values import dtypes
@@ -16,6 +18,8 @@ class Signature:
     """Empty if every input has the type `compute`."""
     quantizes: bool = False
     """Whether the source gives real values, which the core turns into quantized ones."""
+    loop: Literal["fold", "fold_at"] | None = None
+    """For a reduction; "fold_at" if it reads positions."""
 
     @property
     def mixed(self) -> bool:
@@ -24,9 +28,9 @@ class Signature:
     @property
     def name(self) -> str:
         """Part of a C symbol. A row holds no sizes, so no mixed entry may pass for a plain one."""
-        if not self.mixed:
+        if not (self.mixed or self.loop):
             return self.compute
-        return "_".join([*self.inputs, "in", self.compute, "to", self.out])
+        return "_".join([*self.inputs, self.loop or "in", self.compute, "to", self.out])
 
     @property
     def types(self) -> tuple[str, ...]:

@@ -18,7 +18,7 @@
 /* Room for one index array per axis, and a few values. */
 enum { MAX_OPERANDS = 48 };
 
-extern PyTypeObject runner_type, dispatcher_type;
+extern PyTypeObject runner_type, dispatcher_type, pass_type;
 
 /* Runs a native kernel on `operands`: NumPy arrays or None, with `out` last. Unless the caller has
  * `vetted` them, returns NotImplemented for layouts and overlaps that need Python's care. */

@@ -127,6 +127,28 @@ od_status call_run(call_state *call, const od_entry *entry) {
   return status;
 }
 
+od_status call_reduce(call_state *call, const od_fold *fold, const reduce_axes *axes) {
+  const od_call *visible = &call->visible;
+  reduce_axes shaped = *axes;
+  shaped.rank = visible->inputs->rank;
+  memcpy(shaped.shape, visible->inputs->shape, (size_t)shaped.rank * sizeof *shaped.shape);
+  const reduce_job job = {
+      .axes = &shaped,
+      .operands = &visible->inputs,
+      .count = 1,
+      .tails = &(reduce_tail){fold, visible->params, 0, visible->out},
+      .tail_count = 1,
+      .min_workload = call->min_workload,
+  };
+  call->result_count = 0;
+  call->message[0] = 0;
+  call->bad_index = (call_bad_index){0};
+  const uint64_t mode = float_mode_enter();
+  const od_status status = reduce_loop(&job);
+  float_mode_restore(mode);
+  return status;
+}
+
 void call_release(call_state *call) {
   for (int index = 0; index < call->result_count; index++) free(call->results[index].data);
 }

@@ -2,7 +2,7 @@
 #ifndef OPDOCK_CALL_H
 #define OPDOCK_CALL_H
 
-#include "opdock/abi.h"
+#include "reduce_loop.h"
 
 enum { CALL_MAX_RESULTS = 16, CALL_MESSAGE_BYTES = 256 };
 
@@ -35,6 +35,9 @@ typedef struct {
 
 /* Runs the entry in the default floating-point mode. Set `visible` and `min_workload` first. */
 od_status call_run(call_state *call, const od_entry *entry);
+
+/* The same for a reduction of the one input. The shape in `axes` is left out. */
+od_status call_reduce(call_state *call, const od_fold *fold, const reduce_axes *axes);
 
 /* Frees the results that nobody took. */
 void call_release(call_state *call);

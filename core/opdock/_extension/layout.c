@@ -38,11 +38,11 @@ void layout_join(joint_layout *layout, const od_tensor *const *operands, int cou
   for (int index = 0; index < leader->rank; index++) {
     if (leader->shape[index] == 1) continue;
     joint_axis *axis = &layout->axes[layout->rank++];
-    *axis = (joint_axis){.extent = leader->shape[index]};
+    axis->extent = leader->shape[index];
     for (int operand = 0; operand < count; operand++) {
       const od_tensor *tensor = operands[operand];
       const int own = index - (leader->rank - tensor->rank);
-      if (own >= 0 && tensor->shape[own] != 1) axis->strides[operand] = tensor->strides[own];
+      axis->strides[operand] = own >= 0 && tensor->shape[own] != 1 ? tensor->strides[own] : 0;
     }
   }
   if (any_order) sort_by_memory(layout);
@@ -61,7 +61,7 @@ void layout_squash(od_tensor *tensor, bool any_order) {
   }
 }
 
-static char *address_of(const od_tensor *tensor, int64_t position) {
+char *layout_address(const od_tensor *tensor, int64_t position) {
   char *address = tensor->data;
   for (int axis = tensor->rank - 1; axis > 0; axis--) {
     address += position % tensor->shape[axis] * tensor->strides[axis];
@@ -81,7 +81,7 @@ static void transfer(const od_tensor *tensor, int64_t start, int64_t count, char
     const int64_t rows =
         columns < width ? 1 : lesser(count / width, height - start / width % height);
     const tile dense = {block, columns * size, size};
-    const tile strided = {address_of(tensor, start), last >= 1 ? tensor->strides[last - 1] : 0,
+    const tile strided = {layout_address(tensor, start), last >= 1 ? tensor->strides[last - 1] : 0,
                           last >= 0 ? tensor->strides[last] : 0};
     layout_copy_tile(into_block ? dense : strided, into_block ? strided : dense, rows, columns,
                      size, tensor->swapped);
@@ -96,7 +96,7 @@ const void *layout_read(const od_tensor *tensor, int64_t start, int64_t count, v
   if (count > 0 && last >= 0 && tensor->aligned && !tensor->swapped &&
       tensor->strides[last] == tensor->item_size &&
       (last == 0 || start % tensor->shape[last] + count <= tensor->shape[last]))
-    return address_of(tensor, start);
+    return layout_address(tensor, start);
   transfer(tensor, start, count, block, true);
   return block;
 }

@@ -4,7 +4,8 @@
 
 #include "opdock/abi.h"
 
-enum { LAYOUT_MAX_OPERANDS = OD_MAX_ELEMENTWISE_INPUTS + 1 };
+/* Those of one fused pass. */
+enum { LAYOUT_MAX_OPERANDS = 16 };
 
 typedef struct {
   int64_t extent;
@@ -28,6 +29,7 @@ typedef struct {
 
 static inline int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t greater(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t divide_up(int64_t a, int64_t b) { return a <= b ? 1 : (a + b - 1) / b; }
 static inline int64_t magnitude(int64_t a) { return a < 0 ? -a : a; }
 
 /* Puts the operands on as few axes as their strides allow, maybe none. With `any_order`, the axes
@@ -40,6 +42,12 @@ void layout_copy_tile(tile to, tile from, int64_t rows, int64_t columns, int ite
 void layout_squash(od_tensor *tensor, bool any_order);
 const void *layout_read(const od_tensor *tensor, int64_t start, int64_t count, void *block);
 void layout_write(const od_tensor *tensor, int64_t start, int64_t count, const void *block);
+
+/* Of the element at a row-major position. */
+char *layout_address(const od_tensor *tensor, int64_t position);
+
+/* Fills `bytes`, a multiple of OD_MAX_VECTOR_BYTES, with one element. */
+void layout_repeat(char *to, int bytes, const char *element, int size, bool swapped);
 
 bool layout_same_view(const od_tensor *a, const od_tensor *b);
 

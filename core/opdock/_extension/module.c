@@ -3,7 +3,7 @@
 #include "call_key.h"
 #include "pool.h"
 #include "processor.h"
-#include "window_loop.h"
+#include "reduce_loop.h"
 
 _Static_assert(sizeof(void *) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "opdock needs a 64-bit little-endian processor");
@@ -76,11 +76,15 @@ PyMODINIT_FUNC PyInit__runtime(void) {
   if (pool_init()) return PyErr_NoMemory();
   window_loop_init();
   PyObject *module = PyModule_Create(&definition);
-  if (module && (PyModule_AddType(module, &runner_type) < 0 ||
-                 PyModule_AddType(module, &dispatcher_type) < 0 ||
-                 PyModule_AddIntConstant(module, "ABI_VERSION", OD_ABI_VERSION) < 0 ||
-                 PyModule_AddIntConstant(module, "MAX_OPERANDS", MAX_OPERANDS) < 0 ||
-                 PyModule_AddIntConstant(module, "MAX_THREADS", POOL_MAX_THREADS) < 0))
+  if (module &&
+      (PyModule_AddType(module, &runner_type) < 0 ||
+       PyModule_AddType(module, &dispatcher_type) < 0 || PyModule_AddType(module, &pass_type) < 0 ||
+       PyModule_AddIntConstant(module, "PASS_ARRAYS", LAYOUT_MAX_OPERANDS) < 0 ||
+       PyModule_AddIntConstant(module, "PASS_TAILS", REDUCE_MAX_TAILS) < 0 ||
+       PyModule_AddIntConstant(module, "SCALAR_BYTES", CHAIN_SCALAR_BYTES) < 0 ||
+       PyModule_AddIntConstant(module, "ABI_VERSION", OD_ABI_VERSION) < 0 ||
+       PyModule_AddIntConstant(module, "MAX_OPERANDS", MAX_OPERANDS) < 0 ||
+       PyModule_AddIntConstant(module, "MAX_THREADS", POOL_MAX_THREADS) < 0))
     Py_CLEAR(module);
   return module;
 }

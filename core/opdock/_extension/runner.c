@@ -1,13 +1,12 @@
 /* Runner: a native kernel with a plan's parameters, callable on NumPy arrays. */
-#include "bridge.h"
+#include "arrays.h"
 #include "call.h"
 #include "layout.h"
 
-/* Below this many elements a call is over before another thread could use the GIL. */
-enum { MIN_ELEMENTS_TO_RELEASE_GIL = 8192 };
-
 typedef struct {
   PyObject_HEAD const od_entry *entry;
+  const od_fold *fold;      /* instead of an entry */
+  reduce_axes axes;         /* of a fold, without the shape */
   PyObject *params;         /* bytes: an array of od_param */
   PyArray_Descr *out_dtype; /* NULL for a result on the host */
   PyArray_Dims out_shape;
@@ -19,27 +18,6 @@ typedef struct {
   PyObject *fail;   /* raises the error for a status */
 } runner;
 
-static bool describe(PyObject *object, od_tensor *tensor) {
-  if (object == Py_None) {
-    *tensor = (od_tensor){.aligned = true};
-    return true;
-  }
-  PyArrayObject *array = (PyArrayObject *)object;
-  if (!PyArray_Check(object) || PyArray_NDIM(array) > OD_MAX_AXES) return false;
-  tensor->data = PyArray_BYTES(array);
-  tensor->kind = PyArray_ISUSERDEF(array) ? OD_BFLOAT : PyArray_DESCR(array)->kind;
-  tensor->item_size = (int32_t)PyArray_ITEMSIZE(array);
-  tensor->rank = PyArray_NDIM(array);
-  tensor->swapped = PyArray_ISBYTESWAPPED(array);
-  tensor->aligned = PyArray_ISALIGNED(array);
-  tensor->size = 1;
-  for (int axis = 0; axis < tensor->rank; axis++) {
-    tensor->size *= tensor->shape[axis] = PyArray_DIM(array, axis);
-    tensor->strides[axis] = PyArray_STRIDE(array, axis);
-  }
-  return true;
-}
-
 static bool can_write(const runner *self, PyArrayObject *array, const od_tensor *inputs,
                       Py_ssize_t input_count) {
   const od_tensor *out = &inputs[input_count];
@@ -50,31 +28,6 @@ static bool can_write(const runner *self, PyArrayObject *array, const od_tensor 
         !((self->in_place >> input & 1) && layout_same_view(&inputs[input], out)))
       return false;
   return true;
-}
-
-/* The input whose order in memory an elementwise result should follow, as NumPy's do; or NULL. */
-static PyArrayObject *find_model(const runner *self, PyObject *const *inputs, Py_ssize_t count) {
-  PyArrayObject *model = NULL;
-  for (Py_ssize_t index = 0; self->entry->row && index < count; index++) {
-    PyArrayObject *input = (PyArrayObject *)inputs[index];
-    if (PyArray_NDIM(input) != self->out_shape.len ||
-        !PyArray_CompareLists(PyArray_DIMS(input), self->out_shape.ptr, self->out_shape.len))
-      continue;
-    if (PyArray_IS_C_CONTIGUOUS(input)) return NULL;
-    bool broadcast = false;
-    for (int axis = 0; axis < PyArray_NDIM(input); axis++)
-      broadcast |= !PyArray_STRIDE(input, axis);
-    if (!model && !broadcast) model = input;
-  }
-  return model;
-}
-
-static PyObject *allocate_out(const runner *self, PyObject *const *inputs, Py_ssize_t count) {
-  PyArrayObject *model = find_model(self, inputs, count);
-  Py_INCREF(self->out_dtype);
-  if (model) return PyArray_NewLikeArray(model, NPY_KEEPORDER, self->out_dtype, 0);
-  return PyArray_NewFromDescr(&PyArray_Type, self->out_dtype, self->out_shape.len,
-                              self->out_shape.ptr, NULL, NULL, 0, NULL);
 }
 
 static int type_number(od_kind kind, int size) {
@@ -155,7 +108,7 @@ PyObject *runner_run(PyObject *object, PyObject *const *operands, Py_ssize_t cou
   int64_t elements = 0;
   for (Py_ssize_t index = 0; index < count - out_is_new; index++) {
     const od_tensor *tensor = &tensors[index];
-    if (!describe(operands[index], &tensors[index]))
+    if (!array_describe(operands[index], &tensors[index]))
       return PyErr_Format(PyExc_TypeError, "a native kernel takes NumPy arrays");
     if (!vetted && !self->any_layout && (tensor->swapped || !tensor->aligned))
       Py_RETURN_NOTIMPLEMENTED;
@@ -164,13 +117,15 @@ PyObject *runner_run(PyObject *object, PyObject *const *operands, Py_ssize_t cou
   if (!vetted && out != Py_None && !can_write(self, (PyArrayObject *)out, tensors, input_count))
     Py_RETURN_NOTIMPLEMENTED;
 
-  out = out_is_new ? allocate_out(self, operands, input_count) : Py_NewRef(out);
+  out = out_is_new ? array_allocate(self->out_dtype, self->out_shape, operands,
+                                    self->entry && self->entry->row ? input_count : 0)
+                   : Py_NewRef(out);
   if (!out) {
     PyErr_Clear();
     return PyObject_CallFunction(self->fail, "i", (int)OD_OUT_OF_MEMORY);
   }
   if (out_is_new) {
-    describe(out, &tensors[input_count]);
+    array_describe(out, &tensors[input_count]);
     elements += tensors[input_count].size;
   }
 
@@ -185,7 +140,8 @@ PyObject *runner_run(PyObject *object, PyObject *const *operands, Py_ssize_t cou
       .params = (const od_param *)PyBytes_AS_STRING(self->params),
   };
   PyThreadState *thread = elements >= MIN_ELEMENTS_TO_RELEASE_GIL ? PyEval_SaveThread() : NULL;
-  const od_status status = call_run(&call, self->entry);
+  const od_status status =
+      self->entry ? call_run(&call, self->entry) : call_reduce(&call, self->fold, &self->axes);
   if (thread) PyEval_RestoreThread(thread);
 
   if (status != OD_OK)
@@ -202,29 +158,30 @@ static PyObject *runner_call(PyObject *self, PyObject *args, PyObject *keywords)
 }
 
 static PyObject *runner_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-  static char *names[] = {"entry",
-                          "params",
-                          "out_dtype",
-                          "out_shape",
-                          "in_place",
-                          "min_workload",
-                          "max_result_bytes",
-                          "any_layout",
-                          "finish",
-                          "fail",
-                          NULL};
+  static char *names[] = {"entry",    "params",       "out_dtype",        "out_shape",
+                          "in_place", "min_workload", "max_result_bytes", "any_layout",
+                          "finish",   "fail",         "reduction",        NULL};
   runner *self = (runner *)type->tp_alloc(type, 0);
   if (!self) return NULL;
   unsigned long long entry;
+  long long first = -1;
+  int positions = 0, saves = 0;
   PyObject *params, *finish, *fail;
-  if (!PyArg_ParseTupleAndKeywords(args, keywords, "KSO&O&KLLpOO", names, &entry, &params,
+  if (!PyArg_ParseTupleAndKeywords(args, keywords, "KSO&O&KLLpOO|(IpLp)", names, &entry, &params,
                                    PyArray_DescrConverter2, &self->out_dtype, PyArray_IntpConverter,
                                    &self->out_shape, &self->in_place, &self->min_workload,
-                                   &self->max_result_bytes, &self->any_layout, &finish, &fail)) {
+                                   &self->max_result_bytes, &self->any_layout, &finish, &fail,
+                                   &self->axes.reduced, &positions, &first, &saves)) {
     Py_DECREF(self);
     return NULL;
   }
-  self->entry = (const od_entry *)(uintptr_t)entry;
+  if (first < 0)
+    self->entry = (const od_entry *)(uintptr_t)entry;
+  else
+    self->fold = (const od_fold *)(uintptr_t)entry;
+  self->axes.positions = positions;
+  self->axes.first_position = first;
+  self->axes.saves = saves;
   if (self->min_workload < 1) self->min_workload = 1;
   self->params = Py_NewRef(params);
   self->finish = Py_NewRef(finish);

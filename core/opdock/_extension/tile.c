@@ -5,6 +5,11 @@
 #include "processor.h"
 
 #define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+#define IGNORE_OVERLAP
+#else
+#define IGNORE_OVERLAP _Pragma("GCC ivdep")
+#endif
 
 INLINE void copy_line(char *restrict to, int64_t to_stride, const char *restrict from,
                       int64_t from_stride, int64_t count, int size, bool swap) {
@@ -134,6 +139,33 @@ static void transpose(tile to, tile from, int64_t rows, int64_t columns, int siz
 }
 #endif
 
+/* The channels of pixels, each into a row of its own. */
+INLINE void split_pixels(tile to, const char *from, int channels, int64_t count, int size) {
+#define SPLIT(type)                                                                         \
+  if (size == sizeof(type)) {                                                               \
+    typedef type __attribute__((aligned(1), may_alias)) element;                            \
+    IGNORE_OVERLAP for (int64_t index = 0; index < count; index++) for (int channel = 0;    \
+                                                                        channel < channels; \
+                                                                        channel++)(         \
+        (element *)(to.data + channel * to.row_stride))[index] =                            \
+        ((const element *)from)[index * channels + channel];                                \
+  }
+  SPLIT(uint8_t) SPLIT(uint16_t) SPLIT(uint32_t) SPLIT(uint64_t)
+}
+
+/* Plain x86-64 has no shuffle of bytes, which the compiler needs for this. */
+#ifdef __x86_64__
+#define CAN_SPLIT __builtin_cpu_supports("avx2")
+__attribute__((target("avx2")))
+#else
+#define CAN_SPLIT true
+#endif
+static void split_channels(tile to, const char *from, int64_t channels, int64_t count, int size) {
+  if (channels == 2) split_pixels(to, from, 2, count, size);
+  if (channels == 3) split_pixels(to, from, 3, count, size);
+  if (channels == 4) split_pixels(to, from, 4, count, size);
+}
+
 void layout_copy_tile(tile to, tile from, int64_t rows, int64_t columns, int item_size, bool swap) {
   const int64_t row_bytes = columns * item_size;
   if (rows > 1 && from.row_stride == 0 && to.column_stride == item_size &&
@@ -144,6 +176,11 @@ void layout_copy_tile(tile to, tile from, int64_t rows, int64_t columns, int ite
       memcpy(to.data + done * row_bytes, to.data, (size_t)(lesser(done, rows - done) * row_bytes));
     return;
   }
+  if (rows > 1 && rows <= 4 && !swap && to.column_stride == item_size &&
+      from.row_stride == item_size && from.column_stride == rows * item_size && CAN_SPLIT) {
+    split_channels(to, from.data, rows, columns, item_size);
+    return;
+  }
 #ifdef PROCESSOR_INTERLEAVES
   if (rows > 1 && !swap && to.column_stride == item_size && from.row_stride == item_size &&
       from.column_stride != 0) {
@@ -152,4 +189,27 @@ void layout_copy_tile(tile to, tile from, int64_t rows, int64_t columns, int ite
   }
 #endif
   copy_plainly(to, from, rows, columns, item_size, swap);
+}
+
+/* A broadcast column needs this for every row, so it does not go through layout_copy_tile. */
+void layout_repeat(char *to, int bytes, const char *element, int size, bool swapped) {
+  uint64_t word = 0;
+  switch (size) {
+    case 1:
+      word = (uint8_t)*element * UINT64_C(0x0101010101010101);
+      break;
+    case 2:
+      memcpy(&word, element, 2);
+      word *= UINT64_C(0x0001000100010001);
+      break;
+    case 4:
+      memcpy(&word, element, 4);
+      word |= word << 32;
+      break;
+    default:
+      memcpy(&word, element, 8);
+  }
+  if (swapped) word = __builtin_bswap64(word);
+  for (char *line = to; line < to + bytes; line += OD_MAX_VECTOR_BYTES)
+    for (int byte = 0; byte < OD_MAX_VECTOR_BYTES; byte += 8) memcpy(line + byte, &word, 8);
 }

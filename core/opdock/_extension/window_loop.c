@@ -25,76 +25,57 @@ enum {
   MAX_PARTS_PER_THREAD = 8,
   /* glibc maps a block this large anew each time, and recycles smaller ones. */
   FRESH_PAGES_BYTES = 31 << 20,
+  MAX_STACK_SCRATCH = 16 << 10,
   OUT = 0,
 };
 
 typedef enum { DIRECT, REPEATED, STAGED } access;
 
 typedef struct {
-  joint_layout layout; /* of rank 2 or more; operand 0 is the output */
+  joint_layout layout; /* of rank 2 or more; operand 0 is an output */
   access accesses[LAYOUT_MAX_OPERANDS];
   bool swapped[LAYOUT_MAX_OPERANDS];
   int sizes[LAYOUT_MAX_OPERANDS];
   int widest, narrowest; /* of the sizes */
   bool joined_rows;
   bool any_staged;
-  bool stream;
+  bool stream, uncached;
   int64_t tile_rows, tile_columns;
   int64_t tiles_down, tiles_across, tiles;
   int64_t padding;     /* after each row of a block */
   int64_t block_bytes; /* of one operand in one part */
-  char *blocks;
+  int64_t part_bytes;  /* its blocks, and then the job's scratch */
+  char *memory;
   int parts;
-  od_row_function *function;
-  const od_param *params;
+  const window_job *job;
 } loop;
 
 static int64_t cache_bytes;
 
 void window_loop_init(void) { cache_bytes = processor_cache_bytes(); }
 
-static int64_t divide_up(int64_t a, int64_t b) { return a <= b ? 1 : (a + b - 1) / b; }
+bool window_loop_exceeds_caches(int64_t bytes) { return bytes >= cache_bytes; }
 
-/* Fills `bytes` with one element. A broadcast column needs this for every row. */
-static void repeat_element(char *to, int bytes, const char *element, int size, bool swapped) {
-  uint64_t word = 0;
-  switch (size) {
-    case 1:
-      word = (uint8_t)*element * UINT64_C(0x0101010101010101);
-      break;
-    case 2:
-      memcpy(&word, element, 2);
-      word *= UINT64_C(0x0001000100010001);
-      break;
-    case 4:
-      memcpy(&word, element, 4);
-      word |= word << 32;
-      break;
-    default:
-      memcpy(&word, element, 8);
-  }
-  if (swapped) word = __builtin_bswap64(word);
-  for (char *line = to; line < to + bytes; line += OD_MAX_VECTOR_BYTES)
-    for (int byte = 0; byte < OD_MAX_VECTOR_BYTES; byte += 8) memcpy(line + byte, &word, 8);
-}
-
-static void run_rows(const loop *self, const tile *tiles, int64_t rows, int64_t columns) {
-  _Alignas(CACHE_LINE) char repeated[LAYOUT_MAX_OPERANDS][8 * OD_MAX_VECTOR_BYTES];
-  od_row row = {.count = columns, .stream = self->stream, .params = self->params};
+static void run_rows(const loop *self, const tile *tiles, int64_t rows, int64_t columns,
+                     char *scratch) {
+  const int count = self->layout.count, shift = __builtin_ctz((unsigned)self->narrowest);
+  _Alignas(CACHE_LINE) char repeated[count][8 * OD_MAX_VECTOR_BYTES];
+  window_row row;
+  row.count = columns;
+  row.stream = self->stream;
+  row.uncached = self->uncached;
   for (int64_t index = 0; index < rows; index++) {
-    for (int operand = 1; operand < self->layout.count; operand++) {
+    for (int operand = 0; operand < count; operand++) {
       char *data = tiles[operand].data + index * tiles[operand].row_stride;
       const bool advances = self->accesses[operand] != REPEATED;
+      const int size = self->sizes[operand];
       if (!advances && (index == 0 || tiles[operand].row_stride))
-        repeat_element(
-            repeated[operand],
-            self->sizes[operand] * OD_MAX_VECTOR_BYTES >> __builtin_ctz((unsigned)self->narrowest),
-            data, self->sizes[operand], self->swapped[operand]);
-      row.inputs[operand - 1] = advances ? data : repeated[operand];
-      row.advances[operand - 1] = advances;
+        layout_repeat(repeated[operand], size * OD_MAX_VECTOR_BYTES >> shift, data, size,
+                      self->swapped[operand]);
+      row.data[operand] = advances ? data : repeated[operand];
+      row.advances[operand] = advances;
     }
-    row.out = tiles[OUT].data + index * tiles[OUT].row_stride;
-    self->function(&row);
+    self->job->run(self->job->context, &row, scratch);
   }
 }
 
@@ -126,6 +107,10 @@ static void run_part(void *context, int part) {
     int64_t rows, columns;
   } held[LAYOUT_MAX_OPERANDS] = {{0}};
 
+  char *const blocks = self->memory ? self->memory + part * self->part_bytes : NULL;
+  char *const scratch = blocks ? blocks + self->part_bytes - self->job->scratch_bytes : NULL;
+  const int outputs = self->job->outputs;
+
   const int64_t end = self->tiles * (part + 1) / self->parts;
   for (int64_t index = self->tiles * part / self->parts; index < end;) {
     const int64_t band = index / self->tiles_across, across = index % self->tiles_across;
@@ -136,16 +121,16 @@ static void run_part(void *context, int part) {
     const int64_t columns = lesser(run * self->tile_columns, width - column);
     index += run;
 
-    tile tiles[LAYOUT_MAX_OPERANDS];
+    tile tiles[LAYOUT_MAX_OPERANDS], outs[LAYOUT_MAX_OPERANDS];
     locate_tile(layout, band / self->tiles_down, row, column, tiles);
-    const tile out = tiles[OUT];
+    memcpy(outs, tiles, (size_t)outputs * sizeof *tiles);
     for (int operand = 0; operand < layout->count; operand++) {
       if (self->accesses[operand] != STAGED) continue;
       const int size = self->sizes[operand];
-      const tile block = {self->blocks + (part * layout->count + operand) * self->block_bytes,
+      const tile block = {blocks + operand * self->block_bytes,
                           self->tile_columns * size + self->padding, size};
-      if (operand != OUT && (held[operand].source != tiles[operand].data ||
-                             held[operand].rows < rows || held[operand].columns < columns)) {
+      if (operand >= outputs && (held[operand].source != tiles[operand].data ||
+                                 held[operand].rows < rows || held[operand].columns < columns)) {
         layout_copy_tile(block, tiles[operand], rows, columns, size, self->swapped[operand]);
         held[operand].source = tiles[operand].data;
         held[operand].rows = rows;
@@ -154,18 +139,24 @@ static void run_part(void *context, int part) {
       tiles[operand] = block;
     }
     run_rows(self, tiles, self->joined_rows ? 1 : rows,
-             self->joined_rows ? rows * columns : columns);
-    if (self->accesses[OUT] == STAGED)
-      layout_copy_tile(out, tiles[OUT], rows, columns, self->sizes[OUT], self->swapped[OUT]);
+             self->joined_rows ? rows * columns : columns, scratch);
+    for (int out = 0; out < outputs; out++)
+      if (self->accesses[out] == STAGED)
+        layout_copy_tile(outs[out], tiles[out], rows, columns, self->sizes[out],
+                         self->swapped[out]);
   }
   if (self->stream) processor_finish_streaming();
 }
 
-static void pad_to_matrix(joint_layout *layout, int item_size) {
-  if (layout->rank == 0) layout->axes[layout->rank++] = (joint_axis){1, {item_size}};
-  if (layout->rank == 1) {
-    layout->axes[layout->rank++] = layout->axes[0];
-    layout->axes[0] = (joint_axis){.extent = 1};
+static void pad_to_matrix(loop *self) {
+  joint_layout *layout = &self->layout;
+  while (layout->rank < 2) {
+    if (layout->rank) layout->axes[1] = layout->axes[0];
+    layout->axes[0].extent = 1;
+    for (int operand = 0; operand < layout->count; operand++)
+      layout->axes[0].strides[operand] =
+          !layout->rank && operand < self->job->outputs ? self->sizes[operand] : 0;
+    layout->rank++;
   }
 }
 
@@ -227,18 +218,19 @@ static void choose_tiles(loop *self, bool transposed, int64_t elements) {
 
 /* A large new output's pages were just zeroed, and one that is also an input was just read: both
  * are in the cache already. */
-static bool should_stream(const loop *self, const od_call *call) {
+static bool should_stream(const loop *self) {
+  const window_job *job = self->job;
   const int64_t width = self->layout.axes[self->layout.rank - 1].extent;
-  const bool fresh = call->out_is_new && call->out->size * self->sizes[OUT] >= FRESH_PAGES_BYTES;
-  if (fresh || self->accesses[OUT] != DIRECT ||
-      (!self->joined_rows && width * self->sizes[OUT] < MIN_STREAMED_ROW_BYTES))
-    return false;
-  int64_t bytes = call->out->size * self->sizes[OUT];
-  for (int input = 0; input < call->input_count; input++) {
-    if (call->inputs[input].data == call->out->data) return false;
-    bytes += call->inputs[input].size * call->inputs[input].item_size;
+  for (int out = 0; self->uncached && out < job->outputs; out++) {
+    const int size = self->sizes[out];
+    const bool fresh = job->out_is_new && job->operands[out]->size * size >= FRESH_PAGES_BYTES;
+    if (fresh || self->accesses[out] != DIRECT ||
+        (!self->joined_rows && width * size < MIN_STREAMED_ROW_BYTES))
+      return false;
+    for (int input = job->outputs; input < job->count; input++)
+      if (job->operands[input]->data == job->operands[out]->data) return false;
   }
-  return bytes >= cache_bytes;
+  return self->uncached;
 }
 
 static int choose_parts(const loop *self, int64_t elements, int64_t min_workload) {
@@ -250,48 +242,82 @@ static int choose_parts(const loop *self, int64_t elements, int64_t min_workload
   return threads * (int)greater(1, lesser(balanced / threads, MAX_PARTS_PER_THREAD));
 }
 
-od_status window_loop(const od_call *call, od_row_function *function, int64_t min_workload) {
-  const int64_t elements = call->out->size;
+od_status window_loop_run(const window_job *job) {
+  const int64_t elements = job->operands[OUT]->size;
   if (!elements) return OD_OK;
-  const od_tensor *operands[LAYOUT_MAX_OPERANDS] = {call->out};
-  for (int input = 0; input < call->input_count; input++)
-    operands[input + 1] = &call->inputs[input];
 
   loop self;
-  self.function = function;
-  self.params = call->params;
-  self.widest = self.narrowest = call->out->item_size;
-  for (int operand = 0; operand <= call->input_count; operand++) {
-    const int size = self.sizes[operand] = operands[operand]->item_size;
+  int64_t bytes = 0;
+  self.job = job;
+  self.widest = self.narrowest = job->operands[OUT]->item_size;
+  for (int operand = 0; operand < job->count; operand++) {
+    const int size = self.sizes[operand] = job->operands[operand]->item_size;
     self.widest = (int)greater(self.widest, size);
     self.narrowest = (int)lesser(self.narrowest, size);
+    bytes += job->operands[operand]->size * size;
   }
-  layout_join(&self.layout, operands, call->input_count + 1, true);
-  pad_to_matrix(&self.layout, self.sizes[OUT]);
+  layout_join(&self.layout, job->operands, job->count, true);
+  pad_to_matrix(&self);
   const joint_axis *down = &self.layout.axes[self.layout.rank - 2], *across = down + 1;
   self.joined_rows = down->extent > 1 && across->extent * self.narrowest < SHORT_ROW_BYTES;
+  if (job->narrowest) self.narrowest = job->narrowest;
   const bool transposed = !self.joined_rows && face_transposed_input(&self.layout);
-  choose_accesses(&self, operands);
-  self.stream = !transposed && should_stream(&self, call);
+  choose_accesses(&self, job->operands);
+  self.uncached = !transposed && window_loop_exceeds_caches(bytes);
+  self.stream = should_stream(&self);
 
   if (!self.any_staged && !self.stream && elements == across->extent &&
-      elements / 2 < min_workload) {
+      elements / 2 < job->min_workload && job->scratch_bytes <= MAX_STACK_SCRATCH) {
     /* One plain row on one thread: for a small call, cutting tiles would be most of the time. */
+    _Alignas(CACHE_LINE) char scratch[job->scratch_bytes + 1];
     tile tiles[LAYOUT_MAX_OPERANDS];
     locate_tile(&self.layout, 0, 0, 0, tiles);
-    run_rows(&self, tiles, 1, elements);
+    run_rows(&self, tiles, 1, elements, scratch);
     return OD_OK;
   }
 
   choose_tiles(&self, transposed, elements);
-  self.parts = choose_parts(&self, elements, min_workload);
-  self.blocks = NULL;
-  if (self.any_staged) {
-    self.blocks =
-        aligned_alloc(CACHE_LINE, (size_t)(self.block_bytes * self.parts * self.layout.count));
-    if (!self.blocks) return OD_OUT_OF_MEMORY;
-  }
+  self.parts = choose_parts(&self, elements, job->min_workload);
+  self.part_bytes = self.any_staged * self.block_bytes * job->count + job->scratch_bytes;
+  self.memory = NULL;
+  if (self.part_bytes &&
+      !(self.memory = aligned_alloc(CACHE_LINE, (size_t)(self.part_bytes * self.parts))))
+    return OD_OUT_OF_MEMORY;
   pool_run(self.parts, run_part, &self);
-  free(self.blocks);
+  free(self.memory);
   return OD_OK;
+}
+
+typedef struct {
+  const od_call *call;
+  od_row_function *function;
+} single_step;
+
+static void run_single_step(const void *context, const window_row *operands, char *scratch) {
+  const single_step *step = context;
+  od_row row = {.count = operands->count,
+                .out = operands->data[OUT],
+                .stream = operands->stream,
+                .params = step->call->params};
+  (void)scratch;
+  for (int input = 0; input < step->call->input_count; input++) {
+    row.inputs[input] = operands->data[input + 1];
+    row.advances[input] = operands->advances[input + 1];
+  }
+  step->function(&row);
+}
+
+od_status window_loop(const od_call *call, od_row_function *function, int64_t min_workload) {
+  window_job job = {
+      .operands = {call->out},
+      .count = call->input_count + 1,
+      .outputs = 1,
+      .out_is_new = call->out_is_new,
+      .min_workload = min_workload,
+      .run = run_single_step,
+      .context = &(single_step){call, function},
+  };
+  for (int input = 0; input < call->input_count; input++)
+    job.operands[input + 1] = &call->inputs[input];
+  return window_loop_run(&job);
 }

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import attrs
@@ -22,6 +24,8 @@ from .._values.window import Window, whole
 from . import describe, tuning
 from .execute import Executor, clashes
 from .operands import Operands, gather
+
+_SCALAR = itemgetter(())
 
 
 class Engine:
@@ -153,11 +157,16 @@ class Engine:
             result = self.run_part(views, window)
         if operands.out:
             return bound["out"]
-        return (
-            wrap(self.call.out.quant, result)
-            if self.call.out and self.gives_tensor(bound)
-            else result
-        )
+        wrapper = self.wrapper(self.gives_tensor(bound))
+        return wrapper(result) if wrapper else result
+
+    def wrapper(self, gives_tensor: bool) -> Callable[[Any], Any] | None:
+        """Turns a new result into what the caller gets."""
+        if (out := self.call.out) is None:
+            return None
+        if gives_tensor:
+            return functools.partial(wrap, out.quant)
+        return _SCALAR if self.operator.gives_scalars and not out.shape else None
 
     def run_part(self, views: Sequence[Any], window: Window) -> Any:
         """Run the part `window`, given its slices of the flattened inputs and of `out`."""

@@ -48,7 +48,7 @@ class Executor:
     """Its methods take the flattened inputs and then `out` or None, as a runner does."""
 
     def __init__(self, operator: Operator, call: Call, built: Built) -> None:
-        self.runner, self._any_layout, self.prepare = built
+        self.runner, self._any_layout, self.prepare, self.link, self.partials = built
         self.call = call
         in_place = {operand.name for operand in operator.inputs if operand.in_place}
         self.may_be_out = [name in in_place for name, _ in flatten(call.inputs)]

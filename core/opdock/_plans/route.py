@@ -15,7 +15,7 @@ from .._declare.operator import Operator
 from .._values import literals
 from .._values.device_array import DeviceArray, Session
 from .._values.info import MAX_AXES
-from .._values.tensor import Tensor, wrap
+from .._values.tensor import Tensor
 from .engine import Engine
 from .operands import Operands, check_out
 
@@ -58,7 +58,12 @@ def _execute_for(engine: Engine, session: Session | None, numbers: bool) -> Call
 
 
 def _resize(
-    engine: Engine, route: Route, session: Session | None, numbers: bool, *operands: Any
+    engine: Engine,
+    sources: tuple[Any, ...],
+    gives_tensor: bool,
+    session: Session | None,
+    numbers: bool,
+    *operands: Any,
 ) -> Route | None:
     shapes = [None if each is None else each.shape for each in operands]
     if any(shape and len(shape) > MAX_AXES for shape in shapes):
@@ -70,10 +75,7 @@ def _resize(
         execute = _execute_for(resized, session, numbers)
     except Error:
         return None
-    before, after = engine.call.out, resized.call.out
-    if before and after and before.quant != after.quant:
-        return None
-    return Route(route.sources, resized.executor.runner, execute, route.wrap, None)
+    return Route(sources, resized.executor.runner, execute, resized.wrapper(gives_tensor), None)
 
 
 def find_route(
@@ -107,11 +109,8 @@ def find_route(
             sources.append(session.upload(given.array) if session else given.array)
         else:
             return None
-    home, out = session if resident else None, engine.call.out
-    wrapper = functools.partial(wrap, out.quant) if out and engine.gives_tensor(bound) else None
+    home, gives_tensor = session if resident else None, engine.gives_tensor(bound)
+    known = engine, tuple(sources), gives_tensor, home, numbers
+    resize = functools.partial(_runtime.in_default_float_mode, _resize, *known) if resizes else None
     execute = _execute_for(engine, home, numbers)
-    route = Route(tuple(sources), engine.executor.runner, execute, wrapper, None)
-    resize = functools.partial(
-        _runtime.in_default_float_mode, _resize, engine, route, home, numbers
-    )
-    return route._replace(resize=resize) if resizes else route
+    return Route(known[1], engine.executor.runner, execute, engine.wrapper(gives_tensor), resize)

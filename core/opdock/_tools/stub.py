@@ -58,7 +58,12 @@ def _function(operator: Operator) -> str:
         default = "" if parameter.default is parameter.empty else f" = {_spell(parameter.default)}"
         parameters.append(f"{name}: {_annotation(name, attributes.get(name))}{default}")
     types = textwrap.fill(f"Types: {', '.join(operator.dtypes)}.", 96)
-    doc = f"{inspect.cleandoc(operator.doc)}\n\n{types}".strip()
+    paragraphs = inspect.cleandoc(operator.doc).split("\n\n")
+    summary = "\n\n".join(
+        each if max(map(len, each.split("\n"))) <= 93 else textwrap.fill(each, 93)
+        for each in paragraphs
+    )
+    doc = f"{summary}\n\n{types}".strip()
     escaped = doc.replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
     listed = textwrap.indent("".join(f"{each},\n" for each in parameters), _INDENT)
     body = textwrap.indent(f'"""{escaped}\n"""\n', _INDENT)

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._declare.elementwise import Elementwise
 from .._declare.laws import Law, Ordered
+from .._declare.reduction import Reduction
 from .._declare.samples import Indices, Sample, Values
 from .._values import dtypes
 from .._values.dtypes import Array
@@ -200,6 +201,17 @@ def repeatability(maker: TrialMaker) -> Iterator[Trial]:
             yield _laid_out(next(_in_place(maker, trial), trial), "cropped", 0)
 
 
+def order(maker: TrialMaker) -> Iterator[Trial]:
+    """The core cuts a reduction by layout and threads, and its bits must not show that."""
+    if isinstance(maker.subject.operator, Reduction):
+        for shape in [(3, 70, 5), (130, 200), (2, 700, 3)]:
+            for sample in maker.served(shape):
+                trial = maker.trial(sample, maker.ties if len(shape) == 2 else None)
+                yield attrs.evolve(trial, relaid=("fortran", "reversed"))
+        for trial in maker.trials(maker.large_shapes()[-1:], 3, threads=(1, 2, 7)):
+            yield attrs.evolve(trial, relaid=("fortran",))
+
+
 def validation(maker: TrialMaker) -> Iterator[Trial]:
     """Samples as they are, valid or not, and with one input's shape spoiled."""
     for shape in [(), (0,), (3,)]:
@@ -223,6 +235,7 @@ CHECKS: dict[str, Callable[[TrialMaker], Iterator[Trial]]] = {
     "aliasing": aliasing,
     "windows": windows,
     "repeatability": repeatability,
+    "order": order,
     "validation": validation,
 }
 # The reference gives the expected results, so the other checks would compare it with itself.

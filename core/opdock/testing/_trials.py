@@ -48,6 +48,8 @@ class Trial:
     parts: int = 0
     threads: tuple[int, ...] = (1,)
     """The call runs once for each of these pool sizes."""
+    relaid: tuple[str, ...] = ()
+    """Other layouts of the inputs. In those, and on all of the pool sizes, the bits must agree."""
     judged: bool = True
     """False if any result will do, so long as memory is respected."""
     doubtful: bool = False
@@ -116,9 +118,22 @@ def attempt(subject: Subject, trial: Trial) -> bool:
         ):
             raise FaultError(f"a second run differs from the first: {found}")
         earlier[count] = result
+    if trial.relaid and subject.kernel.exact:
+        _compare_orders(subject, trial, plan.out, expected, list(earlier.values()))
     if result is not None and trial.judged:
         _compare_with_peer(subject, trial, result)
     return True
+
+
+def _compare_orders(
+    subject: Subject, trial: Trial, info: TensorInfo | None, expected: Any, results: list[Any]
+) -> None:
+    for layout in trial.relaid:
+        relaid = attrs.evolve(trial, layouts=dict.fromkeys(range(len(trial.flat)), layout))
+        results.append(_run_once(subject, relaid, info, expected))
+    for result in results[1:]:
+        if found := difference(result, results[0]):
+            raise FaultError(f"its bits depend on the layout or the threads: {found}")
 
 
 def _compare_with_peer(subject: Subject, trial: Trial, result: Any) -> None:

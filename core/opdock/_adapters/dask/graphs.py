@@ -12,6 +12,7 @@ from dask.task_spec import List, Task, TaskRef
 
 from ..._declare import laws
 from ..._declare.call import flatten
+from ..._declare.reduction import Reduction, reduced_axes
 from ..._values import arrays
 from ..._values.window import Window
 from .job import Job
@@ -67,6 +68,11 @@ class Graph:
 
     def fill(self) -> Chunks:
         """Make the tasks. Returns the chunks of the result."""
+        if (
+            isinstance(operator := self._job.engine.operator, Reduction)
+            and self._job.has_partials()
+        ):
+            return self._reduced(operator)
         if isinstance(self._law, laws.Ordered):
             return self._ordered(self._law)
         if isinstance(self._law, laws.Merged) and self._window.size > 1:
@@ -136,17 +142,44 @@ class Graph:
         for number, window in enumerate(_cells(self._grid())):
             inputs = self._take(self._law.part_slices(self._call, window))
             results.append(self._add(self._key("part", number), Job.run_part, window, None, inputs))
+        self._add(self._name, Job.merge, self._few(results, Job.merge))
+        return ()
+
+    def _few(self, results: list[TaskRef], merge: Any, *numbers: int) -> Any:
+        """Merged in a tree, until one task can take them."""
         while len(results) > _MERGE_WIDTH:
             results = [
                 self._add(
-                    self._key("merge", len(results), first),
-                    Job.merge,
+                    self._key("merge", *numbers, len(results), first),
+                    merge,
                     List(*results[first : first + _MERGE_WIDTH]),
                 )
                 for first in range(0, len(results), _MERGE_WIDTH)
             ]
-        self._add(self._name, Job.merge, List(*results))
-        return ()
+        return List(*results)
+
+    def _reduced(self, operator: Reduction) -> Chunks:
+        """Each chunk leaves states, which are joined along the reduced axes."""
+        (x,), axes = self._inputs, reduced_axes(self._call)
+        assert x and self._call.out
+        shape, edges = x.array.shape, [sorted(set(each)) for each in x.edges]
+        # Positions rise evenly only through pieces that are whole on the later reduced axes.
+        for axis in axes[1:] if operator.positions else ():
+            edges[axis] = [0, shape[axis]]
+        if not math.prod(shape) or all(len(edges[axis]) == 2 for axis in axes):
+            return self._independent() if self._window.size > 1 else self._unsplit()
+        shown = [n for n in range(len(shape)) if n not in axes or self._call["keepdims"]]
+        step = math.prod(shape[axis] for axis in axes[1:])
+        states: dict[tuple[int, ...], list[TaskRef]] = {}
+        for number, cell in enumerate(_cells(edges)):
+            place = tuple(0 if n in axes else edges[n].index(cell.start[n]) for n in shown)
+            arguments = x.take(cell.slices), cell.start[axes[0]] * step
+            states.setdefault(place, []).append(
+                self._add(self._key("part", number), Job.fold, *arguments)
+            )
+        for place, pieces in states.items():
+            self._add((self._name, *place), Job.finish, self._few(pieces, Job.join, *place))
+        return _chunks([[0, 1] if axis in axes else edges[axis] for axis in shown])
 
     def _key(self, stage: str, *numbers: int) -> tuple[Any, ...]:
         op, _, token = self._name.rpartition("-")

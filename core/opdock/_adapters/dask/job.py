@@ -11,7 +11,8 @@ import numpy as np
 
 from ..._api import registry
 from ..._backends.native import threads
-from ..._base.errors import IndexOutOfRangeError
+from ..._backends.native.partials import Partials
+from ..._base.errors import DeviceError, IndexOutOfRangeError
 from ..._base.locks import cached_property
 from ..._declare.call import flatten, regroup
 from ..._declare.laws import Merged, Ordered
@@ -89,6 +90,35 @@ class Job:
         info = self.engine.call.out
         out = None if info is None or shape is None else arrays.allocate(shape, info.storage)
         return self.engine.run_part([*inputs, out], window)
+
+    def has_partials(self) -> bool:
+        """Whether the kernel of a reduction can work on pieces of the reduced axes."""
+        return self.engine.kernel.backend == "native" and bool(self.engine.executor.partials)
+
+    @property
+    def _partials(self) -> Partials:
+        if not self.has_partials():
+            raise DeviceError(
+                f"{self._op}: this worker has only the kernel {self.engine.kernel}, which cannot "
+                "reduce in pieces. Install the plugin's wheel there, or a C compiler."
+            )
+        partials: Partials = self.engine.executor.partials
+        return partials
+
+    @_task
+    def fold(self, x: Array, first_position: int) -> Array:
+        return self._partials.fold(x, first_position)
+
+    @_task
+    def join(self, states: Sequence[Array]) -> Array:
+        return self._partials.join(states)
+
+    @_task
+    def finish(self, states: Sequence[Array]) -> Array:
+        call = self.engine.call
+        assert call.out
+        result = self._partials.finish(states, call.out.storage)
+        return np.expand_dims(result, self._partials.axes) if call["keepdims"] else result
 
     @_task
     def merge(self, results: Sequence[Any]) -> Any:

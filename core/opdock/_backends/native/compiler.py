@@ -20,10 +20,11 @@ from .. import sources
 INCLUDES = (Path(__file__).parent / "include", sources.SHARED_INCLUDE)
 
 # Contraction and fast-math would change results, so they are off whatever CC says.
-# Wrapping makes signed overflow defined.
+# Wrapping makes signed overflow defined. Without traps, a choice between floats can be vector code.
 FLAGS = (
     *("-std=gnu11", "-O3", "-shared", "-fPIC", "-fvisibility=hidden"),
     *("-fno-fast-math", "-ffp-contract=off", "-fno-math-errno", "-fwrapv", "-fno-strict-aliasing"),
+    "-fno-trapping-math",
     *("-Wall", "-Werror=implicit-function-declaration", "-Werror=return-type"),
 )
 _TIMEOUT_SECONDS = 600

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import NoReturn, Unpack
+from typing import NamedTuple, NoReturn, Unpack
 
 import attrs
 import numpy as np
@@ -19,11 +19,14 @@ from ..._declare.call import Call, flatten
 from ..._declare.elementwise import Elementwise
 from ..._declare.kernel import Built, Kernel, KernelOptions, declare, declared_dtypes
 from ..._declare.operator import Operator
+from ..._declare.reduction import Reduction, reduced_axes
 from ..._declare.signature import Signature
 from ..._values.device import Device
 from .. import sources
 from . import isa, processor, threads
+from .abi import Entry, Fold
 from .library import Library
+from .partials import Partials
 
 # Handing a part to a spinning thread costs about a microsecond, which a core spends on about this
 # much output of a simple elementwise kernel.
@@ -45,6 +48,13 @@ def _fail(call: Call, status: int, message: bytes = b"", index: tuple[int, ...] 
         value = -magnitude if negative else magnitude
         raise errors.IndexOutOfRangeError(call.op, value, tuple(map(int, position)), axis, size)
     raise errors.PluginError(f"{call.op}: a micro-kernel returned the unknown status {status}.")
+
+
+class Link(NamedTuple):
+    """What a fused pass needs of a kernel."""
+
+    entry: Entry | Fold
+    params: bytes
 
 
 def _unmet(level: str, device: Device) -> str | None:
@@ -106,23 +116,19 @@ class MicroKernel:
 
     def default_tuning(self, operator: Operator, call: Call) -> int:
         """The minimum workload, in elements."""
-        widest = max(operator.signature(call).sizes)
+        signature = operator.signature(call)
+        widest = signature.sizes[0] if signature.loop else max(signature.sizes)
         return self.min_workload or DEFAULT_MIN_WORKLOAD_BYTES // widest
 
     def build(self, operator: Operator, call: Call, settings: bytes, tuned: int | None) -> Built:
         threads.get_num_threads()  # sizes the pool on first use
         library = self.library(operator, call.dtype)
         entry = library.entry(operator.signature(call))
-        elementwise = isinstance(operator, Elementwise)
-        if entry.row_inputs and not (elementwise and entry.row_inputs == len(operator.inputs)):
-            raise errors.DeviceError(
-                f"{library} has OD_ELEMENTWISE with {entry.row_inputs} inputs, which needs an "
-                f"Elementwise operator with as many; {operator.name} is not one."
-            )
         in_place = {operand.name for operand in operator.inputs if operand.in_place}
         names = [name for name, _ in flatten(call.inputs)]
-        any_layout = self.any_layout or bool(entry.row_inputs)
-        runner = _runtime.Runner(
+        any_layout = self.any_layout or isinstance(entry, Fold) or bool(entry.row_inputs)
+        runner = functools.partial(
+            _runtime.Runner,
             entry=ctypes.addressof(entry),
             params=settings,
             out_dtype=call.out.storage if call.out else None,
@@ -134,7 +140,21 @@ class MicroKernel:
             finish=operator.result,
             fail=functools.partial(_fail, call),
         )
-        return Built(runner, any_layout)
+        if isinstance(entry, Fold):
+            assert isinstance(operator, Reduction)
+            axes = reduced_axes(call)
+            reduction = sum(1 << axis for axis in axes), operator.positions, 0, False
+            partials = Partials(entry, settings, axes, operator.positions, runner)
+            return Built(
+                runner(reduction=reduction), True, link=Link(entry, settings), partials=partials
+            )
+        elementwise = isinstance(operator, Elementwise)
+        if entry.row_inputs and not (elementwise and entry.row_inputs == len(operator.inputs)):
+            raise errors.DeviceError(
+                f"{library} has OD_ELEMENTWISE with {entry.row_inputs} inputs, which needs an "
+                f"Elementwise operator with as many; {operator.name} is not one."
+            )
+        return Built(runner(), any_layout, link=Link(entry, settings) if entry.row_inputs else None)
 
 
 def _library_names(given: Iterable[str]) -> tuple[str, ...]:

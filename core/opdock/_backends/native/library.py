@@ -14,14 +14,17 @@ from ..._base.locks import ForkSafeLock, cached_property
 from ..._declare.signature import Signature
 from .. import sources
 from . import compiler, isa
+from .abi import Entry, Fold
 
 PREBUILT_FOLDER = "_prebuilt"
 
 
-class Entry(ctypes.Structure):
-    """The start of od_entry."""
+_FOLD_LOOPS = "#ifdef OD_STATE\n#include <opdock/fold.h>\n#endif\n"
 
-    _fields_ = (("abi_version", ctypes.c_int32), ("row_inputs", ctypes.c_int32))
+
+def _with_macros(macros: sources.Defines, text: str) -> str:
+    undone = "".join(f"#undef {macro}\n" for macro in macros)
+    return f"{sources.define_lines(macros)}#include <opdock/vector.h>\n{text}{undone}"
 
 
 @functools.cache
@@ -47,7 +50,7 @@ class Library:
         self._params = params
         self._linked = linked
         self._loaded: ctypes.CDLL | None = None
-        self._entries: dict[Signature, Entry] = {}
+        self._entries: dict[Signature, Entry | Fold] = {}
         self._lock = ForkSafeLock()
 
     @cached_property
@@ -69,9 +72,19 @@ class Library:
         ]
         for signature in self.signatures:
             macros = sources.type_macros(signature, opencl=False)
-            parts += [sources.define_lines(macros), "#include <opdock/vector.h>\n", self._text]
-            parts += [f"#undef {macro}\n" for macro in macros]
+            parts.append(self._fold(macros) if signature.loop else _with_macros(macros, self._text))
         return "".join(parts)
+
+    def _fold(self, macros: dict[str, int | str]) -> str:
+        """The source again as the second fold, if it may ask for one."""
+        text = f"#include <opdock/state.h>\n{self._text}{_FOLD_LOOPS}"
+        again: dict[str, int | str] = {
+            "OD_SECOND_FOLD": 1,
+            "OD_DTYPE": f"{macros['OD_DTYPE']}_again",
+        }
+        first = _with_macros(macros | {"OD_SECOND_FOLD": 0}, text)
+        second = _with_macros(macros | again, text)
+        return f"{first}#ifdef OD_MAY_ASK_AGAIN\n{second}#endif\n"
 
     @cached_property
     def prebuilt_path(self) -> Path:
@@ -134,19 +147,21 @@ class Library:
         except OSError as error:
             raise DeviceError(f"cannot load {self}: {error}") from None
 
-    def entry(self, signature: Signature) -> Entry:
+    def entry(self, signature: Signature) -> Entry | Fold:
         """Libraries are never unloaded, so its address stays good."""
         if entry := self._entries.get(signature):
             return entry
         with self._lock:
-            self._loaded = self._loaded or self._load()
-        try:
-            entry = Entry.in_dll(self._loaded, f"od_entry_type_{signature.name}")
-        except ValueError:
+            self._loaded = loaded = self._loaded or self._load()
+        if hasattr(loaded, symbol := f"od_fold_type_{signature.name}"):
+            entry = Fold.in_dll(loaded, symbol)
+        elif hasattr(loaded, symbol := f"od_entry_type_{signature.name}"):
+            entry = Entry.in_dll(loaded, symbol)
+        else:
+            macro = "OD_STATE" if signature.loop else "OD_ELEMENTWISE"
             raise DeviceError(
-                f"{self} defines no kernel for {signature.compute}. Use OD_ELEMENTWISE or "
-                "OD_KERNEL in it."
-            ) from None
+                f"{self} defines no kernel for {signature.compute}. Use {macro} or OD_KERNEL in it."
+            )
         if entry.abi_version > _runtime.ABI_VERSION:
             raise DeviceError(
                 f"{self} was built for C ABI {entry.abi_version}, but this opdock has "

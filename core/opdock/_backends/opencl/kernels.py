@@ -16,12 +16,15 @@ from ..._declare.call import Call, regroup
 from ..._declare.elementwise import Elementwise
 from ..._declare.kernel import Built, Kernel, KernelOptions, declare
 from ..._declare.operator import Operator
-from ..._declare.signature import Signature
+from ..._declare.reduction import Reduction, reduced_axes
 from ..._values import dtypes
 from ..._values.device import Device
 from ..._values.device_array import DeviceArray
 from .. import sources
+from ..chain import Chain, Step
+from .chain_text import Link, Part
 from .launcher import Launcher
+from .passes import OpenCLPass
 from .program_text import DEFAULT_GROUP_SIZE, program_text
 from .views import fits_view
 
@@ -84,23 +87,52 @@ class Source:
     def build(
         self, operator: Operator, call: Call, settings: tuple[bytes, str], tuned: int | None
     ) -> Built:
-        if not (self.run or isinstance(operator, Elementwise)):
+        if not (self.run or isinstance(operator, Elementwise | Reduction)):
             raise DeviceError(
-                f"{self.path.name} needs run=, as {operator.name} is not Elementwise."
+                f"{self.path.name} needs run=, as {operator.name} is no Elementwise or Reduction."
             )
         params, defines = settings
-        inputs = 0 if self.run else len(operator.inputs)
-        names = tuple(sources.params_for(self.params, operator))
-        text = _text_of(self, operator.signature(call), defines, names, inputs)
-        bound = _Bound(self, call, text, params, tuned or self.group_size)
-        return Built(bound, prepare=bound.prepare)
+        names, inputs = tuple(sources.params_for(self.params, operator)), len(operator.inputs)
+        part = Part(self.text, operator.signature(call), defines, names, 0 if self.run else inputs)
+        link = Link(part, params, f"{self.path.name} for {call.dtype}", tuned or self.group_size)
+        bound: _Reducer | _Bound
+        if isinstance(operator, Reduction) and not self.run:
+            bound = _Reducer(link, call, operator.positions)
+        else:
+            bound = _Bound(self, call, _text_of(part), params, link.group_size)
+        return Built(bound, prepare=bound.prepare, link=None if self.run else link)
 
 
 @functools.lru_cache(maxsize=512)
-def _text_of(
-    source: Source, signature: Signature, defines: str, params: tuple[str, ...], inputs: int
-) -> str:
-    return program_text(source.text, signature, defines, params, inputs)
+def _text_of(part: Part) -> str:
+    return program_text(*part)
+
+
+class _Reducer:
+    """A runner, for whichever queue its operands are on."""
+
+    def __init__(self, link: Link, call: Call, positions: bool) -> None:
+        assert call.out
+        x, tail = call["x"], Step(link, (0,), call.out)
+        self._chain = Chain(
+            x.shape, (x,), tails=(tail,), axes=reduced_axes(call), positions=positions
+        )
+        self._device, self._group_size = call.device, link.group_size
+        self._latest: tuple[Any, OpenCLPass] | None = None
+
+    def _on(self, session: Any) -> OpenCLPass:
+        latest = self._latest
+        if latest is None or latest[0] is not session:
+            latest = self._latest = session, OpenCLPass(self._chain, session, self._group_size)
+        return latest[1]
+
+    def prepare(self) -> int:
+        from .discovery import session_of
+
+        return self._on(session_of(self._device)).group_size
+
+    def __call__(self, x: DeviceArray, out: DeviceArray | None) -> DeviceArray:
+        return self._on(x._session)(out, x)[0]
 
 
 class _Bound:
@@ -176,10 +208,11 @@ def opencl_kernel(
 ) -> Kernel:
     """A kernel from a .cl file beside the calling module.
 
-    The source is an OD_ELEMENTWISE, or has OD_KERNELs that `run(launcher, *inputs, out)` launches;
-    for a result on the host, `run(launcher, *inputs)` returns it. `run` gets dense DeviceArrays
-    unless `any_layout` is set. `params` is as for `native_kernels`. `defines` are macros, and may
-    be a function of the Call; each distinct set builds a program, so keep shapes out of them.
+    The source is an OD_ELEMENTWISE or a fold, or has OD_KERNELs that `run(launcher, *inputs, out)`
+    launches; for a result on the host, `run(launcher, *inputs)` returns it. `run` gets dense
+    DeviceArrays unless `any_layout` is set. `params` is as for `native_kernels`. `defines` are
+    macros, and may be a function of the Call; each distinct set builds a program, so keep shapes
+    out of them.
     Set `divides` if it divides floats or takes roots, which not every device rounds correctly.
     """
     path = sources.beside_caller(source)

@@ -33,24 +33,30 @@ def item_lanes(sizes: Iterable[int]) -> int:
     return CHUNK_BYTES // max(sizes)
 
 
-def operands_text(inputs: Sequence[int], outputs: Sequence[int], scalars: int, results: int) -> str:
+def each_macro(name: str, rows: Iterable[Iterable[object]]) -> str:
+    """OD_EACH_NAME(form), which applies `form` to each row."""
+    forms = (f"form({', '.join(map(str, row))})" for row in rows)
+    return f"#define OD_EACH_{name}(form) {' '.join(forms)}\n"
+
+
+def operands_text(
+    inputs: Sequence[int], outputs: Sequence[int], scalars: int = 0, tails: int = 0
+) -> str:
     """The macros that operands.cl needs, for arrays of these item sizes."""
-
-    def each(name: str, arguments: Iterable[str]) -> str:
-        return f"#define OD_EACH_{name}(form) {' '.join(f'form({x})' for x in arguments)}\n"
-
     counts = {
         "OD_INPUT_COUNT": len(inputs),
         "OD_OUTPUT_COUNT": len(outputs),
         "OD_SCALAR_COUNT": scalars,
-        "OD_RESULT_COUNT": results,
+        "OD_TAIL_COUNT": tails,
+        "OD_RESULT_COUNT": len(outputs) + tails,
+        "OD_VIEW_COUNT": len(inputs) + len(outputs) + tails,
         "OD_ITEM_LANES": item_lanes([*inputs, *outputs]),
     }
     return (
         sources.define_lines(counts)
-        + each("INPUT", (f"{place}, {size}" for place, size in enumerate(inputs)))
-        + each("OUTPUT", (f"{place}, {size}" for place, size in enumerate(outputs)))
-        + each("SCALAR", map(str, range(scalars)))
+        + each_macro("INPUT", enumerate(inputs))
+        + each_macro("OUTPUT", enumerate(outputs))
+        + each_macro("SCALAR", zip(range(scalars)))
     )
 
 
@@ -63,7 +69,7 @@ def program_text(
     parts += [sources.params_struct(params), source]
     if inputs:
         sizes = [dtypes.TABLE[signature.input(place)].size for place in range(inputs)]
-        parts.append(operands_text(sizes, [dtypes.TABLE[signature.out].size], 0, 1))
+        parts.append(operands_text(sizes, [dtypes.TABLE[signature.out].size]))
         parts += map(core_source, ["step.cl", "single.cl", "operands.cl", "elementwise.cl"])
     return "".join(parts)
 

@@ -124,6 +124,14 @@ class Session:
         buffer = self._constants.get((number.dtype, number.tobytes()), filled)
         return DeviceArray(self, buffer, layout_of(number.dtype, ()))
 
+    def buffer_of(self, data: bytes) -> Any:
+        """A read-only buffer. It does not wait for the queue."""
+        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+        try:
+            return cl.Buffer(self.queue.context, flags, hostbuf=data)
+        except cl.Error as error:
+            raise self._error(error) from None
+
     def download(self, array: DeviceArray, out: Array | None = None) -> Array:
         if out is None:
             out = arrays.allocate(array.shape, array.dtype)

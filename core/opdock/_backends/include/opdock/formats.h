@@ -23,7 +23,7 @@ typedef long od_signed_word;
 #define OD_LEADING_ZEROS(word) (int)clz(word)
 OD_INLINE float od_float_of(od_word bits) { return as_float((uint)bits); }
 OD_INLINE od_word od_word_of_float(float value) { return as_uint(value); }
-#ifdef cl_khr_fp64
+#if defined(cl_khr_fp64) && !defined(OD_WITHOUT_DOUBLE)
 #define OD_HAS_DOUBLE
 OD_INLINE double od_double_of(od_word bits) { return as_double(bits); }
 OD_INLINE od_word od_word_of_double(double value) { return as_ulong(value); }

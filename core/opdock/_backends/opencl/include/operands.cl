@@ -2,13 +2,13 @@
  *
  * OD_EACH_INPUT(form), OD_EACH_OUTPUT(form)   form(number, size) for each array
  * OD_EACH_SCALAR(form)                        form(number) for each number that is an argument
- * OD_INPUT_COUNT, OD_OUTPUT_COUNT, OD_RESULT_COUNT, OD_SCALAR_COUNT
+ * OD_INPUT_COUNT, OD_OUTPUT_COUNT, OD_RESULT_COUNT, OD_SCALAR_COUNT, OD_VIEW_COUNT
  * OD_ITEM_LANES                               how many elements a work-item takes at once
  * od_all_params, od_compute                   the arithmetic. Its first results are the outputs. */
 
 typedef struct {
   ulong start, end; /* row-major positions */
-  od_view views[OD_INPUT_COUNT + OD_OUTPUT_COUNT];
+  od_view views[OD_VIEW_COUNT];
   od_all_params params;
 } od_launch;
 
@@ -55,7 +55,8 @@ typedef struct {
   }
 
 /* The same for results[OD_RESULT_COUNT][OD_ITEM_LANES] from `position` on. DENSE operands are all
- * contiguous, and RUN ones are views that od_read_run can read. */
+ * contiguous, ALIGNED ones also have OD_ARE_ALIGNED, and RUN ones are views that od_read_run can
+ * read. */
 #define OD_READ_DENSE(n, size)                                                                   \
   chunks[n] = od_read_lanes(od_input##n + (od_this_launch.views[n].offset + position) * size, 1, \
                             OD_ITEM_LANES, size);
@@ -63,6 +64,14 @@ typedef struct {
   od_write_lanes(                                                                            \
       od_output##n + (od_this_launch.views[OD_INPUT_COUNT + n].offset + position) * size, 1, \
       OD_ITEM_LANES, size, od_chunk_of_words(results[n], OD_ITEM_LANES, size));
+#define OD_FIRST_BYTE(array, view, size) (array + od_this_launch.views[view].offset * size)
+#define OD_INPUT_MISALIGNMENT(n, size) \
+  | (size_t)OD_FIRST_BYTE(od_input##n, n, size) % (OD_ITEM_LANES * size)
+#define OD_ARE_ALIGNED (!(0 OD_EACH_INPUT(OD_INPUT_MISALIGNMENT)))
+#define OD_READ_ALIGNED(n, size) \
+  chunks[n] =                    \
+      od_read_bytes(OD_FIRST_BYTE(od_input##n, n, size) + position * size, OD_ITEM_LANES * size);
+#define OD_WRITE_ALIGNED OD_WRITE_DENSE
 #define OD_READ_RUN(n, size) \
   OD_WITH_VIEW(n, chunks[n] = od_read_run(od_input##n, &view, position, OD_ITEM_LANES, size))
 #define OD_WRITE_RUN(n, size)                                                               \

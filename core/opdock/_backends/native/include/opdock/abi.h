@@ -99,4 +99,38 @@ typedef struct {
   od_status (*run)(od_call *call);
 } od_entry;
 
+/* A reduction keeps a state in each lane, and lanes come in groups of this many. */
+#define OD_GROUP_LANES 64
+
+/* A matrix of elements. Each column goes into the lane of its number. */
+typedef struct {
+  const char *data;
+  int64_t stride; /* from row to row, in bytes */
+  int64_t rows;
+  int lanes;
+  /* An element's position among the reduced ones is first + row * step + offsets[lane]. There are
+   * offsets for whole groups. */
+  int64_t first, step;
+  const int64_t *offsets;
+} od_rows;
+
+/* What a library exports for a reduction, as od_fold_type_<name>. `groups` is an array of whole
+ * groups, whose layout is the library's own, and `states` is an array of single states. Lanes past
+ * the last one hold nothing of use, but a `fold` of one row leaves them as they are. */
+typedef struct od_fold {
+  int32_t abi_version;
+  int32_t state_size, group_size;
+  bool large; /* lanes are not computed together, so few are better than many */
+  const struct od_fold *second;
+  void (*start)(void *groups, int lanes, const od_param *params);
+  void (*fold)(void *groups, const od_rows *rows, const od_param *params);
+  /* Joins lanes 2n and 2n + 1 into lane n. Not for large states. */
+  void (*halve)(void *groups, int lanes, const od_param *params);
+  /* Fills whole groups of `out` and `unsure`. A lane is unsure if it asks for the second fold. */
+  void (*finish)(const void *groups, int lanes, void *out, uint8_t *unsure, const od_param *params);
+  void (*save)(void *states, const void *groups, int lanes);
+  void (*load)(void *groups, const void *states, int lanes);
+  void (*join)(void *states, const void *others, int64_t count, const od_param *params);
+} od_fold;
+
 #endif

@@ -1,0 +1,233 @@
+/* The loops around a reduction's four functions. It follows the source, once for each fold.
+ *
+ * A group holds each field as an array, and every loop over it has a constant length and no
+ * branch. So the compiler turns the source's plain code into vector code, with no tails. */
+
+#ifndef OD_EACH_LANE
+#ifdef __clang__
+#define OD_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#pragma clang diagnostic ignored "-Wpass-failed"
+#else
+#define OD_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#endif
+#define OD_EACH_LANE(count) OD_INDEPENDENT for (int lane = 0; lane < (count); lane++)
+#define OD_EACH_GROUP(type, groups, lanes)                                                 \
+  for (type *group = groups, *end = group + (lanes + OD_GROUP_LANES - 1) / OD_GROUP_LANES; \
+       group < end; group++)
+#define OD_FIELD_LANES(type, name) type name[OD_GROUP_LANES];
+#define OD_GET_FIELD(type, name) state.name = group->name[lane];
+#define OD_SET_FIELD(type, name) group->name[lane] = state->name;
+#define OD_KEEP_FIELD(type, name) state.name = lane < valid ? state.name : before.name;
+#define OD_OWN_PARAMS const od_params params = *(const od_params *)given
+#define OD_LARGE OD_IS_LARGE(sizeof(od_state))
+#define od_group OD_NAME(od_group)
+/* The rows that go into a fresh state before it joins the lane's, which spares loads and stores.
+ * The compiler also knows then that so short a sum of bytes fits 16 bits. */
+#define OD_BATCH 8
+#endif
+
+typedef struct {
+  OD_STATE(OD_FIELD_LANES)
+} od_group;
+
+OD_INLINE od_state OD_NAME(od_state_in)(const od_group *group, int lane) {
+  od_state state;
+  OD_STATE(OD_GET_FIELD)
+  return state;
+}
+
+OD_INLINE void OD_NAME(od_set_state)(od_group *group, int lane, const od_state *state) {
+  OD_STATE(OD_SET_FIELD)
+}
+
+static void OD_NAME(od_start_lanes)(void *groups, int lanes, const od_param *given) {
+  OD_OWN_PARAMS;
+  od_state state;
+  OD_NAME(od_start)(&state, &params);
+  if (OD_LARGE)
+    for (int lane = 0; lane < lanes; lane++) ((od_state *)groups)[lane] = state;
+  else
+    OD_EACH_GROUP(od_group, groups, lanes)
+    OD_EACH_LANE(OD_GROUP_LANES) OD_NAME(od_set_state)(group, lane, &state);
+}
+
+/* `count` rows of a group's values, `stride` bytes apart. Of one row only `valid` lanes count. */
+OD_INLINE void OD_NAME(od_fold_batch)(od_group *group, const char *values, int64_t stride,
+                                      int count, int valid, int64_t first, int64_t step,
+                                      const int64_t *offsets, const od_params *params) {
+  OD_EACH_LANE(OD_GROUP_LANES) {
+    const od_state before = OD_NAME(od_state_in)(group, lane);
+    od_state state = before, batch;
+    OD_NAME(od_start)(&batch, params);
+    OD_EACH(row, count) {
+      const od_value x = ((const od_value *)(values + row * stride))[lane];
+      OD_NAME(od_fold_one)(count > 1 ? &batch : &state, OD_IS_BOOL ? x != 0 : x,
+                           first + row * step + offsets[lane], params);
+    }
+    if (count > 1) {
+      OD_NAME(od_join)(&state, &batch, params);
+    } else {
+      OD_STATE(OD_KEEP_FIELD)
+    }
+    OD_NAME(od_set_state)(group, lane, &state);
+  }
+}
+
+/* Rows of `valid` elements as whole groups of values. Spare lanes repeat a real element. */
+static __attribute__((noinline, unused)) void OD_NAME(od_stage_rows)(od_value *values,
+                                                                     const char *from,
+                                                                     int64_t stride, int count,
+                                                                     int valid) {
+  for (int row = 0; row < count; row++, from += stride, values += OD_GROUP_LANES) {
+    od_type padded[OD_GROUP_LANES];
+    const od_type *whole = (const od_type *)from;
+    if (valid < OD_GROUP_LANES) {
+      OD_EACH_LANE(OD_GROUP_LANES) padded[lane] = *whole;
+      whole = memcpy(padded, from, (size_t)valid * sizeof *padded);
+    }
+    for (int lane = 0; lane < OD_GROUP_LANES; lane += OD_LANES) {
+      od_vec x;
+      if (OD_IS_WIDENED)
+        x = od_load(whole + lane);
+      else
+        memcpy(&x, whole + lane, sizeof x);
+      memcpy(values + lane, &x, sizeof x);
+    }
+  }
+}
+
+OD_INLINE void OD_NAME(od_fold_in_memory)(od_state *states, const od_rows *rows,
+                                          const od_params *params) {
+  for (int64_t row = 0; row < rows->rows; row++) {
+    const od_type *elements = (const od_type *)(rows->data + row * rows->stride);
+    const int64_t first = rows->first + row * rows->step;
+    for (int lane = 0, lanes = rows->lanes; lane < lanes; lane++) {
+      const od_value x = od_get(elements + lane);
+      OD_NAME(od_fold_one)(&states[lane], OD_IS_BOOL ? x != 0 : x, first + rows->offsets[lane],
+                           params);
+    }
+  }
+}
+
+static void OD_NAME(od_fold_rows)(void *groups, const od_rows *all, const od_param *given) {
+  OD_OWN_PARAMS;
+  const od_rows rows = *all;
+  if (OD_LARGE) {
+    OD_NAME(od_fold_in_memory)(groups, &rows, &params);
+    return;
+  }
+  for (int64_t row = 0, count; row < rows.rows; row += count) {
+    count = rows.rows - row >= OD_BATCH ? OD_BATCH : rows.rows - row >= 3 ? 3 : 1;
+    const int64_t first = rows.first + row * rows.step;
+    od_group *group = groups;
+    for (int lane = 0; lane < rows.lanes; lane += OD_GROUP_LANES, group++) {
+      _Alignas(OD_VECTOR_BYTES) od_value staged[OD_BATCH * OD_GROUP_LANES];
+      const int valid = (int)od_lesser(rows.lanes - lane, OD_GROUP_LANES);
+      const char *values = rows.data + row * rows.stride + lane * (int)sizeof(od_type);
+      int64_t stride = rows.stride;
+      if (OD_IS_WIDENED || valid < OD_GROUP_LANES) {
+        OD_NAME(od_stage_rows)(staged, values, stride, (int)count, valid);
+        values = (const char *)staged;
+        stride = sizeof staged / OD_BATCH;
+      }
+#define OD_FOLD_BATCH(size)                                                    \
+  if (count == size)                                                           \
+  OD_NAME(od_fold_batch)(group, values, stride, size, valid, first, rows.step, \
+                         rows.offsets + lane, &params)
+      OD_FOLD_BATCH(OD_BATCH);
+      OD_FOLD_BATCH(3);
+      OD_FOLD_BATCH(1);
+    }
+  }
+}
+
+static void OD_NAME(od_halve_lanes)(void *groups, int lanes, const od_param *given) {
+  OD_OWN_PARAMS;
+  enum { HALF = OD_GROUP_LANES / 2 };
+  for (int index = 0; !OD_LARGE && index * OD_GROUP_LANES < lanes; index++) {
+    const od_group from = ((od_group *)groups)[index];
+    od_group *to = (od_group *)groups + index / 2;
+    const int offset = index % 2 * HALF;
+    OD_EACH_LANE(HALF) {
+      od_state state = OD_NAME(od_state_in)(&from, 2 * lane);
+      const od_state other = OD_NAME(od_state_in)(&from, 2 * lane + 1);
+      OD_NAME(od_join)(&state, &other, &params);
+      OD_NAME(od_set_state)(to, offset + lane, &state);
+    }
+  }
+}
+
+static void OD_NAME(od_finish_lanes)(const void *groups, int lanes, void *out, uint8_t *unsure,
+                                     const od_param *given) {
+  OD_OWN_PARAMS;
+  for (int done = 0; done < lanes; done += OD_GROUP_LANES) {
+    _Alignas(OD_VECTOR_BYTES) od_out_value values[OD_GROUP_LANES];
+    if (OD_LARGE) memset(values, 0, sizeof values);
+    const int count = OD_LARGE ? (int)od_lesser(lanes - done, OD_GROUP_LANES) : OD_GROUP_LANES;
+    OD_EACH_LANE(count) {
+      od_state state =
+          OD_LARGE ? ((const od_state *)groups)[done + lane]
+                   : OD_NAME(od_state_in)((const od_group *)groups + done / OD_GROUP_LANES, lane);
+      uint8_t again = 0;
+      values[lane] = OD_NAME(od_finish)(&state, &again, &params);
+      unsure[done + lane] = again;
+    }
+#if OD_OUT_IS_FLOAT && OD_OUT_BITS == 16
+    for (int index = 0; index < OD_GROUP_LANES * 2 / OD_VECTOR_BYTES; index++) {
+      const od_floats *pair = (const od_floats *)values + 2 * index;
+      const od_bytes packed = od_pack_short_floats(pair[0], pair[1], OD_OUT_FORMAT);
+      memcpy((char *)out + done * 2 + index * OD_VECTOR_BYTES, &packed, sizeof packed);
+    }
+#else
+    memcpy((od_out_value *)out + done, values, sizeof values);
+#endif
+  }
+}
+
+/* These three serve the few states that threads and Dask's chunks leave. */
+#define OD_RARE static __attribute__((cold))
+
+OD_RARE void OD_NAME(od_save_lanes)(void *states, const void *groups, int lanes) {
+  for (int lane = 0; lane < lanes; lane++)
+    ((od_state *)states)[lane] =
+        OD_LARGE ? ((const od_state *)groups)[lane]
+                 : OD_NAME(od_state_in)((const od_group *)groups + lane / OD_GROUP_LANES,
+                                        lane % OD_GROUP_LANES);
+}
+
+OD_RARE void OD_NAME(od_load_lanes)(void *groups, const void *states, int lanes) {
+  for (int lane = 0; lane < lanes; lane++)
+    if (OD_LARGE)
+      ((od_state *)groups)[lane] = ((const od_state *)states)[lane];
+    else
+      OD_NAME(od_set_state)((od_group *)groups + lane / OD_GROUP_LANES, lane % OD_GROUP_LANES,
+                            (const od_state *)states + lane);
+}
+
+OD_RARE void OD_NAME(od_join_states)(void *states, const void *others, int64_t count,
+                                     const od_param *given) {
+  OD_OWN_PARAMS;
+  for (int64_t index = 0; index < count; index++)
+    OD_NAME(od_join)((od_state *)states + index, (const od_state *)others + index, &params);
+}
+
+#if defined(OD_MAY_ASK_AGAIN) && !OD_SECOND_FOLD
+extern const od_fold OD_PASTE(OD_NAME(od_fold), _again);
+#endif
+
+__attribute__((visibility("default"))) const od_fold OD_NAME(od_fold) = {
+    .abi_version = OD_ABI_VERSION,
+    .state_size = sizeof(od_state),
+    .group_size = OD_LARGE ? sizeof(od_state) * OD_GROUP_LANES : sizeof(od_group),
+    .large = OD_LARGE,
+#if defined(OD_MAY_ASK_AGAIN) && !OD_SECOND_FOLD
+    .second = &OD_PASTE(OD_NAME(od_fold), _again),
+#endif
+    .start = OD_NAME(od_start_lanes),
+    .fold = OD_NAME(od_fold_rows),
+    .halve = OD_NAME(od_halve_lanes),
+    .finish = OD_NAME(od_finish_lanes),
+    .save = OD_NAME(od_save_lanes),
+    .load = OD_NAME(od_load_lanes),
+    .join = OD_NAME(od_join_states),
+};

@@ -1,0 +1,2 @@
+/* Precedes the source of a reduction. */
+#include <opdock/state.h>

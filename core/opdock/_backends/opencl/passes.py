@@ -1,0 +1,156 @@
+"""A Chain as the launches of one program. A reduction by itself is the shortest chain."""
+
+from __future__ import annotations
+
+import functools
+import struct
+import weakref
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..._base.memo import Memo
+from ..._values.device_array import DeviceArray
+from ..._values.layout import Layout
+from ..chain import Chain
+from . import folding, views
+from .chain_text import chain_text
+from .program_text import VIEW_AXES
+
+if TYPE_CHECKING:
+    from .program import Program
+    from .session import Session
+
+_GUARANTEED_ARGUMENT_BYTES = 1024
+_VIEW_BYTES = 16 + 24 * VIEW_AXES
+_BYTES = np.dtype("uint8")
+
+
+class _Fold(NamedTuple):
+    program: Program
+    state_size: int
+    grid: folding.Grid
+
+
+_facts: weakref.WeakKeyDictionary[Program, list[int]] = weakref.WeakKeyDictionary()
+
+
+def _describe(session: Session, program: Program) -> list[int]:
+    if program not in _facts:
+        facts = session.empty((3,), np.dtype("int64"))
+        session.launch(program, "od_describe", 1, [facts._buffer])
+        _facts[program] = facts.numpy().tolist()
+    return _facts[program]
+
+
+class OpenCLPass:
+    """For one session. See Chain for how it is called."""
+
+    def __init__(self, chain: Chain, session: Session, group_size: int) -> None:
+        self._chain, self._session, self._results = chain, session, chain.results
+        steps = (*chain.steps, *chain.tails)
+        self._params = b"".join(step.link.params for step in steps)
+        arrays = len(chain.inputs) + len(self._results)
+        arguments = 8 * (arrays + len(chain.scalars)) + 96 + _VIEW_BYTES * arrays
+        self._in_buffer = arguments + len(self._params) > _GUARANTEED_ARGUMENT_BYTES
+        self._uploaded: Memo[Any] = Memo(8)
+        self._plans: Memo[Any] = Memo(8)
+        text = "#define OD_LAUNCH_IN_BUFFER\n" * self._in_buffer + chain_text(chain)
+        text = "#define OD_WITHOUT_DOUBLE\n" * ("cl_khr_fp64" not in session.device.features) + text
+        label = " and ".join(dict.fromkeys(step.link.label for step in steps))
+        self._folds: list[_Fold] = []
+        for second in (False, True):
+            program = session.program(
+                f"#define OD_SECOND_FOLD {second:d}\n{text}", group_size, label
+            )
+            size, large, may_ask = _describe(session, program) if chain.tails else (0, 0, 0)
+            grid = folding.Grid(program.group_size, session.compute_units, bool(large), second)
+            self._folds.append(_Fold(program, size, grid))
+            if not may_ask:
+                break
+        self.group_size = self._folds[0].program.group_size
+        self.rereads = len(self._folds) > 1
+
+    def __call__(self, *operands: Any) -> Sequence[DeviceArray]:
+        session, count = self._session, len(self._results)
+        results = [
+            session.empty(info.shape, info.storage) if given is None else given
+            for given, info in zip(operands, self._results, strict=False)
+        ]
+        inputs = operands[count : count + len(self._chain.inputs)]
+        scalars = [
+            each.astype(each.dtype.newbyteorder("=")).tobytes().ljust(8, b"\0")
+            for each in operands[count + len(inputs) :]
+        ]
+        (self._reduce if self._chain.tails else self._map)([*inputs, *results], scalars)
+        return results
+
+    def _argument(self, launch: bytes) -> Any:
+        if not self._in_buffer:
+            return launch + self._params
+        return self._uploaded.get(launch, lambda: self._session.buffer_of(launch + self._params))
+
+    def _map(self, arrays: list[DeviceArray], scalars: list[bytes]) -> None:
+        program, layouts = self._folds[0].program, tuple([each._layout for each in arrays])
+        buffers = [each._buffer for each in arrays]
+        for name, items, launch in views.elementwise_launches(layouts, len(self._results)):
+            arguments = [*buffers, *scalars, self._argument(launch)]
+            self._session.launch(program, name, -(-items // program.group_size), arguments)
+
+    def _ordered(self, layouts: tuple[Layout, ...]) -> tuple[folding.Order, list[Layout]]:
+        chain = self._chain
+        leader = max(layouts[: len(chain.inputs)], key=lambda each: each.size)
+        order = folding.order_of(leader, chain.shape, chain.axes, chain.positions)
+        kept = [axis for axis in range(len(chain.shape)) if axis not in chain.axes]
+        found = [
+            folding.permuted(each.broadcast_to(chain.shape), order.axes)
+            for each in layouts[: -len(chain.tails)]
+        ]
+        for each in layouts[-len(chain.tails) :]:
+            dropped = len(each.shape) < len(chain.shape)
+            found.append(
+                folding.permuted(each, [kept.index(n) if dropped else n for n in order.kept])
+            )
+        return order, found
+
+    def _plan(
+        self, layouts: tuple[Layout, ...]
+    ) -> tuple[folding.Order, list[Layout], bytes | None]:
+        order, found = self._ordered(layouts)
+        fits = all(map(views.fits_view, found))
+        return (
+            order,
+            found,
+            struct.pack("=QQ", 0, 0) + b"".join(map(views.pack_view, found)) if fits else None,
+        )
+
+    def _reduce(self, arrays: list[DeviceArray], scalars: list[bytes]) -> None:
+        session, chain = self._session, self._chain
+        given = tuple([each._layout for each in arrays])
+        order, layouts, launch = self._plans.get(given, functools.partial(self._plan, given))
+        if not order.outer * order.inner:
+            return
+        staged: list[tuple[DeviceArray, DeviceArray]] = []
+        if launch is None:  # too many axes: those arrays go through dense copies in the new order
+            arrays = [array._with(layout) for array, layout in zip(arrays, layouts, strict=True)]
+            for place, array in enumerate(arrays):
+                if not views.fits_view(array._layout):
+                    arrays[place] = session.clone(array)
+                    staged += [(arrays[place], array)] * (place >= len(chain.inputs))
+            layouts = [each._layout for each in arrays]
+            launch = struct.pack("=QQ", 0, 0) + b"".join(map(views.pack_view, layouts))
+
+        buffers, tails = [each._buffer for each in arrays], len(chain.tails)
+        shared = [*buffers[:-tails], *scalars, self._argument(launch), *buffers[-tails:]]
+        unsure = session.empty((order.outer * order.inner,), _BYTES) if self.rereads else None
+        for program, state_size, grid in self._folds:
+            kernels, states = folding.launches(
+                order, tuple(layouts[:-tails]), len(chain.stored), grid
+            )
+            partials = session.empty((states * state_size,), _BYTES) if states else None
+            scratch = [each and each._buffer for each in (partials, unsure)]
+            for name, groups, cuts in kernels:
+                session.launch(program, name, groups, [*shared, cuts, *scratch])
+        for source, target in staged:
+            session.copy(source, target)

@@ -1,0 +1,46 @@
+#include "arrays.h"
+
+bool array_describe(PyObject *object, od_tensor *tensor) {
+  if (object == Py_None) {
+    *tensor = (od_tensor){.aligned = true};
+    return true;
+  }
+  PyArrayObject *array = (PyArrayObject *)object;
+  if (!PyArray_Check(object) || PyArray_NDIM(array) > OD_MAX_AXES) return false;
+  tensor->data = PyArray_BYTES(array);
+  tensor->kind = PyArray_ISUSERDEF(array) ? OD_BFLOAT : PyArray_DESCR(array)->kind;
+  tensor->item_size = (int32_t)PyArray_ITEMSIZE(array);
+  tensor->rank = PyArray_NDIM(array);
+  tensor->swapped = PyArray_ISBYTESWAPPED(array);
+  tensor->aligned = PyArray_ISALIGNED(array);
+  tensor->size = 1;
+  for (int axis = 0; axis < tensor->rank; axis++) {
+    tensor->size *= tensor->shape[axis] = PyArray_DIM(array, axis);
+    tensor->strides[axis] = PyArray_STRIDE(array, axis);
+  }
+  return true;
+}
+
+static PyArrayObject *find_model(PyArray_Dims shape, PyObject *const *inputs, Py_ssize_t count) {
+  PyArrayObject *model = NULL;
+  for (Py_ssize_t index = 0; index < count; index++) {
+    PyArrayObject *input = (PyArrayObject *)inputs[index];
+    if (PyArray_NDIM(input) != shape.len ||
+        !PyArray_CompareLists(PyArray_DIMS(input), shape.ptr, shape.len))
+      continue;
+    if (PyArray_IS_C_CONTIGUOUS(input)) return NULL;
+    bool broadcast = false;
+    for (int axis = 0; axis < PyArray_NDIM(input); axis++)
+      broadcast |= !PyArray_STRIDE(input, axis);
+    if (!model && !broadcast) model = input;
+  }
+  return model;
+}
+
+PyObject *array_allocate(PyArray_Descr *dtype, PyArray_Dims shape, PyObject *const *inputs,
+                         Py_ssize_t count) {
+  PyArrayObject *model = find_model(shape, inputs, count);
+  Py_INCREF(dtype);
+  if (model) return PyArray_NewLikeArray(model, NPY_KEEPORDER, dtype, 0);
+  return PyArray_NewFromDescr(&PyArray_Type, dtype, shape.len, shape.ptr, NULL, NULL, 0, NULL);
+}
