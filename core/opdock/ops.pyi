@@ -32,11 +32,76 @@ def add(
 ) -> Any:
     """a + b, with broadcasting.
 
-    `policy` says what integers do when they overflow: "wrap" (the default) or "saturate". It has no
-    effect on floats. Quantized inputs always saturate, and need `out_quant` or a quantized `out`.
+    `policy` says what integers do when they overflow: "wrap" (the default) or "saturate". It has
+    no effect on floats. Quantized inputs always saturate, and need `out_quant` or a quantized
+    `out`.
 
     Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
     float64, qasymm8, qasymm8_signed, qsymm16.
+    """
+
+def all(
+    x: Any,
+    axis: Any = None,
+    *,
+    keepdims: Any = False,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """Whether no element is zero, along `axis`. NaN is not zero.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
+    """
+
+def any(
+    x: Any,
+    axis: Any = None,
+    *,
+    keepdims: Any = False,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """Whether any element is not zero, along `axis`. NaN is not zero.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
+    """
+
+def argmax(
+    x: Any,
+    axis: Any = None,
+    *,
+    keepdims: Any = False,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """Where the maximum is along one `axis`, or in the flat array.
+
+    As in NumPy, the first of equal elements wins, both zeros are equal, and a NaN beats all.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
+    """
+
+def argmin(
+    x: Any,
+    axis: Any = None,
+    *,
+    keepdims: Any = False,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """Where the minimum is along one `axis`, or in the flat array.
+
+    As in NumPy, the first of equal elements wins, both zeros are equal, and a NaN beats all.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
     """
 
 def bitwise_and(
@@ -104,9 +169,9 @@ def cast(
     """x as another type. `dtype` may be left out when `out` is given.
 
     Integers wrap, or with policy="saturate" stop at the limits. A float becomes an integer by
-    `rounding` ("trunc", "nearest", "floor" or "ceil") and always saturates; NaN gives 0. A number
-    becomes a float by one rounding, to the nearest even. Whatever is not zero is true. A quantized
-    result needs `out_quant` or a quantized `out`; there NaN gives the zero point.
+    `rounding` ("trunc", "nearest", "floor" or "ceil") and always saturates; NaN gives 0. A
+    number becomes a float by one rounding, to the nearest even. Whatever is not zero is true. A
+    quantized result needs `out_quant` or a quantized `out`; there NaN gives the zero point.
 
     Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
     float32, float64, qasymm8, qasymm8_signed, qsymm16.
@@ -146,9 +211,25 @@ def cos(
     device: Device | str | None = None,
     kernel: Kernel | str | None = None,
 ) -> Any:
-    """The cosine of an angle in radians. Within 3 ULP (16-bit floats: 1), with the same bits on every device.
+    """The cosine of an angle in radians. Within 3 ULP (16-bit floats: 1), with the same bits on
+    every device.
 
     Types: float16, bfloat16, float32, float64.
+    """
+
+def count_nonzero(
+    x: Any,
+    axis: Any = None,
+    *,
+    keepdims: Any = False,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """How many elements are not zero, along `axis`. NaN is not zero.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
     """
 
 def div(
@@ -229,11 +310,12 @@ def gather(
     """The elements or rows of `src` that the indices address.
 
     `indices` of shape B + (k,) address k axes from `axis` on, by default the first k; so does a
-    tuple of k arrays that broadcast to B. One-dimensional indices are positions. The result has the
-    shape src.shape[:axis] + B + src.shape[axis + k:]: gather(x, (i,), axis=1) is np.take(x, i, 1).
+    tuple of k arrays that broadcast to B. One-dimensional indices are positions. The result has
+    the shape src.shape[:axis] + B + src.shape[axis + k:]: gather(x, (i,), axis=1) is np.take(x,
+    i, 1).
 
-    With out_of_range="raise", negative indices count from the end, and a bad one raises and leaves
-    `out` as it was. With "skip", an index that is negative or too large gives zeros.
+    With out_of_range="raise", negative indices count from the end, and a bad one raises and
+    leaves `out` as it was. With "skip", an index that is negative or too large gives zeros.
 
     Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
     float32, float64.
@@ -307,6 +389,25 @@ def log(
     Types: float16, bfloat16, float32, float64.
     """
 
+def max(
+    x: Any,
+    axis: Any = None,
+    *,
+    keepdims: Any = False,
+    nan: Literal["propagate", "omit"] = "propagate",
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """The maximum along `axis`, which is None for all, an integer or a tuple.
+
+    -0 is less than +0. With nan="propagate" a NaN wins. "omit" ignores NaNs, unless nothing
+    else is there.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
+    """
+
 def maximum(
     a: Any,
     b: Any,
@@ -319,6 +420,25 @@ def maximum(
 
     Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
     float64.
+    """
+
+def min(
+    x: Any,
+    axis: Any = None,
+    *,
+    keepdims: Any = False,
+    nan: Literal["propagate", "omit"] = "propagate",
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """The minimum along `axis`, which is None for all, an integer or a tuple.
+
+    -0 is less than +0. With nan="propagate" a NaN wins. "omit" ignores NaNs, unless nothing
+    else is there.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
     """
 
 def minimum(
@@ -344,9 +464,11 @@ def minmax(
 ) -> Any:
     """(min, max) of all elements, as NumPy scalars on the host. -0 is less than +0.
 
-    With nan="propagate" any NaN makes both NaN. "omit" ignores NaNs, unless nothing else is there.
+    With nan="propagate" any NaN makes both NaN. "omit" ignores NaNs, unless nothing else is
+    there.
 
-    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, float32, float64.
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
     """
 
 def minmax_location(
@@ -364,7 +486,8 @@ def minmax_location(
     `limit` keeps the first so many, or is a pair: (0, None) locates only the maxima.
     With nan="propagate" any NaN makes both values NaN, and the NaNs are what is located.
 
-    Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, float32, float64.
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
     """
 
 def mul(
@@ -416,7 +539,8 @@ def power(
     device: Device | str | None = None,
     kernel: Kernel | str | None = None,
 ) -> Any:
-    """a to the power of b, with broadcasting. Within 3 ULP (16-bit floats: 1), with the same bits on every device.
+    """a to the power of b, with broadcasting. Within 3 ULP (16-bit floats: 1), with the same bits
+    on every device.
 
     Types: float16, bfloat16, float32, float64.
     """
@@ -462,15 +586,16 @@ def scatter(
 ) -> Any:
     """A copy of `src` with the updates applied, as if one by one in row-major order.
 
-    `indices` of shape B + (k,) address the first k axes; so does a tuple of k arrays that broadcast
-    to B. `updates` broadcasts to B + src.shape[k:]. `reduce` is "update", "add", "sub", "mul",
-    "max" or "min". `out=src` works in place, and `src=None` starts from zeros of `shape`.
+    `indices` of shape B + (k,) address the first k axes; so does a tuple of k arrays that
+    broadcast to B. `updates` broadcasts to B + src.shape[k:]. `reduce` is "update", "add",
+    "sub", "mul", "max" or "min". `out=src` works in place, and `src=None` starts from zeros of
+    `shape`.
 
-    With `axis`, the indices address the axes from that one on, one-dimensional ones are positions
-    on it, and `updates` broadcasts to src.shape[:axis] + B + src.shape[axis + k:].
+    With `axis`, the indices address the axes from that one on, one-dimensional ones are
+    positions on it, and `updates` broadcasts to src.shape[:axis] + B + src.shape[axis + k:].
 
-    With out_of_range="raise", negative indices count from the end, and a bad one raises and leaves
-    `out` as it was. "skip" drops each update that has a negative or too large index.
+    With out_of_range="raise", negative indices count from the end, and a bad one raises and
+    leaves `out` as it was. "skip" drops each update that has a negative or too large index.
 
     Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
     float64.
@@ -513,7 +638,8 @@ def sin(
     device: Device | str | None = None,
     kernel: Kernel | str | None = None,
 ) -> Any:
-    """The sine of an angle in radians. Within 3 ULP (16-bit floats: 1), with the same bits on every device.
+    """The sine of an angle in radians. Within 3 ULP (16-bit floats: 1), with the same bits on every
+    device.
 
     Types: float16, bfloat16, float32, float64.
     """
@@ -542,11 +668,30 @@ def sub(
 ) -> Any:
     """a - b, with broadcasting.
 
-    `policy` says what integers do when they overflow: "wrap" (the default) or "saturate". It has no
-    effect on floats. Quantized inputs always saturate, and need `out_quant` or a quantized `out`.
+    `policy` says what integers do when they overflow: "wrap" (the default) or "saturate". It has
+    no effect on floats. Quantized inputs always saturate, and need `out_quant` or a quantized
+    `out`.
 
     Types: int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32,
     float64, qasymm8, qasymm8_signed, qsymm16.
+    """
+
+def sum(
+    x: Any,
+    axis: Any = None,
+    *,
+    keepdims: Any = False,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """The sum along `axis`, which is None for all, an integer or a tuple.
+
+    Floats give the exact sum, rounded once to x's type, so it is the same in any order and on
+    any device. Integers and bool give int64, or uint64 if they are unsigned, and wrap.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
     """
 
 def tanh(

@@ -3,9 +3,17 @@
 from collections.abc import Callable, Iterator
 
 from opdock import Kernel
-from opdock.plugin import Call, Operator, hookimpl, native_kernels, opencl_kernel
+from opdock.plugin import (
+    Call,
+    Operator,
+    elementwise_kernels,
+    hookimpl,
+    native_kernels,
+    opencl_kernel,
+)
 
 from . import launches
+from .along import EXTREMES, PLACES
 from .operators import MINMAX, MINMAX_LOCATION, refusal
 
 OPDOCK_API = 1
@@ -19,7 +27,7 @@ PARAMS: dict[str, Callable[[Call], int]] = {
 
 @hookimpl
 def opdock_operators() -> list[Operator]:
-    return [MINMAX, MINMAX_LOCATION]
+    return [MINMAX, MINMAX_LOCATION, *EXTREMES, *PLACES]
 
 
 @hookimpl
@@ -32,6 +40,9 @@ def opdock_kernels() -> Iterator[Kernel]:
         yield opencl_kernel(
             operator, f"{name}.cl", run=run, params=PARAMS, any_layout=True, priority=0
         )
+    for reduction in [*EXTREMES, *PLACES]:
+        params = {"omit_nan": PARAMS["omit_nan"]} if reduction in EXTREMES else {}
+        yield from elementwise_kernels(reduction, "along.c", params=params, priority=0)
 
 
 @hookimpl

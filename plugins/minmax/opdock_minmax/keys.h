@@ -8,8 +8,8 @@
 #define LOW_BITS ((key_type)(((1UL << (OD_BITS - 1)) - 1)))
 #define HIGHEST_KEY (OD_IS_SIGNED ? LOW_BITS : (key_type) - 1)
 #define LOWEST_KEY ((key_type)~HIGHEST_KEY)
-/* Unused for bytes, but 0 would make GCC warn of comparisons that cannot be true. */
-#define FRACTION_BITS (OD_BITS == 16 ? 10 : OD_BITS == 32 ? 23 : OD_BITS == 64 ? 52 : 1)
+/* Unused for integers, but 0 would make GCC warn of comparisons that cannot be true. */
+#define FRACTION_BITS (OD_IS_FLOAT ? OD_FRACTION_BITS : 1)
 #define INFINITY_KEY ((key_type)(LOW_BITS >> FRACTION_BITS << FRACTION_BITS))
 #define QUIET_NAN_KEY ((key_type)(INFINITY_KEY | (1UL << FRACTION_BITS >> 1)))
 

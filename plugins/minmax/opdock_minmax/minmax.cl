@@ -6,7 +6,7 @@
 #define BITS_OF(element) od_as_signed(element)
 #else
 #define key_type od_type
-#define BITS_OF(element) (element)
+#define BITS_OF(element) (key_type)(OD_IS_BOOL ? (element) != 0 : (element))
 #endif
 
 typedef struct {

@@ -8,9 +8,21 @@ import attrs
 import numpy as np
 
 from opdock import ValidationError, Window
-from opdock.plugin import FLOATS, INTEGERS, Array, Attribute, Call, Merged, Operator, Sample, Values
+from opdock.plugin import (
+    ALL_FLOATS,
+    INTEGERS,
+    Array,
+    Attribute,
+    Call,
+    Merged,
+    Operator,
+    Sample,
+    Values,
+)
 
 Limits = tuple[int | None, int | None]
+
+TYPES = ("bool", *INTEGERS, *ALL_FLOATS)
 
 _BLOCK = 1 << 16
 
@@ -54,14 +66,14 @@ def refusal(call: Call) -> str | None:
 
 
 def extremes(x: Array, nan: str) -> Extremes:
-    if x.dtype.kind != "f":
+    if x.dtype.name not in ALL_FLOATS:
         return Extremes(x.min(), x.max())
     real = x.dtype.type
     numbers = x[~np.isnan(x)]
     if not numbers.size or (numbers.size < x.size and nan == "propagate"):
         return Extremes(real(np.nan), real(np.nan))
     # NumPy returns either zero, so the sign is settled here.
-    low, high, negative = numbers.min(), numbers.max(), np.signbit(numbers)
+    low, high, negative = real(numbers.min()), real(numbers.max()), np.signbit(numbers)
     return Extremes(
         low or real(-0.0 if negative.any() else 0.0), high or real(-0.0 if negative.all() else 0.0)
     )
@@ -130,7 +142,7 @@ def _shift_locations(part: Locations, window: Window) -> Locations:
 def _extreme_samples(dtype: str, shape: tuple[int, ...]) -> Iterator[Sample]:
     yield Sample(Values(shape))
     yield Sample(Values(shape, between=(1, 100)))
-    if dtype in FLOATS:
+    if dtype in ALL_FLOATS:
         yield Sample(Values(shape), nan="omit")
 
 
@@ -139,13 +151,13 @@ def _location_samples(dtype: str, shape: tuple[int, ...]) -> Iterator[Sample]:
     yield Sample(Values(shape, between=(0, 2)), limit=(3, None))
 
 
-_NAN = Attribute("nan", "propagate", choices=["propagate", "omit"])
+NAN = Attribute("nan", "propagate", choices=["propagate", "omit"])
 
 MINMAX = Operator(
     "minmax",
     inputs=["x"],
-    dtypes=INTEGERS + FLOATS,
-    attributes=[_NAN],
+    dtypes=TYPES,
+    attributes=[NAN],
     reference=extremes,
     result=Extremes,
     law=Merged(_merge_extremes),
@@ -159,8 +171,8 @@ MINMAX = Operator(
 MINMAX_LOCATION = Operator(
     "minmax_location",
     inputs=["x"],
-    dtypes=INTEGERS + FLOATS,
-    attributes=[_NAN, Attribute("limit", None, convert=as_limits)],
+    dtypes=TYPES,
+    attributes=[NAN, Attribute("limit", None, convert=as_limits)],
     reference=locations,
     result=Locations,
     law=Merged(_merge_locations, shift=_shift_locations),

@@ -51,8 +51,10 @@ OD_INLINE range scan_block(const od_type *x, int64_t count, bool omit_nan) {
   for (; index < count; index += OD_LANES) TAKE(0, od_lesser(index, count - OD_LANES));
 #undef TAKE
   od_value lows[OD_LANES], highs[OD_LANES];
-  od_store(lows, od_min(od_min(low[0], low[1]), od_min(low[2], low[3])));
-  od_store(highs, od_max(od_max(high[0], high[1]), od_max(high[2], high[3])));
+  low[0] = od_min(od_min(low[0], low[1]), od_min(low[2], low[3]));
+  high[0] = od_max(od_max(high[0], high[1]), od_max(high[2], high[3]));
+  memcpy(lows, low, sizeof lows);
+  memcpy(highs, high, sizeof highs);
   /* Left as a loop, this becomes a vector reduction. */
 #pragma GCC unroll 1
   for (int lane = 0; lane < OD_LANES; lane++) found = join(found, (range){lows[lane], highs[lane]});

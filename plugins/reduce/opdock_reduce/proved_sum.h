@@ -1,0 +1,84 @@
+/* The first fold of a float sum: inexact, with enough on the side to prove its rounded result.
+ *
+ * An addition errs by at most 2^-53 of its result, so `bound`, the sum of those results' sizes,
+ * limits the whole error in any order. If both ends of that range round alike, the result stands.
+ *
+ * Few floats often add up to a tie, which no range can settle. But every element is a multiple of
+ * the last place of the `least` one, and while all results stay under 2^53 of those places, no
+ * addition has erred at all. `least` holds bits less 1, which puts zero last. */
+
+#define OD_MAY_ASK_AGAIN
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define SIZE(x) od_double_of(od_word_of_double(x) << 1 >> 1)
+/* Four times the error, which also covers the rounding of `bound` and of the range's ends. */
+#define MARGIN(bound, least) \
+  ((bound) < (least) * (double)(1L << (52 - OD_FRACTION_BITS)) ? 0 : (bound) * 0x1p-51)
+
+#if OD_BITS < 64
+#define OD_STATE(field) field(double, sum) field(double, bound) field(uint32_t, least)
+
+OD_START(state) { *state = (od_state){0, 0, ~0u}; }
+
+OD_FOLD(state, x) {
+  state->sum += x;
+  state->bound += SIZE(state->sum);
+  state->least = LESSER(state->least, ((uint32_t)od_word_of_float(x) & 0x7fffffff) - 1);
+}
+
+OD_JOIN(state, other) {
+  state->sum += other->sum;
+  state->bound += other->bound + SIZE(state->sum);
+  state->least = LESSER(state->least, other->least);
+}
+
+#define ROUNDED(x)                                                                                \
+  od_float_of(od_convert_element(od_convert_element(od_word_of_double(x), OD_FLOAT64, OD_FORMAT), \
+                                 OD_FORMAT, OD_FLOAT32))
+
+/* These sums cannot overflow, so one that is not finite is right. */
+OD_FINISH(state) {
+  const bool finite = state->bound < 0x1p1000;
+  const double margin = finite ? MARGIN(state->bound, od_float_of(state->least)) : 0;
+  const float low = ROUNDED(state->sum - margin), high = ROUNDED(state->sum + margin);
+  od_ask_again(low < high);
+  return high;
+}
+
+#else
+/* `rest` gathers what the additions to `sum` lose, which is known exactly. Only its own err. */
+#define OD_STATE(field)                                                              \
+  field(double, sum) field(double, rest) field(double, bound) field(uint64_t, least) \
+      field(uint64_t, most)
+
+OD_START(state) { *state = (od_state){0, 0, 0, ~(uint64_t)0, 0}; }
+
+OD_INLINE void OD_NAME(add)(od_state *state, double x, uint64_t least, uint64_t most) {
+  const double sum = state->sum + x, taken = sum - state->sum;
+  state->rest += (state->sum - (sum - taken)) + (x - taken);
+  state->sum = sum;
+  state->bound += SIZE(state->rest);
+  state->least = LESSER(state->least, least);
+  state->most = state->most > most ? state->most : most;
+}
+
+OD_FOLD(state, x) {
+  const uint64_t size = od_word_of_double(x) << 1 >> 1;
+  OD_NAME(add)(state, x, size - 1, size);
+}
+
+OD_JOIN(state, other) {
+  state->rest += other->rest;
+  state->bound += other->bound + SIZE(state->rest);
+  OD_NAME(add)(state, other->sum, other->least, other->most);
+}
+
+/* An infinity or an overflow on the way leaves a NaN in `rest`, and so asks again. */
+OD_FINISH(state) {
+  const double margin = MARGIN(state->bound, od_double_of(state->least)),
+               most = od_double_of(state->most);
+  const double low = state->sum + (state->rest - margin),
+               high = state->sum + (state->rest + margin);
+  od_ask_again((low != high) & (most == most));
+  return high;
+}
+#endif

@@ -1,0 +1,2 @@
+/* The arithmetic reads the same in OpenCL C. */
+#include "reduce.c"
