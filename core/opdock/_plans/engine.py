@@ -103,8 +103,8 @@ class Engine:
         return operands
 
     @cached_property
-    def _settled(self) -> Kernel | None:
-        return self.kernel if self.selection.wins_at_any_shape(self.kernel) else None
+    def _finalists(self) -> tuple[Kernel, ...]:
+        return self.selection.finalists()
 
     def resized(self, shapes: Sequence[Shape | None]) -> Engine:
         """For flattened inputs and an `out` or None that differ from this call's only in shape."""
@@ -125,7 +125,7 @@ class Engine:
             before.forced,
             True,
             (),
-            self._settled,
+            self._finalists,
         )
         return Engine(selection, self.all_tuned)
 
@@ -190,7 +190,7 @@ class Engine:
         """The same kernel, unless it was not forced and declines or defers on so small a call."""
         inputs = regroup(self.call, infos)
         call = attrs.evolve(self.call, inputs=inputs, out=infos[-1], shape=window.shape)
-        selection = attrs.evolve(self.selection, call=call, settled=None)
+        selection = attrs.evolve(self.selection, call=call, shortlist=())
         if not (selection.obstacle(self.kernel) or selection.deferral(self.kernel)):
             selection = attrs.evolve(selection, forced=self.kernel.name)
         return Engine(selection, self.all_tuned)

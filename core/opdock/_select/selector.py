@@ -41,8 +41,8 @@ class Selection:
     probe: bool = True
     """Whether the compiler may be tried, to learn if it works."""
     notes: tuple[str, ...] = ()
-    settled: Kernel | None = None
-    """The winner, if it is known from a call of other shapes."""
+    shortlist: tuple[Kernel, ...] = ()
+    """The `finalists` of a call that differs only in shapes."""
 
     @property
     def operator(self) -> Operator:
@@ -50,6 +50,10 @@ class Selection:
 
     def mismatch(self, kernel: Kernel) -> str | None:
         """Why the kernel does not fit, by descriptions alone."""
+        return self._misfit(kernel) or self._ask(kernel, kernel._declines)
+
+    def _misfit(self, kernel: Kernel) -> str | None:
+        """The reasons that hold at any shape."""
         own = self.operator.dtypes
         return (
             (self.dtype not in (None, *own) and f"{self.op} takes {', '.join(own)}")
@@ -57,7 +61,6 @@ class Selection:
             or (self.dtype not in (None, *kernel.dtypes) and f"serves {', '.join(kernel.dtypes)}")
             or kernel._requires.unmet(self.device)
             or self._ignorance(kernel)
-            or self._ask(kernel, kernel._declines)
         )
 
     def _types(self) -> tuple[str, ...]:
@@ -106,22 +109,34 @@ class Selection:
         yield from [*deferring, kernels[-1]]
 
     def _winner(self) -> Kernel | None:
+        for kernel in self.shortlist:
+            if not (self._ask(kernel, kernel._declines) or self.deferral(kernel)):
+                return kernel
         return next((kernel for kernel in self._contenders() if not self.obstacle(kernel)), None)
 
-    def wins_at_any_shape(self, winner: Kernel) -> bool:
-        general = attrs.evolve(self, call=None)
+    def finalists(self) -> tuple[Kernel, ...]:
+        """By rank, the kernels that only their own conditions can stop at another shape."""
         kernels = self.catalog.kernels[self.op]
-        rivals = kernels[: kernels.index(winner) + 1]
-        return not any(
-            (each._declines or each._defers) and not general.mismatch(each) for each in rivals
-        )
+        if self.forced is None:  # the reference comes after those that defer
+            entrants = [each for each in kernels[:-1] if each.exact]
+        else:
+            entrants = [each for each in kernels if each.name == self.forced]
+        found: list[Kernel] = []
+        for kernel in entrants:
+            conditions = kernel._declines, kernel._defers
+            outranked = any((each._declines, each._defers) == conditions for each in found)
+            if not (outranked or self._misfit(kernel) or self.unbuildable(kernel)):
+                found.append(kernel)
+                if not any(conditions):
+                    break
+        return tuple(found)
 
     def answer(self) -> Kernel:
         return self.choose()[0]
 
     def choose(self) -> tuple[Kernel, Any]:
         """The winner, and the settings that it is built with."""
-        if winner := self.settled or self._winner():
+        if winner := self._winner():
             try:
                 settings = self.call and winner._implementation.configure(self.operator, self.call)
             except Exception as error:
