@@ -12,7 +12,7 @@ from opdock._base.json_file import read_json
 from opdock._tools.quantities import read_count
 
 from . import report
-from .cases import table
+from .cases import GROUPS, against_release, table
 from .cases.case import Case, Scale
 from .targets import Record
 
@@ -28,6 +28,7 @@ STUDIES = {
 
 _CPU_SIZES, _GPU_SIZES = [16 << 20, 256 << 10, 1 << 10], [64 << 20]
 _MIN_SIZE = 1 << 8
+_ROUNDS, _QUICK_ROUNDS, _QUICK_TWIN_SIZE = 7, 3, 1 << 20
 _BANDWIDTH_ELEMENTS = 64 << 20
 
 
@@ -45,6 +46,12 @@ def _pattern(text: str) -> re.Pattern[str]:
         raise argparse.ArgumentTypeError(f"not a regular expression: {error}") from None
 
 
+def _groups(text: str) -> list[str]:
+    if unknown := [name for name in text.split(",") if name not in GROUPS]:
+        raise argparse.ArgumentTypeError(f"the groups are {', '.join(GROUPS)}, not {unknown[0]!r}")
+    return [name for name in GROUPS if name in text.split(",")]
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
@@ -52,8 +59,15 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "-k", "--cases", type=_pattern, default="", metavar="REGEX", help="of 'NAME' or 'NAME out='"
     )
+    add("-g", "--groups", type=_groups, help=f"some of {','.join(GROUPS)}; default: all")
+    add(
+        "--quick",
+        action="store_true",
+        help="3 rounds of the sizes that have targets; above 1M, no twins without out=",
+    )
+    add("--against", metavar="COMMIT", help="time the group base against that opdock, and no peer")
     add("--sizes", type=_sizes, help="default: 16M,256K,1K, and on a GPU 64M")
-    add("--rounds", type=read_count, default=7, help="default: 7; slow cases get fewer, 3 at least")
+    add("--rounds", type=read_count, help="default: 7; slow cases get fewer, 3 at least")
     add("--threads", type=read_count, help="for every library; default: opdock's")
     add("--study", action="append", choices=[*STUDIES, "all"], help="in place of the table")
     add("--output", type=Path, default=Path("build/benchmarks"), metavar="FOLDER")
@@ -63,13 +77,36 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _options() -> argparse.Namespace:
+    parser = _parser()
+    options = parser.parse_args()
+    if options.against and options.groups not in (None, ["base"]):
+        parser.error("--against runs only the group base")
+    # So that a run of some groups does not overwrite the report of others.
+    options.label = ["against"] if options.against else options.groups or []
+    options.groups = ["base"] if options.against else options.groups or list(GROUPS)
+    options.rounds = options.rounds or (_QUICK_ROUNDS if options.quick else _ROUNDS)
+    return options
+
+
+def _cases(options: argparse.Namespace, scale: Scale) -> list[Case]:
+    groups = options.groups
+    if options.quick and not (options.sizes or scale.on_device):
+        groups = [name for name in groups if scale.size in GROUPS[name].judged_sizes]
+    cases = [each for each in table(scale, groups) if options.cases.search(each.title)]
+    if options.quick and scale.size > _QUICK_TWIN_SIZE:
+        with_out = {each.name for each in cases if each.out}
+        cases = [each for each in cases if each.out or each.name not in with_out]
+    return list(map(against_release, cases)) if options.against else cases
+
+
 def _selected(options: argparse.Namespace) -> list[tuple[int, list[Case]]]:
     on_device = options.device != "cpu"
-    selected = []
-    for size in options.sizes or (_GPU_SIZES if on_device else _CPU_SIZES):
-        cases = table(Scale(size, on_device))
-        selected.append((size, [each for each in cases if options.cases.search(each.title)]))
-    if not any(cases for _, cases in selected):
+    sizes = options.sizes or (_GPU_SIZES if on_device else _CPU_SIZES)
+    selected = [
+        (size, cases) for size in sizes if (cases := _cases(options, Scale(size, on_device)))
+    ]
+    if not selected:
         raise od.ValidationError(f"no case matches {options.cases.pattern!r}. See --list.")
     return selected
 
@@ -91,14 +128,18 @@ def _render(run: Record, stem: Path, chart: bool) -> int:
 
 
 def _measure(options: argparse.Namespace) -> int:
-    from . import machine, measuring
+    from . import machine, measuring, release
     from .libraries import Libraries, set_threads
 
-    selected, libraries = _selected(options), Libraries(options.device)
+    selected = _selected(options)
+    libraries = Libraries(options.device, options.against or release.FIRST)
+    if options.against:
+        release.load(options.against)  # an unknown commit ends the run, not each case
     set_threads(options.threads or od.get_num_threads())
-    stem = options.output / ("gpu" if libraries.on_device else "cpu")
+    stem = options.output / "-".join(["gpu" if libraries.on_device else "cpu", *options.label])
     count = min(_BANDWIDTH_ELEMENTS, 256 * max(size for size, _ in selected))
     run: Record = machine.describe(libraries) | {"rounds": options.rounds, "cases": []}
+    run |= {"groups": options.groups, "against": options.against}
     run["bandwidth"] = machine.bandwidth(libraries, count, options.rounds)
     print(f"{report.setting(run)}: {run['bandwidth'] / 1e9:,.1f} GB/s", flush=True)
     for size, cases in selected:
@@ -121,17 +162,18 @@ def _study(options: argparse.Namespace) -> int:
 
 
 def _list(options: argparse.Namespace) -> int:
-    for _, cases in _selected(options)[:1]:
-        for case in cases:
-            print(
-                case.title, *(f"    {each.library:8}{each.code}" for each in case.idioms), sep="\n"
-            )
+    selected = _selected(options)
+    for group in options.groups:
+        by_size = ([each for each in cases if each.group == group] for _, cases in selected)
+        for case in next(filter(None, by_size), []):
+            idioms = (f"    {each.library:11}{each.code}" for each in case.idioms if each.timed)
+            print(case.title, *idioms, sep="\n")
     return 0
 
 
 def main() -> int:
     """Exits with 1 if a case fails or gives a wrong result. A missed target is only reported."""
-    options = _parser().parse_args()
+    options = _options()
     try:
         if options.list:
             return _list(options)

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 import torch
 
-import opdock as od
+from .libraries import as_torch
 
 _LOCATION_FIELDS = ("min", "max", "min_locations", "max_locations")
+# PyTorch stores these types, but hardly computes in them.
+_WIDER = {torch.uint16: torch.int32, torch.uint32: torch.int64, torch.uint64: torch.int64}
 
 
 def parts_of(result: Any, device: str) -> list[torch.Tensor]:
@@ -16,11 +18,13 @@ def parts_of(result: Any, device: str) -> list[torch.Tensor]:
         result = [getattr(result, field) for field in _LOCATION_FIELDS]
     if isinstance(result, tuple | list):
         return [part for each in result for part in parts_of(each, device)]
-    if isinstance(result, od.Tensor):
+    if hasattr(result, "quant"):  # a Tensor, of this opdock or an earlier one
         result = result.numpy()
     if not isinstance(result, torch.Tensor):
-        result = torch.from_numpy(np.require(np.ravel(result), requirements=["C", "W"]))
-    return [result.to(device).reshape(-1)]
+        result = as_torch(np.require(np.ravel(result), requirements=["C", "W"]))
+    if result.is_quantized:
+        result = result.int_repr()
+    return [result.to(device).to(_WIDER.get(result.dtype, result.dtype)).reshape(-1)]
 
 
 def difference(
@@ -33,7 +37,8 @@ def difference(
     for got, wanted in zip(actual, expected, strict=True):
         if got.dtype == wanted.dtype and torch.equal(got, wanted):
             continue
-        wide = torch.float32 if got.dtype == wanted.dtype == torch.uint8 else torch.float64
+        narrow = got.dtype == wanted.dtype and got.dtype in (torch.uint8, torch.float32)
+        wide = torch.float32 if narrow else torch.float64
         error = float((got.to(wide) - wanted.to(wide)).abs_().max())
         allowed = tolerance * (float(wanted.abs().max()) if wanted.is_floating_point() else 1)
         if not error <= allowed:

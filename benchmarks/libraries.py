@@ -1,7 +1,7 @@
 """The libraries under test: their threads, their form of an array, and waiting for them."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast
 
 import cv2
@@ -12,10 +12,19 @@ import torch.utils.deterministic
 import opdock as od
 from opdock.plugin import Array
 
-from . import data
-from .cases.case import NUMPY, OPDOCK, OPENCV, PYTORCH
+from . import data, release
+from .cases.case import NUMPY, OPDOCK, OPENCV, PYTORCH, RELEASE, USUAL
 
 Namespace = dict[str, Any]
+
+_KEPT_UPLOADS = 24
+
+
+def as_torch(array: Array) -> Any:
+    """With no copy."""
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
 
 
 def set_threads(threads: int) -> None:
@@ -35,7 +44,8 @@ def set_deterministic(wanted: bool) -> None:
 class Libraries:
     """On an OpenCL device that is no GPU, PyTorch stays on the CPU: that only tests the harness."""
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, commit: str = release.FIRST) -> None:
+        self.commit = commit
         self.device = od.Tensor.empty(1, "uint8", device).device
         self.on_device = self.device.name != "cpu"
         self.torch_device = "cuda" if self.device.kind == "gpu" else "cpu"
@@ -43,43 +53,69 @@ class Libraries:
             raise od.DeviceError(
                 f"PyTorch {torch.__version__} sees no CUDA device to compare with."
             )
-        self.names = [OPDOCK, PYTORCH] if self.on_device else [OPDOCK, NUMPY, OPENCV, PYTORCH]
         self._uploads: dict[tuple[Any, ...], tuple[Array, Any]] = {}
+
+    def _opdock(self, library: str) -> Any:
+        """The opdock that a library's idioms call. Nothing builds a release that none needs."""
+        if library != RELEASE:
+            return od
+        earlier = release.load(self.commit)
+        if earlier.get_num_threads() != od.get_num_threads():
+            earlier.set_num_threads(od.get_num_threads())
+        return earlier
 
     def waiter(self, library: str) -> Callable[[], object]:
         if library == PYTORCH and self.torch_device == "cuda":
             return cast("Callable[[], object]", torch.cuda.synchronize)
-        return self.device.synchronize if library == OPDOCK and self.on_device else lambda: None
+        if library == PYTORCH or not self.on_device:
+            return lambda: None
+        device = self._opdock(library).Tensor.empty(1, "uint8", self.device.name).device
+        return cast("Callable[[], object]", device.synchronize)
 
     def forget(self) -> None:
         self._uploads.clear()
         data.forget()
 
+    def _upload(self, library: str, array: Array) -> Any:
+        if library == PYTORCH:
+            return as_torch(array).to(self.torch_device, copy=True)
+        return self._opdock(library).Tensor(array).to(self.device.name)
+
     def _convert(self, library: str, array: Any) -> Any:
         if not isinstance(array, np.ndarray):
             return array
         if not self.on_device:
-            return torch.from_numpy(array) if library == PYTORCH else array
-        key = (library, array.ctypes.data, array.shape, array.dtype)
-        if key not in self._uploads:  # which keeps the array, so that its address stays its own
-            if library == PYTORCH:
-                self._uploads[key] = array, torch.from_numpy(array).to(self.torch_device)
-            else:
-                self._uploads[key] = array, od.Tensor(array).to(self.device)
-        return self._uploads[key][1]
+            return as_torch(array) if library == PYTORCH else array
+        key = (OPDOCK if library == USUAL else library, array.ctypes.data, array.shape, array.dtype)
+        # An entry keeps its array, so that the address stays its own. The newest is the last.
+        entry = self._uploads.pop(key, None) or (array, self._upload(library, array))
+        self._uploads[key] = entry
+        if len(self._uploads) > _KEPT_UPLOADS:
+            del self._uploads[next(iter(self._uploads))]
+        return entry[1]
 
-    def namespaces(self, arrays: Mapping[str, Any]) -> dict[str, Namespace]:
+    def namespaces(
+        self, arrays: Mapping[str, Any], libraries: Iterable[str] = (OPDOCK, PYTORCH)
+    ) -> dict[str, Namespace]:
         """By library. On the CPU all share the very same memory. `reset()` restores `out`."""
         spaces: dict[str, Namespace] = {
-            library: {"od": od, "np": np, "cv2": cv2, "torch": torch, "reset": lambda: None}
+            library: {"od": self._opdock(library), "np": np, "cv2": cv2, "torch": torch}
+            | {"reset": lambda: None}
             | {name: self._convert(library, array) for name, array in arrays.items()}
-            for library in self.names
+            for library in libraries
+            if not (self.on_device and library in (NUMPY, OPENCV))
         }
+        if "demo" in arrays and RELEASE in spaces:
+            spaces[RELEASE]["demo"] = release.demo()
         if "out" in arrays and self.on_device:
-            own, peer = spaces[OPDOCK]["out"], spaces[PYTORCH]["out"]
-            out, peer_out = od.Tensor.empty(own.shape, own.dtype, self.device), peer.clone()
-            spaces[OPDOCK].update(out=out, reset=functools.partial(out.copy_from, own))
-            spaces[PYTORCH].update(out=peer_out, reset=functools.partial(peer_out.copy_, peer))
+            for library, space in spaces.items():
+                start = space["out"]
+                if library == PYTORCH:
+                    out = start.clone()
+                    space.update(out=out, reset=functools.partial(out.copy_, start))
+                else:
+                    out = type(start).empty(start.shape, start.dtype, start.device)
+                    space.update(out=out, reset=functools.partial(out.copy_from, start))
         elif "out" in arrays:
             shared = data.aligned_copy(arrays["out"])
             reset = functools.partial(np.copyto, shared, arrays["out"])

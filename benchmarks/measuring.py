@@ -35,7 +35,8 @@ class Entrant:
         space = dict(self._space)
         steps, _, last = self.idiom.code.rpartition("; ")
         exec(steps, space)
-        return checking.parts_of(eval(last, space), self._libraries.torch_device)
+        result = eval(self.idiom.read, {"result": eval(last, space)})
+        return checking.parts_of(result, self._libraries.torch_device)
 
     def kernel(self) -> str | None:
         """The kernel that serves an idiom that is one call of opdock."""
@@ -66,12 +67,14 @@ def _describe(error: Exception) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
 
 
-def checked_entrants(case: Case, libraries: Libraries) -> tuple[list[Entrant], list[Record]]:
-    """Those whose result is right, opdock's first; and the peers that are left out, with why."""
-    spaces = libraries.namespaces(case.arrays())
-    idioms = [idiom for idiom in case.idioms if idiom.library in spaces]
+def checked_peers(
+    case: Case, spaces: dict[str, Namespace], libraries: Libraries
+) -> tuple[list[Entrant], list[Record], list[Any]]:
+    """Those whose result is right; those that are left out, with why; and the first's result."""
     peers, left_out, expected = [], [], None
-    for idiom in (each for each in idioms if each.library != OPDOCK):
+    for idiom in case.idioms:
+        if idiom.library == OPDOCK or idiom.library not in spaces or (expected and not idiom.timed):
+            continue
         fault = None
         try:
             entrant = Entrant(idiom, case, spaces[idiom.library], libraries)
@@ -88,17 +91,33 @@ def checked_entrants(case: Case, libraries: Libraries) -> tuple[list[Entrant], l
             peers.append(entrant)
     if expected is None:
         raise AssertionError(f"no peer can run it: {left_out}")
+    return peers, left_out, expected
+
+
+def spaces_of(case: Case, libraries: Libraries) -> dict[str, Namespace]:
+    return libraries.namespaces(case.arrays(), {idiom.library for idiom in case.idioms})
+
+
+def checked_entrants(case: Case, libraries: Libraries) -> tuple[list[Entrant], list[Record]]:
+    """Those whose result is right, opdock's first; and the peers that are left out, with why."""
+    spaces = spaces_of(case, libraries)
+    peers, left_out, expected = checked_peers(case, spaces, libraries)
     own = [
-        Entrant(each, case, spaces[OPDOCK], libraries) for each in idioms if each.library == OPDOCK
+        Entrant(each, case, spaces[OPDOCK], libraries)
+        for each in case.idioms
+        if each.library == OPDOCK
     ]
+    # PyTorch's timed idioms, which are the reference on a device, round and sum in their own way.
+    loose = peers[0].idiom.library == PYTORCH and peers[0].idiom.timed
+    tolerance = case.tolerance if loose else case.own_tolerance
     for entrant in own:
-        # NumPy's reference is exact. PyTorch's, on a device, rounds and sums in its own way.
-        tolerance = case.tolerance if peers[0].idiom.library == PYTORCH else 0
         if fault := checking.difference(entrant.result(), expected, tolerance):
             raise AssertionError(
                 f"{entrant.idiom.code} disagrees with {peers[0].idiom.code}: {fault}"
             )
-    return own + peers, left_out
+    if not (timed := [each for each in peers if each.idiom.timed]):
+        raise AssertionError(f"no peer is left to time: {left_out}")
+    return own + timed, left_out
 
 
 def _measure(case: Case, libraries: Libraries, rounds: int) -> Record:
@@ -141,6 +160,7 @@ def measure(case: Case, size: int, libraries: Libraries, rounds: int) -> Record:
     """A case that fails has an "error" in place of its figures."""
     record = {
         "name": case.name,
+        "group": case.group,
         "size": size,
         "elements": case.elements,
         "out": case.out,

@@ -7,7 +7,7 @@ from opdock._tools.quantities import show_count, show_microseconds
 from . import targets
 from .targets import Record, fastest
 
-_PEERS = ("NumPy", "OpenCV", "PyTorch")
+_PEERS = ("NumPy", "OpenCV", "PyTorch", "release", "usual data")
 _UNREPEATABLE = "not repeatable"
 _NAMED_MISSES = 12
 _UNSTEADY = 0.2
@@ -44,10 +44,10 @@ def _share(run: Record, case: Record) -> str:
 
 def progress_line(case: Record) -> str:
     if "error" in case:
-        return f"{label(case):58} FAILED: {case['error']}"
+        return f"{label(case):62} FAILED: {case['error']}"
     own, peer = _time(case["seconds"]), _time(case["peer_seconds"])
     return (
-        f"{label(case):58} {own:>8} us {case['peer']:>8} {peer:>8} us "
+        f"{label(case):62} {own:>8} us {case['peer']:>8} {peer:>8} us "
         f"{times(case['ratio']):>7}  {case['kernel'] or ''}"
     )
 
@@ -55,13 +55,16 @@ def progress_line(case: Record) -> str:
 def setting(run: Record) -> str:
     hardware = run["hardware"]
     host = f"{hardware['processor']}, {hardware['threads']} threads"
+    if run.get("against"):
+        return f"{hardware['device'] if run['on_device'] else host}, against {run['against']}"
     if not run["on_device"]:
         return host
     return f"{hardware['device']}, with PyTorch on {hardware['pytorch_device']}"
 
 
 def _cases_table(run: Record, cases: list[Record]) -> str:
-    peers = _PEERS[2:] if run["on_device"] else _PEERS
+    ran = {each["library"] for case in cases for each in case["runs"]}
+    peers = [peer for peer in _PEERS if peer in ran]
     headings = ["case", "elements", "`out=`", "opdock", *peers, f"PyTorch, {_UNREPEATABLE}"]
     rows = [
         [
@@ -161,6 +164,7 @@ def markdown(run: Record) -> str:
     for size in sorted({case["size"] for case in timed}, reverse=True):
         of_size = [case for case in timed if case["size"] == size]
         sections += [f"## Size {show_count(size)}", _cases_table(run, of_size)]
-    if not run["on_device"] and (small := list(filter(targets.is_small_call, timed))):
+    small = list(filter(targets.is_small_call, timed))
+    if small and not run["on_device"] and not run.get("against"):
         sections += ["## Small calls with `out=`", _small_calls_table(small)]
     return "\n\n".join(sections) + "\n"

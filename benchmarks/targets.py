@@ -1,5 +1,6 @@
 """The speed targets, and whether a run meets them."""
 
+import math
 import statistics
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +9,7 @@ import attrs
 
 Record = dict[str, Any]
 
-SMALL, LARGE = 1 << 10, 1 << 18
+SMALL, LARGE, HUGE = 1 << 10, 1 << 18, 1 << 24
 
 
 def fastest(case: Record, library: str, aside: str = "") -> float | None:
@@ -27,8 +28,22 @@ def is_small_call(case: Record) -> bool:
     return bool(case["size"] <= SMALL and case["out"] and "elementwise" in case["tags"])
 
 
+def _from(size: int, *tags: str) -> Callable[[Record], bool]:
+    return lambda case: case["size"] >= size and (not tags or bool({*tags} & {*case["tags"]}))
+
+
 def _large(*tags: str) -> Callable[[Record], bool]:
-    return lambda case: case["size"] >= LARGE and (not tags or bool({*tags} & {*case["tags"]}))
+    return _from(LARGE, *tags)
+
+
+def _against(*libraries: str, aside: str = "") -> Callable[[Record], float]:
+    def ratio(case: Record) -> float:
+        peers = filter(None, (fastest(case, library, aside) for library in libraries))
+        own = fastest(case, "opdock", aside)
+        assert own
+        return min(peers, default=math.nan) / own
+
+    return ratio
 
 
 @attrs.frozen
@@ -39,7 +54,16 @@ class Target:
     ratio: Callable[[Record], float] = lambda case: case["ratio"]
     of_the_mean: bool = False
     """Otherwise it holds for each case."""
+    group: str = "base"
 
+
+def _of(group: str, *targets: Target) -> list[Target]:
+    return [attrs.evolve(target, group=group) for target in targets]
+
+
+_TYPES = "256K and up: casts, comparisons and where"
+_REDUCTIONS = ("float sum", "other reduction")
+_WORST_SUM = "sum of the worst data: at most 15 times the usual"
 
 CPU = [
     Target("256K and up: every case", 0.95, _large()),
@@ -48,6 +72,43 @@ CPU = [
     Target("256K and up: scatter of rows", 2, _large("scatter rows")),
     Target("1K: plan.run to NumPy", 1, is_small_call, lambda case: against_numpy(case, "plan.run")),
     Target("1K: od.ops to NumPy", 0.67, is_small_call, against_numpy),
+    *_of(
+        "types",
+        Target(f"{_TYPES}, geometric mean", 1.2, _large(), of_the_mean=True),
+        Target(f"{_TYPES}, every case", 0.9, _large()),
+    ),
+    *_of(
+        "calls",
+        Target("1K, a new scalar: at most 1.5 times NumPy", 1 / 1.5, _from(0, "new scalar")),
+        Target("1K, a new length: a quarter of the release", 4, _from(0, "new length")),
+    ),
+    *_of(
+        "arithmetic",
+        Target(
+            "256K and up: arithmetic, geometric mean", 1.2, _large("arithmetic"), of_the_mean=True
+        ),
+        Target("256K and up: arithmetic, every case", 0.9, _large("arithmetic")),
+        Target(
+            "256K and up: floor_divide and remainder to NumPy",
+            1,
+            _large("division with remainder"),
+            _against("NumPy"),
+        ),
+        Target(
+            "256K and up: math to NumPy and PyTorch",
+            0.7,
+            _large("math float32"),
+            _against("NumPy", "PyTorch"),
+        ),
+    ),
+    *_of(
+        "reductions",
+        Target("16M: reductions, geometric mean", 1.3, _from(HUGE, *_REDUCTIONS), of_the_mean=True),
+        Target("16M: every float sum", 0.7, _from(HUGE, "float sum")),
+        Target("16M: every other reduction", 0.9, _from(HUGE, "other reduction")),
+        Target("16M: gather of rows and elements", 1, _from(HUGE, "gather")),
+        Target(_WORST_SUM, 1 / 15, _large("worst sum")),
+    ),
 ]
 GPU = [
     Target("elementwise, minmax float32", 0.95, _large("elementwise", "minmax float32")),
@@ -57,6 +118,24 @@ GPU = [
     Target("scatter add float32", 1.5, _large("scatter add uniform")),
     Target("scatter update", 5, _large("scatter update uniform")),
     Target("scatter of rows", 1, _large("scatter rows")),
+    Target("math, float32", 0.9, _large("math float32"), group="arithmetic"),
+    *_of(
+        "reductions",
+        Target("every reduction", 0.85, _from(HUGE, *_REDUCTIONS)),
+        Target("gather of rows and elements", 1, _from(HUGE, "gather")),
+        Target(_WORST_SUM, 1 / 15, _large("worst sum")),
+    ),
+]
+# Equal code does not measure as exactly 1.
+RELEASE = [
+    Target("no slower than the release: geometric mean", 0.99, _from(0), of_the_mean=True),
+    Target("no slower than the release: every case", 0.95, _from(0)),
+    Target(
+        "no slower than the release: plan.run",
+        0.95,
+        is_small_call,
+        _against("release", aside="plan.run"),
+    ),
 ]
 
 
@@ -77,7 +156,8 @@ class Outcome:
 
 
 def _judge(target: Target, cases: list[Record]) -> Outcome:
-    covered = list(filter(target.covers, cases))
+    of_group = (case for case in cases if case.get("group", "base") == target.group)
+    covered = list(filter(target.covers, of_group))
     timed = [(case, target.ratio(case)) for case in covered if "error" not in case]
     timed.sort(key=lambda pair: pair[1])
     short: list[tuple[Record, float | None]] = [(each, None) for each in covered if "error" in each]
@@ -85,9 +165,11 @@ def _judge(target: Target, cases: list[Record]) -> Outcome:
     if target.of_the_mean:
         mean = statistics.geometric_mean(ratios) if ratios else None
         return Outcome(target, len(covered), mean, short)
-    short += [pair for pair in timed if pair[1] < target.at_least]
+    short += [pair for pair in timed if not pair[1] >= target.at_least]
     return Outcome(target, len(covered), min(ratios, default=None), short)
 
 
 def judge(run: Record) -> list[Outcome]:
-    return [_judge(target, run["cases"]) for target in (GPU if run["on_device"] else CPU)]
+    targets = RELEASE if run.get("against") else GPU if run["on_device"] else CPU
+    groups = run.get("groups", ["base"])
+    return [_judge(target, run["cases"]) for target in targets if target.group in groups]

@@ -1,8 +1,53 @@
-"""The one table of cases."""
+"""The one table of cases, in groups that can be run apart."""
 
-from . import demo, elementwise, minmax, scatter
-from .case import Case, Scale
+from collections.abc import Callable, Iterable, Iterator
+
+import attrs
+
+from . import (
+    arithmetic,
+    casts,
+    changing,
+    compare,
+    demo,
+    elementwise,
+    gather,
+    minmax,
+    reductions,
+    scatter,
+)
+from .case import OPDOCK, RELEASE, Case, Scale
+
+_LARGE = (16 << 20, 256 << 10)
 
 
-def table(scale: Scale) -> list[Case]:
-    return [case for family in (elementwise, minmax, scatter, demo) for case in family.cases(scale)]
+@attrs.frozen
+class Group:
+    families: tuple[Callable[[Scale], Iterator[Case]], ...]
+    judged_sizes: tuple[int, ...]
+    """Those that its targets on the CPU cover, which are all that a quick run takes."""
+
+
+GROUPS = {
+    "base": Group((elementwise.cases, minmax.cases, scatter.cases, demo.cases), (*_LARGE, 1 << 10)),
+    "types": Group((casts.cases, compare.cases), _LARGE),
+    "calls": Group((changing.cases,), (1 << 10,)),
+    "arithmetic": Group((arithmetic.cases,), _LARGE),
+    "reductions": Group((reductions.cases, gather.cases), _LARGE[:1]),
+}
+
+
+def table(scale: Scale, groups: Iterable[str] = ("base",)) -> list[Case]:
+    return [
+        attrs.evolve(case, group=name)
+        for name in groups
+        for family in GROUPS[name].families
+        for case in family(scale)
+    ]
+
+
+def against_release(case: Case) -> Case:
+    """With an earlier opdock as the only peer, which must give the very same result."""
+    own = [idiom for idiom in case.idioms if idiom.library == OPDOCK]
+    earlier = [attrs.evolve(idiom, library=RELEASE) for idiom in own]
+    return attrs.evolve(case, idioms=(*own, *earlier), tolerance=0, own_tolerance=0)

@@ -11,6 +11,8 @@ from typing import Any
 import attrs
 
 OPDOCK, NUMPY, OPENCV, PYTORCH = "opdock", "NumPy", "OpenCV", "PyTorch"
+RELEASE, USUAL = "release", "usual data"
+"""opdock as its own peer: an earlier one, and this one on other data."""
 
 
 @attrs.frozen
@@ -37,6 +39,10 @@ class Idiom:
     """A label for an idiom that is reported, but is in no ratio to the fastest peer."""
     repeatable: bool = True
     """False if the result depends on a race, so that it cannot be checked."""
+    timed: bool = True
+    """False for an idiom that only gives the reference."""
+    read: str = "result"
+    """Brings the result into the reference's form, untimed."""
 
 
 @attrs.frozen
@@ -56,6 +62,9 @@ class Case:
     """Runs once for each library, untimed, to take views."""
     tolerance: float = 0.0
     """For peers: absolute for integers, and for floats a share of the largest magnitude."""
+    own_tolerance: float = 0.0
+    """The same for opdock, where the reference is not exact."""
+    group: str = "base"
 
     @property
     def title(self) -> str:

@@ -28,15 +28,45 @@ od.register(Wrong(), "wrong")
 sys.exit(main())
 """
 
+PEERS_LEFT_OUT = """
+import sys
+from benchmarks.cases import table
+from benchmarks.cases.case import USUAL, Scale
+from benchmarks.libraries import Libraries
+from benchmarks.measuring import checked_peers, spaces_of
+
+libraries = Libraries("cpu")
+for case in table(Scale(int(sys.argv[1]), False), ["types", "arithmetic", "reductions"]):
+    for peer in checked_peers(case, spaces_of(case, libraries), libraries)[1]:
+        if peer["library"] != USUAL:
+            print(case.title, peer)
+"""
+
+WORST_SUMS = """
+from fractions import Fraction
+import numpy as np
+from benchmarks.cases.reductions import Layout, cancelling
+
+for dtype in ("float32", "float64"):
+    for axis in (None, 0, 1, 2):
+        x, exact = cancelling(dtype, Layout("", (6, 101, 3), axis))
+        sums = np.vectorize(lambda value: Fraction(float(value)))(x).sum(axis)
+        assert np.all(sums == exact.astype(object)) and exact.all()
+        assert np.ptp(np.frexp(x)[1]) > 1.9 * np.finfo(dtype).maxexp
+"""
+
 
 def python(*arguments):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
 
 
-@pytest.mark.skipif(
+needs_peers = pytest.mark.skipif(
     not all(map(importlib.util.find_spec, ["torch", "cv2"])), reason="needs the extra 'bench'"
 )
+
+
+@needs_peers
 def test_a_wrong_result_fails_its_case_and_the_run_goes_on(tmp_path):
     options = ["--sizes", "1K", "--rounds", "1", "--no-chart", "--output", tmp_path]
     done = python("-c", WITH_A_WRONG_FLOOR, "-k", "(floor float32|xor uint8) out=", *options)
@@ -46,6 +76,69 @@ def test_a_wrong_result_fails_its_case_and_the_run_goes_on(tmp_path):
     assert {run["library"] for run in xor["runs"]} == {"opdock", "NumPy", "OpenCV", "PyTorch"}
     peers = [run["seconds"] for run in xor["runs"] if run["library"] != "opdock"]
     assert xor["ratio"] == min(peers) / xor["seconds"]
+
+
+@needs_peers
+def test_every_peer_runs_and_agrees():
+    done = python("-c", PEERS_LEFT_OUT, 4096)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+
+
+def test_the_worst_data_spans_the_exponents_and_has_the_stated_sums():
+    done = python("-c", WORST_SUMS)
+    assert done.returncode == 0, done.stderr
+
+
+@needs_peers
+@pytest.mark.slow
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs the history")
+def test_the_release_is_another_opdock_than_this(tmp_path):
+    options = ["--sizes", "1K", "--rounds", "1", "--no-chart", "--output", tmp_path]
+    options += ["--against", "f4b385f", "-k", "floor float(32|16) out="]
+    done = python("-c", WITH_A_WRONG_FLOOR, *options)
+    assert done.returncode == 1, done.stderr
+    wrong, right = json.loads((tmp_path / "cpu-against.json").read_text())["cases"]
+    assert "disagrees" in wrong["error"]
+    assert {run["library"] for run in right["runs"]} == {"opdock", "release"}
+
+
+def test_each_group_has_its_own_targets(tmp_path):
+    def case(group, tag, size=1 << 24, **seconds):
+        runs = [{"library": name, "aside": "", "seconds": each} for name, each in seconds.items()]
+        peer = min(seconds, key=seconds.get)
+        runs.append({"library": "opdock", "aside": "", "seconds": 1})
+        known = {"name": tag, "group": group, "tags": [tag], "size": size, "elements": size}
+        figures = {"peer": peer, "peer_seconds": seconds[peer], "ratio": seconds[peer]}
+        return known | figures | {"out": False, "seconds": 1, "bytes_per_second": 1, "runs": runs}
+
+    cases = [
+        case("base", "elementwise", NumPy=2),
+        case("arithmetic", "arithmetic", NumPy=3, OpenCV=1.1),
+        case("arithmetic", "division with remainder", NumPy=1.5, PyTorch=0.2),
+        case("arithmetic", "math float32", NumPy=2, OpenCV=0.1, PyTorch=0.8),
+        case("reductions", "float sum", PyTorch=0.75),
+        case("reductions", "float sum", 1 << 18, PyTorch=0.1),
+        case("reductions", "worst sum", **{"usual data": 1 / 16}),
+    ]
+    run = {"format": "opdock-benchmark", "version": 1, "on_device": False, "cases": cases}
+    run |= {
+        "hardware": {"processor": "", "threads": 1},
+        "groups": ["base", "arithmetic", "reductions"],
+    }
+    run |= {"versions": {}, "command": "", "date": "", "rounds": 7, "bandwidth": 1e12}
+    (tmp_path / "cpu.json").write_text(json.dumps(run))
+    done = python(
+        "-m", "benchmarks", "--render", tmp_path / "cpu.json", "--no-chart", "--output", tmp_path
+    )
+
+    report = done.stdout.replace("\N{MULTIPLICATION SIGN}", "")
+    assert "| 256K and up: every case | 0.95 | 2.00 | 1 | met |" in report
+    assert "arithmetic, geometric mean | 1.20 | 1.10 | 1 | missed |" in report
+    assert "remainder to NumPy | 1.00 | 1.50 | 1 | met |" in report
+    assert "math to NumPy and PyTorch | 0.70 | 0.80 | 1 | met |" in report
+    assert "every float sum | 0.70 | 0.75 | 1 | met |" in report
+    assert "15 times the usual | 0.07 | 0.06 | 1 | missed |" in report
+    assert "casts" not in report
 
 
 def test_targets_are_judged_from_the_json_alone(tmp_path):
