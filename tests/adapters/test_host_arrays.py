@@ -128,3 +128,66 @@ def test_torch_s_bfloat16_goes_in_and_out_without_a_copy(torch):
     assert od.Tensor(x[1, 1]).item() == x[1, 1].item()
     out = torch.zeros(6, 4, dtype=torch.bfloat16).T
     assert od.ops.cast(X, out=out) is out and torch.equal(out, x)
+
+
+def test_torch_takes_a_reversed_tensor(torch):
+    assert_same(torch.from_dlpack(od.Tensor(X)[::-1]).numpy(), X[::-1])
+    x = od.ops.cast(od.Tensor(X), "bfloat16")
+    with pytest.raises(BufferError) as refusal:
+        torch.from_dlpack(x)
+    exported = eval(str(refusal.value).partition("as in ")[2][:-1])
+    assert torch.equal(exported, torch.from_numpy(X).bfloat16())
+
+
+WRITERS = {
+    "out": lambda x, tensor: od.ops.floor(x, out=x),
+    "tensor": lambda x, tensor: od.ops.floor(tensor, out=tensor),
+    "view": lambda x, tensor: od.ops.floor(tensor.T[1:], out=tensor.T[1:]),
+    "plan": lambda x, tensor: od.configure("floor", x).run(tensor, out=tensor),
+    "scatter": lambda x, tensor: od.ops.scatter(x, ([0],), 1, out=x),
+    "copy_from": lambda x, tensor: tensor.reshape(-1).copy_from(1),
+}
+
+
+@pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
+def test_autograd_notices_a_write(torch, write):
+    plain = X.copy()
+    write(plain, od.Tensor(plain))  # leaves a route for the calls below to find
+    for _ in range(2):
+        w, x = torch.ones(4, 6, requires_grad=True), torch.tensor(X)
+        tensor = od.Tensor(x)
+        y = (w * x).sum()
+        write(x, tensor)
+        assert_same(x.numpy(), plain)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            y.backward()
+
+
+def test_autograd_is_not_disturbed_without_a_write(torch):
+    x = torch.tensor(X)
+    od.ops.floor(x), od.validate("floor", x, out=x), od.configure("floor", x, out=x)
+    with pytest.raises(od.ValidationError):
+        od.ops.floor(X[0], out=x)
+    assert x._version == 0 and od.Tensor(x).numpy().flags.writeable
+    with torch.inference_mode():
+        x = torch.tensor(X)
+    assert_same(od.ops.floor(x, out=x).numpy(), np.floor(X))
+
+
+def test_a_torch_subclass_without_storage_is_refused(torch):
+    class Wrapper(torch.Tensor):
+        @staticmethod
+        def __new__(cls, inner):
+            wrapper = torch.Tensor._make_wrapper_subclass(cls, inner.shape, dtype=inner.dtype)
+            wrapper.inner = inner
+            return wrapper
+
+        @classmethod
+        def __torch_dispatch__(cls, function, types, args=(), keywords=None):
+            return function(*(getattr(each, "inner", each) for each in args), **keywords or {})
+
+    wrapper = Wrapper(torch.tensor(X))
+    for call in (lambda: od.ops.floor(wrapper), lambda: od.ops.floor(X, out=wrapper)):
+        with pytest.raises(od.ValidationError, match="Wrapper has no storage of its own"):
+            call()
+    assert_same(od.ops.floor(torch.nn.Parameter(torch.tensor(X), False)), np.floor(X))

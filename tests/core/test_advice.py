@@ -1,5 +1,6 @@
 """Mistakes get an od.Error whose advice is safe to follow."""
 
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -71,3 +72,80 @@ def test_a_lazy_result_as_an_operand():
     lazy = pytest.importorskip("dask.array").from_array(BYTES)
     with pytest.raises(od.ValidationError, match="from_delayed"):
         od.ops.sub(lazy, od.ops.minmax(lazy)[0])
+
+
+@pytest.fixture(params=["numpy", "device", "torch", "dask"])
+def kind(request):
+    """Makes an operand of a NumPy array."""
+    if request.param == "device":
+        device = request.getfixturevalue("opencl")
+        return lambda array: od.Tensor(array).to(device)
+    if request.param == "torch":
+        return pytest.importorskip("torch").tensor
+    return pytest.importorskip("dask.array").from_array if request.param == "dask" else np.array
+
+
+def values_of(result):
+    tensor = od.Tensor(result)
+    return np.asarray(tensor.dequantize() if tensor.quant else tensor.numpy()).tolist()
+
+
+def refusal(call, operands):
+    with pytest.raises(od.Error) as caught:
+        eval(call, {"od": od, **operands})
+    return str(caught.value)
+
+
+# A call, its operands' types, and its result once the advised casts are made. "q" is quantized.
+MISTAKES = [
+    ("od.ops.sub(a, b)", {"a": "uint8", "b": "float32"}, [0, 0, 0]),
+    ("od.ops.sub(a, b)", {"a": "q", "b": "float32"}, [0, 0, 0]),
+    ("od.ops.floor(x)", {"x": "uint8"}, [0, 1, 2]),
+    ("od.ops.floor(x)", {"x": "q"}, [0, 1, 2]),
+    ("od.ops.where(condition, 7.0, a)", {"condition": "uint8", "a": "float32"}, [0, 7, 7]),
+    ("od.ops.where(condition, 7.0, a)", {"condition": "q", "a": "float32"}, [0, 7, 7]),
+    ("od.ops.sub(x, 0.5)", {"x": "uint8"}, [-0.5, 0.5, 1.5]),
+    ("od.ops.scatter(None, indices, 7.0, shape=3)", {"indices": "float32"}, [7, 7, 7]),
+    ("od.Tensor.empty(3, 'F32').copy_from(x)", {"x": "uint8"}, [0, 1, 2]),
+    ("od.Tensor.empty(3, 'F32').copy_from(x)", {"x": "q"}, [0, 1, 2]),
+    ("od.Tensor.empty(3, 'QU8', quant=od.Quant(0.25, 3)).copy_from(x)", {"x": "q"}, [0, 1, 2]),
+]
+
+
+@pytest.mark.parametrize(("call", "types", "expected"), MISTAKES)
+def test_each_advised_cast_works(kind, call, types, expected):
+    operands = {
+        name: od.Tensor(kind(BYTES * 2 + 9), od.Quant(0.5, 9))
+        if dtype == "q"
+        else kind(BYTES.astype(dtype))
+        for name, dtype in types.items()
+    }
+    casts = re.findall(r"(od\.ops\.cast\((\w+), [^()]*(?:\([^()]*\))?\))", refusal(call, operands))
+    assert casts
+    for remedy, name in casts:
+        operands[name] = eval(remedy, {"od": od, **operands})
+    assert values_of(eval(call, {"od": od, **operands})) == expected
+
+
+def test_the_advice_for_a_mask_keeps_the_image(kind):
+    operands = {"a": kind(BYTES + 200), "b": kind(BYTES != 1)}
+    remedy = re.search(r"od\.ops\.\w+\(.*?\)", refusal("od.ops.bitwise_and(a, b)", operands))[0]
+    assert values_of(eval(remedy, {"od": od, **operands})) == [200, 0, 202]
+
+
+@pytest.mark.filterwarnings("ignore:Exporting an unversioned DLPack capsule")
+@pytest.mark.parametrize(
+    ("library", "make"),
+    [
+        ("numpy", lambda np: np.arange(3, dtype=object)),
+        ("dask.array", lambda da: da.arange(3, dtype="longdouble")),
+        ("pyarrow", lambda pa: pa.array(["0", "1", "2"])),
+        ("torch", lambda torch: torch.arange(3).to(torch.complex64)),
+        ("torch", lambda torch: torch.arange(3).to(torch.float8_e5m2)),
+        ("torch", lambda torch: torch.arange(3.0).to_sparse()),
+    ],
+)
+def test_the_advice_for_a_foreign_type_works(library, make):
+    operands = {"x": make(pytest.importorskip(library))}
+    remedy = re.search(r"(?:e\.g\.|Pass) (\S+)\.$", refusal("od.ops.floor(x)", operands))[1]
+    assert values_of(od.ops.floor(eval(remedy, {"np": np, **operands}))) == [0, 1, 2]

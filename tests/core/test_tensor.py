@@ -132,3 +132,21 @@ def test_dequantize(device):
     assert_same(tensor[::-1].dequantize(), np.float32([122.5, 0, -5]))
     with pytest.raises(od.ValidationError, match="not quantized"):
         od.Tensor(X).dequantize()
+
+
+def test_copy_from_a_view_that_starts_at_the_same_element(device):
+    tensor = od.Tensor(np.arange(10.0, dtype="float32")).to(device)
+    assert tensor[::2].copy_from(tensor[:5]).numpy().tolist() == [0, 1, 2, 3, 4]
+
+
+def test_dlpack_of_a_device_tensor_is_a_buffer_error(opencl):
+    with pytest.raises(BufferError, match=r"\.numpy\(\)") as caught:
+        np.from_dlpack(od.Tensor(X).to(opencl))
+    assert isinstance(caught.value, od.ValidationError)
+
+
+@pytest.mark.parametrize("data", [X[::-1], X.astype(">f4")])
+def test_dlpack_copies_what_it_cannot_share(data):
+    assert np.array_equal(np.from_dlpack(od.Tensor(data)), data)
+    with pytest.raises(BufferError, match="only a copy"):
+        od.Tensor(data).__dlpack__(copy=False)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +11,8 @@ import numpy as np
 
 from .._base import limits
 from .._base.errors import OutOfMemoryError, ValidationError
-from .dtypes import TABLE, Array
+from . import dtypes, foreign, pytorch
+from .dtypes import Array
 from .info import Shape
 from .layout import Layout, layout_of, no_view, reshaped, viewed
 from .providers import is_instance
@@ -30,12 +30,8 @@ def is_pyopencl(value: Any) -> bool:
 
 def host_array(value: Any, writable: bool = False) -> Array:
     """A NumPy view of anything on the host that offers DLPack, a buffer or `__array__`."""
-    if is_instance(value, "numpy.ma", "MaskedArray"):
-        raise ValidationError(
-            "a masked array would lose its mask. Pass its .filled(value) or its .data."
-        )
-    if isinstance(value, np.ndarray):
-        return np.asarray(value)
+    if type(value) is np.ndarray:
+        return value
     if is_instance(value, "dask.delayed", "Delayed"):
         raise ValidationError(
             "this is a Delayed, whose shape and type are unknown. Pass its .compute(), or "
@@ -43,16 +39,23 @@ def host_array(value: Any, writable: bool = False) -> Array:
         )
     if is_instance(value, "PIL.Image", "Image"):
         _check_image(value, writable)
-    if getattr(value, "requires_grad", False):
+    if getattr(value, "requires_grad", False) is True:
         raise ValidationError(
             "this tensor requires gradients, which opdock does not track. Pass its .detach()."
         )
+    foreign.refuse_masked(value)
     try:
-        return _share(value, writable)
+        array = np.asarray(value) if isinstance(value, np.ndarray) else _share(value, writable)
     except ValidationError:
         raise
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise ValidationError(_explain_failure(value, writable, error)) from None
+    try:
+        dtypes.name_of(array.dtype)
+    except ValidationError as error:  # it advises .astype, which only NumPy's arrays are sure of
+        raise ValidationError(str(error).replace("x.astype", "np.asarray(x).astype")) from None
+    foreign.warn_of_lost_meaning(value)
+    return array
 
 
 def _check_image(image: Any, writable: bool) -> None:
@@ -73,16 +76,17 @@ def _share(value: Any, writable: bool) -> Array:
     )
     if hasattr(value, "__dlpack__"):
         _require_host(value)
-        # PyTorch marks a lazily negated view with a bit that DLPack drops.
-        if getattr(value, "is_neg", bool)():
-            raise ValidationError("this tensor is a negated view. Pass its .resolve_neg().")
-        if is_instance(value, "torch", "Tensor") and str(value.dtype) == "torch.bfloat16":
-            bits = value.view(sys.modules["torch"].int16)  # NumPy's DLPack has no bfloat16
-            return _share(bits, writable).view(TABLE["bfloat16"].storage)
-        array: Array = np.from_dlpack(value)
-        # Exporters older than DLPack 1.0 cannot say that their memory is writable.
-        if array.flags.writeable or not (writable and converts):
-            return array
+        if pytorch.is_tensor(value):
+            return pytorch.array_of(value)
+        try:
+            array: Array = np.from_dlpack(value)
+        except (TypeError, ValueError, RuntimeError, BufferError, DeprecationWarning):
+            if not converts:  # DLPack has no packed bits, for one, but __array__ unpacks them
+                raise
+        else:
+            # Exporters older than DLPack 1.0 cannot say that their memory is writable.
+            if array.flags.writeable or not (writable and converts):
+                return array
     if converts:
         return np.asarray(value, copy=False if writable else None)
     return np.asarray(memoryview(value))
@@ -105,14 +109,13 @@ def _require_host(value: Any) -> None:
 
 def _explain_failure(value: Any, writable: bool, error: Exception) -> str:
     kind = type(value).__name__
-    if hasattr(value, "__dlpack__") and hasattr(value, "dtype"):
-        return (
-            f"cannot use this {kind} of {value.dtype} ({error}). opdock takes dense tensors of "
-            "bool, integers, float16, bfloat16, float32 and float64; convert first, e.g. with "
-            ".float() or .to_dense()."
-        )
     if writable and hasattr(value, "__array__"):
         return f"this {kind} does not share its memory, so it cannot be written to ({error})."
+    if hasattr(value, "__dlpack__"):
+        return (
+            f"cannot use this {kind} ({error}). opdock takes plain, dense tensors of bool, "
+            "integers and floats."
+        )
     return f"expected an array, a list or a number, but got {kind}."
 
 
@@ -144,6 +147,24 @@ def computing() -> Iterator[None]:
             yield
     except MemoryError as error:
         raise _out_of_memory(error) from None
+
+
+def clean_copy(array: Array) -> Array:
+    """Aligned and in native byte order. Broadcast axes stay broadcast."""
+    distinct = without_repeats(array)
+    require_memory(distinct.nbytes)
+    with computing():
+        copy = distinct.astype(array.dtype.newbyteorder("="))
+    return copy if copy.shape == array.shape else np.broadcast_to(copy, array.shape)
+
+
+def row_major(array: Array) -> Array:
+    """Dense, aligned and in native byte order: the array itself, if it is."""
+    if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
+        return array
+    copy = allocate(array.shape, array.dtype.newbyteorder("="))
+    copy[...] = array
+    return copy
 
 
 def reshape(array: Array, shape: Any) -> Array:

@@ -33,10 +33,16 @@ class DeviceArray:
     """A strided view of a buffer on an OpenCL device, as a kernel's `run` function gets it."""
 
     # The extension reads _session and _layout.
-    __slots__ = ("_buffer", "_layout", "_origin", "_root", "_session")
+    __slots__ = ("_buffer", "_layout", "_origin", "_root", "_session", "_writable")
 
     def __init__(
-        self, session: Session, buffer: Any, layout: Layout, root: Any = None, origin: int = 0
+        self,
+        session: Session,
+        buffer: Any,
+        layout: Layout,
+        root: Any = None,
+        origin: int = 0,
+        writable: bool = True,
     ) -> None:
         self._session = session
         self._buffer = buffer
@@ -44,6 +50,7 @@ class DeviceArray:
         # Buffers with equal roots share memory; this one starts `origin` bytes into it.
         self._root = id(buffer) if root is None else root
         self._origin = origin
+        self._writable = writable
 
     @property
     def shape(self) -> Shape:
@@ -88,13 +95,18 @@ class DeviceArray:
         return self._session.download(self)
 
     def _with(self, layout: Layout) -> DeviceArray:
-        return DeviceArray(self._session, self._buffer, layout, self._root, self._origin)
+        return DeviceArray(
+            self._session, self._buffer, layout, self._root, self._origin, self._writable
+        )
 
-    def __array__(self, *args: Any, **keywords: Any) -> NoReturn:
-        raise ValidationError(
+    def _stays(self) -> str:
+        return (
             f"this tensor lives on {self._session.device}, and data never leaves a device "
             "unasked. Call .numpy() to copy it to the host."
         )
+
+    def __array__(self, *args: Any, **keywords: Any) -> NoReturn:
+        raise ValidationError(self._stays())
 
     def __repr__(self) -> str:
         return f"<{self.dtype} {self.shape} on {self._session.device}>"

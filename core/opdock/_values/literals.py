@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import ValidationError
+from . import foreign
 from .dtypes import Array, kind_of
-from .info import MAX_AXES, as_shape
-from .providers import is_instance
+from .info import MAX_AXES, Quant, as_shape
 
 
 def is_literal(value: Any) -> bool:
@@ -21,9 +21,7 @@ def is_literal(value: Any) -> bool:
 def natural_array(literal: Any) -> Array:
     """A literal with the type that NumPy gives it, or as objects if no type holds it."""
     if _holds_more_than_numbers(literal, MAX_AXES):
-        raise ValidationError(
-            "an item of this list would lose its mask or its quantization. Pass one array."
-        )
+        raise ValidationError("an item of this list would lose its quantization. Pass one array.")
     try:
         array: Array = np.asarray(literal)
     except ValidationError:
@@ -43,7 +41,9 @@ def _holds_more_than_numbers(value: Any, depth: int) -> bool:
     if isinstance(value, list | tuple):
         plain = not depth or set(map(type, value)) <= {int, float}
         return not plain and any(_holds_more_than_numbers(item, depth - 1) for item in value)
-    return is_instance(value, "numpy.ma", "MaskedArray") or bool(getattr(value, "quant", None))
+    foreign.refuse_masked(value)
+    foreign.warn_of_lost_meaning(value)
+    return isinstance(getattr(value, "quant", None), Quant)
 
 
 def literal_array(literal: Any, dtype: np.dtype[Any]) -> Array:

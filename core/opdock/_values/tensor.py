@@ -9,12 +9,12 @@ import numpy as np
 
 from .._base.errors import ValidationError, warn
 from .._runtime import in_default_float_mode
-from . import arrays, dtypes, literals, providers
+from . import arrays, dlpack, dtypes, literals, providers, pytorch
 from .device import Device, DeviceLike
 from .device_array import DeviceArray
 from .dtypes import Array, DTypeLike
 from .info import Quant, Shape, ShapeLike, TensorInfo
-from .layout import basic_index, layout_of, overlaps_itself, permutation
+from .layout import basic_index, layout_of, overlap, overlaps_itself, permutation
 
 
 @functools.lru_cache(maxsize=4096)
@@ -123,7 +123,7 @@ class Tensor:
 
     def numpy(self) -> Array:
         """The stored elements: the wrapped array itself, or a copy from the device or from Dask."""
-        data = self._data
+        data = pytorch.unlocked(self._data)
         array: Array = data.numpy() if isinstance(data, DeviceArray) else np.asarray(data)
         return array
 
@@ -168,17 +168,23 @@ class Tensor:
             x = values if values.ndim else np.broadcast_to(values, self.shape)
         source, target = Tensor(x), self._data
         if source.info != self.info:
-            hint = " Wrap it as od.Tensor(x, quant), or use Tensor.quantize." if self._quant else ""
-            raise ValidationError(f"copy_from: x is {source.info}, but expected {self.info}.{hint}")
+            remedy = _cast_like(self) if source.shape == self.shape else ""
+            raise ValidationError(
+                f"copy_from: x is {source.info}, but expected {self.info}.{remedy}"
+            )
+        if not _is_writable(target):
+            raise ValidationError("copy_from: this tensor is read-only, or overlaps itself.")
         if isinstance(target, DeviceArray):
             session, data = target._session, source._data
             if not isinstance(data, DeviceArray) or data._session is not session:
                 data = session.upload(source.numpy())
             session.copy(session.clone(data) if data._root == target._root else data, target)
-        elif arrays.is_dask(target) or not target.flags.writeable or overlaps_itself(target):
-            raise ValidationError("copy_from: this tensor is read-only, or overlaps itself.")
         else:
-            np.copyto(target, source.numpy())
+            data = source.numpy()
+            # NumPy's own guard misses 1-d views that start together and differ in their steps.
+            data = arrays.clean_copy(data) if overlap(data, target) else data
+            with arrays.computing():
+                np.copyto(pytorch.for_writing(target), data)
         return self
 
     @property
@@ -251,10 +257,10 @@ class Tensor:
             warn(f"{symbol} on a Tensor compares identity, not values. Use {remedy}.")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self._data, dtype=dtype, copy=copy)
+        return np.asarray(pytorch.unlocked(self._data), dtype=dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return np.asarray(self._data).__dlpack__(**options)
+        return dlpack.export(self._data, **options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         dlpack_cpu, dlpack_opencl = 1, 4
@@ -264,7 +270,7 @@ class Tensor:
     def __reduce__(self) -> tuple[Any, ...]:
         if isinstance(self._data, DeviceArray):
             return _restore, (self.numpy(), self._quant, self.device.name)
-        return Tensor, (self._data, self._quant)
+        return Tensor, (pytorch.unlocked(self._data), self._quant)
 
     def __repr__(self) -> str:
         data, quant = self._data, f", quant={self._quant}" if self._quant else ""
@@ -286,6 +292,23 @@ def wrap(quant: Quant | None, data: Any) -> Tensor:
 def unwrap(value: Any) -> Any:
     """The array inside a Tensor; anything else as it is."""
     return value._data if isinstance(value, Tensor) else value
+
+
+def _is_writable(data: Any) -> bool:
+    if isinstance(data, DeviceArray):
+        return data._writable and not overlaps_itself(data._layout.stand_in())
+    if arrays.is_dask(data):
+        return False
+    return bool(pytorch.unlocked(data).flags.writeable) and not overlaps_itself(data)
+
+
+def _cast_like(tensor: Tensor) -> str:
+    if tensor.quant is None:
+        return f' Use od.ops.cast(x, "{tensor.info.dtype}").'
+    return (
+        f' For real values use od.ops.cast(x, "{tensor.info.dtype}", out_quant=od.{tensor.quant}); '
+        "wrap stored ones as od.Tensor(x, quant)."
+    )
 
 
 def _plain_storage(dtype: DTypeLike, remedy: str) -> np.dtype[Any]:

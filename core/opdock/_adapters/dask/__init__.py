@@ -55,13 +55,14 @@ def view(array: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def _view_chunk(chunk: Any, dtype: np.dtype[Any]) -> Any:
-    return np.asarray(chunk, chunk.dtype.newbyteorder("="), order="C").view(dtype)
+    return arrays.row_major(np.asarray(chunk)).view(dtype)
 
 
 def _check(data: Any) -> None:
     if isinstance(data, DeviceArray) or arrays.is_pyopencl(data):
         raise ValidationError(
-            "it lives on a device, which Dask's tasks cannot reach. Bring it to the host first."
+            "it lives on a device, which Dask's tasks cannot reach. Bring it to the host first, "
+            'with od.Tensor(x).to("cpu").'
         )
     if arrays.is_dask(data):
         if any(map(math.isnan, data.shape)):
@@ -76,7 +77,7 @@ def _row_major(value: Any) -> Any:
     """Dask names an array after its bytes in memory order, and so takes a square for its
     transpose. Whatever gets a name is therefore put in one order first."""
     if isinstance(value, np.ndarray):
-        return np.asarray(value, order="C")
+        return value if value.flags.c_contiguous else arrays.row_major(value)
     if isinstance(value, dict):
         return {key: _row_major(item) for key, item in value.items()}
     return type(value)(map(_row_major, value)) if type(value) in (list, tuple) else value

@@ -1,0 +1,31 @@
+"""What other libraries' arrays mean beyond their values: masks, units and labels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._base.errors import ValidationError, warn
+
+
+def refuse_masked(value: Any) -> None:
+    """To pandas `mask` is a method, and to xarray maybe a coordinate: only flags count."""
+    if isinstance(getattr(value, "mask", None), np.ndarray | np.bool_ | bool):
+        fills = hasattr(value, "filled")
+        remedy = "x.filled(value)" if fills else "np.where(x.mask, value, x.data)"
+    elif isinstance(nulls := getattr(value, "null_count", None), int) and nulls:
+        remedy = "x.fill_null(value)"  # Arrow
+    else:
+        return
+    raise ValidationError(f"a masked array would lose its mask. Pass {remedy}.")
+
+
+def warn_of_lost_meaning(value: Any) -> None:
+    """A class that takes over NumPy's arithmetic does so because its bare values would mislead."""
+    kind = type(value)
+    if getattr(kind, "__array_ufunc__", None) not in (None, np.ndarray.__array_ufunc__):
+        warn(
+            f"this {kind.__name__} is taken as its bare values: units and labels are ignored. "
+            "Bring the operands to the same units and order, and pass np.asarray(x)."
+        )

@@ -1,0 +1,92 @@
+"""Arrays that mean more than their values: masks are refused, and units and labels warned of."""
+
+import numpy as np
+import pytest
+from pytest import importorskip as library
+
+import opdock as od
+
+# When Arrow refuses an export, NumPy asks again in the old way.
+pytestmark = pytest.mark.filterwarnings("ignore:Exporting an unversioned DLPack capsule")
+
+VALUES, MASK = np.array([3.0, 9999, 5]), np.array([False, True, False])
+SQUARE = np.arange(4.0).reshape(2, 2)
+
+MASKED = {
+    "numpy": lambda: np.ma.array(VALUES, mask=MASK),
+    "CCDData": lambda: library("astropy.nddata").CCDData(VALUES, unit="adu", mask=MASK),
+    "NDData": lambda: library("astropy.nddata").NDData(VALUES, mask=MASK),
+    "Masked": lambda: library("astropy.utils.masked").Masked(VALUES, MASK),
+    "arrow": lambda: library("pyarrow").array(VALUES, mask=MASK),
+    "chunked arrow": lambda: library("pyarrow").chunked_array([[3.0, None], [5.0]]),
+}
+
+
+@pytest.mark.parametrize("make", MASKED.values(), ids=MASKED)
+def test_a_mask_is_refused_with_a_remedy(make):
+    x = make()
+    for call in (od.Tensor, lambda x: od.ops.floor(VALUES, out=x), lambda x: od.ops.floor([x, x])):
+        with pytest.raises(od.ValidationError, match="would lose its mask"):
+            call(x)
+    remedy = od.validate("minmax", x).reason.partition("Pass ")[2][:-1]
+    assert od.ops.minmax(eval(remedy, {"np": np, "x": x, "value": 4})) == (3, 5)
+
+
+def test_a_ccd_frame_without_a_mask_is_taken():
+    assert od.ops.minmax(library("astropy.nddata").CCDData(VALUES, unit="adu")) == (3, 9999)
+
+
+def lengths(units):
+    return [2.0] * units.km, [500.0] * units.m, [-498]
+
+
+def series():
+    x = library("pandas").Series(VALUES)
+    return x, x[::-1], [-2, 0, 2]
+
+
+def frame():
+    x = library("pandas").DataFrame(SQUARE, columns=["mask", "requires_grad"])
+    return x, x.T, [[0, -1], [1, 0]]
+
+
+def labelled(wrap):
+    x = library("xarray").DataArray(wrap(SQUARE), {"mask": ("y", [True, False])}, ["y", "x"])
+    return x, x.T, [[0, -1], [1, 0]]
+
+
+MEANINGFUL = {
+    "astropy": lambda: lengths(library("astropy.units")),
+    "pint": lambda: lengths(library("pint").UnitRegistry()),
+    "series": series,
+    "frame": frame,
+    "xarray": lambda: labelled(np.asarray),
+    "xarray over dask": lambda: labelled(library("dask.array").from_array),
+}
+
+
+@pytest.mark.filterwarnings("ignore:The unit of the quantity is stripped")
+@pytest.mark.parametrize("make", MEANINGFUL.values(), ids=MEANINGFUL)
+def test_units_and_labels_are_ignored_with_a_warning(make):
+    a, b, expected = make()
+    for _ in range(2):
+        with pytest.warns(RuntimeWarning, match="units and labels are ignored") as caught:
+            assert od.ops.sub(a, b).tolist() == expected
+        assert caught.pop(RuntimeWarning).filename == __file__
+    assert od.ops.sub(np.asarray(a), np.asarray(b)).tolist() == expected
+
+
+def test_labels_inside_a_list_are_warned_of():
+    with pytest.warns(RuntimeWarning, match="labels"):
+        od.ops.floor(list(series()[:2]))
+
+
+def test_plain_subclasses_get_no_warning():
+    assert od.ops.minmax(VALUES.view(np.memmap)) == (3, 9999)
+
+
+def test_arrow_s_packed_bools():
+    flags = library("pyarrow").array([True, False, True])
+    assert od.ops.where(flags, VALUES, 0).tolist() == [3, 0, 5]
+    with pytest.raises(od.ValidationError, match="does not share its memory"):
+        od.ops.greater(VALUES, 4, out=flags)
