@@ -11,7 +11,7 @@ from .._base.errors import errors_about
 from .._declare.call import Call, flatten
 from .._declare.kernel import Built
 from .._declare.operator import Operator
-from .._values import arrays
+from .._values import arrays, pytorch
 from .._values.device_array import DeviceArray
 from .._values.dtypes import Array
 from .._values.layout import overlap, same_view
@@ -37,13 +37,6 @@ def _is_clean(array: Array | None) -> bool:
     return array is None or (array.flags.aligned and array.dtype.isnative)
 
 
-def _clean_copy(array: Array) -> Array:
-    """Aligned and in native byte order. Broadcast axes stay broadcast."""
-    distinct = arrays.without_repeats(array)
-    copy = distinct.astype(array.dtype.newbyteorder("="))
-    return copy if copy.shape == array.shape else np.broadcast_to(copy, array.shape)
-
-
 class Executor:
     """Its methods take the flattened inputs and then `out` or None, as a runner does."""
 
@@ -58,6 +51,7 @@ class Executor:
         if isinstance(out, np.ndarray):
             with errors_about(f"{self.call.op}: out"):
                 check_out(out)  # again: a remembered route knows nothing of layouts on the host
+            out = pytorch.for_writing(out)
         if self.call.device.name == "cpu":
             return self._run_on_host(inputs, out)
         resident = next((each for each in operands if isinstance(each, DeviceArray)), None)
@@ -73,6 +67,9 @@ class Executor:
         """For operands that are all on the device."""
         out = operands[-1]
         if out is not None:
+            if not out._writable:  # nor does a route know the flags of a buffer
+                with errors_about(f"{self.call.op}: out"):
+                    check_out(out)
             for place, may_be_out in enumerate(self.may_be_out):
                 array = operands[place]
                 if (
@@ -92,7 +89,7 @@ class Executor:
         if out is None and self.call.out:
             arrays.require_memory(self.call.out.nbytes)
         inputs = [
-            _clean_copy(array)
+            arrays.clean_copy(array)
             if clashes(array, out, may_be_out) or not (tolerant or _is_clean(array))
             else array
             for array, may_be_out in zip(inputs, self.may_be_out, strict=True)

@@ -12,7 +12,7 @@ import numpy as np
 from .._base.errors import SignatureError, ValidationError, errors_about, suggest
 from .._declare.call import items_of
 from .._declare.operator import Operator
-from .._values import arrays, dtypes, literals, providers
+from .._values import arrays, dtypes, literals, providers, pytorch
 from .._values.device_array import DeviceArray, Session
 from .._values.info import TensorInfo
 from .._values.layout import overlaps_itself
@@ -69,7 +69,7 @@ class Operands:
                 places = f"{one} and {two}" if one != two else f"two queues of {one}"
                 raise ValidationError(
                     f"the operands live on {places}, and data never moves between them unasked. "
-                    "Bring them together, e.g. with .to(device) or .numpy()."
+                    "Pass the .numpy() of an input, which is then carried to the others."
                 )
         return resident[0]._session if resident else None
 
@@ -124,12 +124,16 @@ def _take_out(value: Any) -> Argument:
 
 
 def check_out(array: Any) -> None:
-    if isinstance(array, np.ndarray) and not array.flags.writeable:
-        raise ValidationError("it is read-only. Pass a writable array, or leave out= away.")
     if isinstance(array, DeviceArray):
-        array = array._layout.stand_in()
+        writable, array = array._writable, array._layout.stand_in()
+    else:
+        writable = array is None or array.flags.writeable or pytorch.unlocked(array) is not array
+    if not writable:
+        raise ValidationError("it is read-only. Pass a writable array, or leave out= away.")
     if array is not None and overlaps_itself(array):
-        raise ValidationError("it overlaps itself, as a broadcast view does. Pass its .copy().")
+        raise ValidationError(
+            "it overlaps itself, as a broadcast view does. Pass another, or leave out= away."
+        )
 
 
 def _take_index(value: Any) -> Argument:
