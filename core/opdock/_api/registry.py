@@ -95,18 +95,20 @@ class Registry:
                 return self._current
             if self._loading:
                 raise PluginError("a plugin cannot use the registry while the registry loads it.")
-            self._loading = True
             try:
-                self._plugins = plugins = self._plugins or PluginSet()
+                self._loading = True
+                plugins = self._plugins.draft() if self._plugins else PluginSet()
                 edit(plugins)
-                self._current = planner = Planner(plugins.catalog())
+                planner = Planner(plugins.catalog())
             finally:
                 self._loading = False
+            self._current = None  # after Ctrl-C in what follows, the next use starts over
             for name, function in self._functions.items():
                 if operator := planner.catalog.operators.get(name):
                     functions.document(function, operator)  # a caller may hold on to it
                 function._forget()
                 vars(self.ops).pop(name, None)
+            self._plugins, self._current = plugins, planner
         plugins.report(planner.catalog)
         return planner
 

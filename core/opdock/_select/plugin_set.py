@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from types import ModuleType
 from typing import Any
@@ -31,6 +32,12 @@ class PluginSet:
         for name in sorted(named - set(known)):
             warn_once(f"OPDOCK_DISABLE_PLUGINS names no plugin {name!r}. {suggest(name, known)}")
 
+    def draft(self) -> PluginSet:
+        """A copy to edit, so that an edit that fails or is interrupted leaves this set alone."""
+        draft = copy.copy(self)
+        draft._loaded = dict(self._loaded)
+        return draft
+
     def _load(self, candidate: Candidate) -> loading.Contribution | str:
         if candidate not in self._loaded:
             self._loaded[candidate] = loading.load(candidate)
@@ -48,7 +55,7 @@ class PluginSet:
                 warn(f"the plugin {candidate} is set aside: {outcome.reason}")
 
     def add(self, plugin: Any, name: str | None) -> None:
-        """Add a plugin, or raise and change nothing."""
+        """Add a plugin, or raise."""
         name = _default_name(plugin) if name is None else name
         if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
             raise PluginError(f"{name!r} cannot name a plugin. Use letters, digits, _ and -.")
@@ -61,16 +68,12 @@ class PluginSet:
             for each in self._candidates
             if each.name.lower() != name.lower() or before[each].status != "disabled"
         ]
-        try:
-            after = assemble([*candidates, candidate], disabled, self._load).outcomes
-            for each, outcome in after.items():
-                was_loaded = each is candidate or before[each].status == "loaded"
-                if was_loaded and outcome.status != "loaded" and not each.bundled:
-                    reason = re.sub(r"(, and|; the first) is used", "", str(outcome.reason))
-                    raise PluginError(f"cannot register the plugin {candidate}: {reason}")
-        except PluginError:
-            self._loaded.pop(candidate, None)
-            raise
+        after = assemble([*candidates, candidate], disabled, self._load).outcomes
+        for each, outcome in after.items():
+            was_loaded = each is candidate or before[each].status == "loaded"
+            if was_loaded and outcome.status != "loaded" and not each.bundled:
+                reason = re.sub(r"(, and|; the first) is used", "", str(outcome.reason))
+                raise PluginError(f"cannot register the plugin {candidate}: {reason}")
         self._candidates, self._disabled = [*candidates, candidate], disabled
 
     def remove(self, name: str) -> None:
