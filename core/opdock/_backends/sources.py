@@ -41,6 +41,8 @@ def beside_caller(source: str | PathLike[str]) -> Path:
     """The source's path, relative to the module that called the function that calls this one."""
     caller = sys._getframe(2).f_globals.get("__file__")
     path = (Path(caller).parent if caller else Path()).absolute() / source
+    if archive := next(filter(Path.is_file, path.parents), None):
+        raise PluginError(f"kernel sources cannot be read inside the zip {archive}. Unpack it.")
     if not path.is_file():
         raise PluginError(
             f"the kernel source {path} does not exist. In a wheel, list it as package data."
