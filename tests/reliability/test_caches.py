@@ -182,8 +182,9 @@ def after_an_upgrade(sources, device, part):
     import offset
 
     if part == "headers":
-        compiler.INCLUDE = shutil.copytree(compiler.INCLUDE, Path("include").absolute())
-        with (compiler.INCLUDE / "opdock/row.h").open("a") as header:
+        own, *shared = compiler.INCLUDES
+        compiler.INCLUDES = (shutil.copytree(own, Path("include").absolute()), *shared)
+        with (compiler.INCLUDES[0] / "opdock/row.h").open("a") as header:
             header.write("/* changed */\n")
     elif part == "flags":
         compiler.FLAGS += ("-O2",)

@@ -1,9 +1,12 @@
 """Each missing or broken thing gives a working CPU or a clear error, and the next call works."""
 
+import json
 import logging
 import logging.handlers
 import os
 import resource
+import shutil
+import subprocess
 import sys
 import warnings
 from pathlib import Path
@@ -99,6 +102,21 @@ def without_a_linker(device):
 def test_pocl_without_a_linker_does_not_abort(apart, pocl, cache, tmp_path):
     variables = {"PATH": "/nowhere", "OPDOCK_CACHE_DIR": cache, "POCL_CACHE_DIR": tmp_path}
     apart(without_a_linker, pocl, **variables).wait()
+
+
+def with_a_failing_linker(device):
+    for _ in range(2):
+        with pytest.raises(od.DeviceError, match=r"could not run floor\.cl"):
+            floor_works(device)
+
+
+def test_a_kernel_that_fails_to_link_gives_no_result(apart, pocl, tmp_path):
+    (driver,) = (each.driver for each in od.devices() if each.name == pocl)
+    if "Language 7" not in driver:
+        pytest.skip("PoCL 3.0 aborts")
+    (tmp_path / "ld").symlink_to(shutil.which("false"))
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    apart(with_a_failing_linker, pocl, PATH=path, POCL_CACHE_DIR=tmp_path / "pocl").wait()
 
 
 def test_pocl_works_where_only_cc_is_wrong(offset, pocl):
@@ -199,12 +217,17 @@ def test_a_result_past_the_memory_of_the_host(device):
     floor_works(device)
 
 
+def leave_address_space(nbytes):
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    limit = resource.RLIM_INFINITY if nbytes is None else used + nbytes
+    resource.setrlimit(resource.RLIMIT_AS, (limit, resource.RLIM_INFINITY))
+
+
 def with_little_memory():
     large = np.broadcast_to(np.float32(1), (2**28,))
     floor_works()
     od.ops.minmax_location(X)
-    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (used + 2**28, resource.RLIM_INFINITY))
+    leave_address_space(2**28)
     for operator in (od.ops.floor, od.ops.minmax_location):
         with pytest.raises(od.DeviceError, match="memory") as caught:
             operator(large)
@@ -214,6 +237,67 @@ def with_little_memory():
 
 def test_an_allocation_that_the_system_refuses(apart):
     apart(with_little_memory, OPDOCK_NUM_THREADS=1).wait()
+
+
+def without_room_for_a_copy():
+    x = np.zeros(2**26, np.float32)
+    floor_works()
+    leave_address_space(2**26)
+    for call in [
+        lambda: od.ops.floor(x[::-1], out=x),
+        lambda: od.Tensor(x).copy_from(x[::-1]),
+        lambda: od.Tensor(x).reshape(2, -1).T.reshape(-1),
+        lambda: np.from_dlpack(od.Tensor(x)[::-1]),
+    ]:
+        with pytest.raises(od.DeviceError, match="out of memory") as caught:
+            call()
+        assert isinstance(caught.value, MemoryError)
+
+
+def test_no_memory_for_the_copy_of_an_input(apart):
+    apart(without_room_for_a_copy, OPDOCK_NUM_THREADS=1).wait()
+
+
+def with_little_address_space(device):
+    import pyopencl as cl
+    import pyopencl.array
+
+    from opdock._backends.opencl import discovery
+
+    od.Tensor(X).to(device)
+    leave_address_space(2**27)
+    with pytest.raises(od.DeviceError, match=r"to build a kernel.*ulimit -v"):
+        floor_works(device)
+    leave_address_space(None)
+    floor_works(device)
+    handles = [each for own, each in discovery.handles().items() if own.name == device]
+    column = pyopencl.array.to_device(
+        cl.CommandQueue(cl.Context(handles)), np.zeros((2**13, 1), "f4")
+    )
+    leave_address_space(2**27)
+    for too_much in [
+        lambda: od.Tensor.full(2**28, 1, "uint8", device),
+        lambda: od.ops.sub(column, column.T),
+    ]:
+        with pytest.raises(od.DeviceError, match="out of memory"):
+            too_much()
+        floor_works(device)
+
+
+def test_pocl_out_of_address_space(apart, pocl):
+    apart(with_little_address_space, pocl).wait()
+
+
+def without_room_for_a_driver():
+    import pyopencl  # noqa: F401
+
+    leave_address_space(2**25)
+    with pytest.raises(od.DeviceError, match="ulimit -v"):
+        floor_works("opencl")
+
+
+def test_a_driver_that_does_not_fit_the_address_space(apart, pocl):
+    apart(without_room_for_a_driver).wait()
 
 
 def test_warnings_of_a_compiler_go_to_the_log_only(offset, sources, device):
@@ -261,3 +345,85 @@ def with_a_faulty_source(sources, device):
 def test_a_failed_build_gives_the_log_of_the_compiler(apart, sources, device):
     (sources / "offset.h").write_text("#define OFFSET missing\n")
     apart(with_a_faulty_source, sources, device).wait()
+
+
+def without_pyopencl():
+    Path("pyopencl.py").write_text("raise ImportError('libOpenCL.so.1 is missing')")
+    sys.path.insert(0, os.getcwd())
+    assert [device.name for device in od.devices()] == ["cpu"]
+    for name in ("opencl", "gpu", "opencl:0"):
+        with pytest.raises(od.DeviceError, match=r"libOpenCL\.so\.1 is missing"):
+            floor_works(name)
+    floor_works()
+
+
+def test_pyopencl_cannot_be_imported(apart):
+    apart(without_pyopencl).wait()
+
+
+def test_doctor_shows_why_a_driver_does_not_load(start, tmp_path):
+    (tmp_path / "gone.icd").write_text(f"{tmp_path}/libgone.so\n")
+    doctor = start(sys.executable, "-m", "opdock", "doctor", "--json", OCL_ICD_VENDORS=tmp_path)
+    assert "libgone.so: cannot open shared object file" in doctor.wait(1).output
+
+
+@pytest.fixture
+def noexec(tmp_path):
+    """A folder, and a command to run `under` that mounts it noexec for that process alone."""
+    (folder := tmp_path / "noexec").mkdir()
+    mount = 'mount -t tmpfs -o noexec,mode=700 none "$0" && exec "$@"'
+    under = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, folder]
+    if not shutil.which("unshare") or subprocess.run([*under, "true"]).returncode:
+        pytest.skip("this needs mount namespaces")
+    return folder, under
+
+
+def test_pocl_moves_out_of_a_noexec_cache(offset, pocl, noexec):
+    folder, under = noexec
+    assert offset(pocl, under=under, POCL_CACHE_DIR=folder).report()["added"] == 1
+
+
+def test_pocl_with_only_noexec_folders(offset, start, pocl, noexec):
+    folder, under = noexec
+    variables = dict.fromkeys(["POCL_CACHE_DIR", "OPDOCK_CACHE_DIR", "TMPDIR"], folder)
+    errors = offset(pocl, under=under, **variables).wait(1).errors
+    assert "DeviceError" in errors and "mounted noexec" in errors
+    doctor = start(*under, sys.executable, "-m", "opdock", "doctor", "--json", **variables)
+    findings = json.loads(doctor.wait(1).output)
+    assert {"cache", pocl} <= {each["name"] for each in findings if "noexec" in each["detail"]}
+
+
+def test_a_group_that_fails_the_build_is_made_smaller(offset, sources, opencl):
+    (sources / "offset.h").write_text(
+        '#if OD_GROUP_SIZE > 64\n#error "too much shared data"\n#endif\n'
+        "#define OFFSET OD_GROUP_SIZE\n"
+    )
+    assert offset(opencl).report()["added"] == 64
+
+
+def with_a_slow_compiler(sources, device, terminal):
+    from opdock._base import waiting
+
+    sys.path.insert(0, sources)
+    import offset
+
+    od.register(offset)
+    waiting._PATIENCE_SECONDS = 0
+    sys.stderr.isatty = lambda: terminal == "True"
+    od.ops.offset(np.int32([1]), device=device)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_long_build_is_announced_on_a_terminal(apart, sources, cache, device, terminal):
+    child = apart(with_a_slow_compiler, sources, device, terminal, OPDOCK_CACHE_DIR=cache).wait()
+    assert ("opdock: building offset.c" in child.errors) is terminal
+
+
+def from_a_zip(archive):
+    sys.path.insert(0, archive)
+    with pytest.raises(od.PluginError, match=r"inside the zip .*packed\.zip"):
+        od.register(__import__("offset"))
+
+
+def test_a_plugin_inside_a_zip(apart, sources, tmp_path):
+    apart(from_a_zip, shutil.make_archive(tmp_path / "packed", "zip", sources)).wait()

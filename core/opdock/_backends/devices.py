@@ -2,31 +2,62 @@
 
 from __future__ import annotations
 
+import math
+import platform
 import re
 from collections.abc import Sequence
+from types import ModuleType
 
+from .._base import limits, settings
 from .._base.errors import DeviceError, ValidationError, suggest
 from .._values.device import Device, DeviceLike
 from .._values.device_array import Session
 from .native.processor import host
 from .opencl import fork
 
-_NO_OPENCL = (
-    "Install your GPU's OpenCL driver, or PoCL to run OpenCL on the CPU "
-    '(pip install "pyopencl[pocl]").'
-)
+
+def _discovery() -> ModuleType:
+    try:
+        from .opencl import discovery
+    except ImportError as error:
+        raise DeviceError(f"PyOpenCL cannot be imported ({error}). Reinstall pyopencl.") from None
+    return discovery
+
+
+def how_to_get_opencl() -> str:
+    has_wheel = platform.machine() == "x86_64" and platform.libc_ver()[0] == "glibc"
+    wheel = ', or pip install "pyopencl[pocl]"' if has_wheel else ""
+    return (
+        "Install your GPU's OpenCL driver, or PoCL to run OpenCL on the CPU: the system's package "
+        f"(pocl-opencl-icd on Debian and Ubuntu, pocl elsewhere){wheel}."
+    )
+
+
+def _why_no_opencl() -> str:
+    try:
+        _discovery()
+    except DeviceError as error:
+        return str(error)
+    if math.isfinite(free := limits.free_address_space()):
+        return (
+            f"A driver may not fit in the {free / 2**20:,.0f} MiB of address space that are left: "
+            f"raise ulimit -v. If there is none: {how_to_get_opencl()}"
+        )
+    return f"{how_to_get_opencl()} If you have one, `opdock doctor` says why it does not load."
 
 
 def local_devices() -> list[Device]:
-    from .opencl import discovery
-
+    try:
+        discovery = _discovery()
+    except DeviceError as error:
+        settings.log.info("%s", error)
+        return [host()]
     return [host(), *discovery.handles()]
 
 
 def session_of(device: Device) -> Session:
-    from .opencl import discovery
-
-    return discovery.session_of(device)
+    session: Session = _discovery().session_of(device)
+    return session
 
 
 def session_for(device: DeviceLike) -> Session | None:
@@ -36,9 +67,7 @@ def session_for(device: DeviceLike) -> Session | None:
 
 
 def synchronize(device: Device) -> None:
-    from .opencl import session
-
-    session.synchronize(device)
+    _discovery().synchronize(device)
 
 
 def find(device: DeviceLike, among: Sequence[Device] | None = None) -> Device:
@@ -66,12 +95,10 @@ def find(device: DeviceLike, among: Sequence[Device] | None = None) -> Device:
             fork.refuse_if_inherited()
         listed = ", ".join(f"{each.name} ({each.model})" for each in known)
         where = "this machine" if among is None else "the profile"
-        remedy = f" {_NO_OPENCL}" if among is None and not opencl else ""
+        remedy = f" {_why_no_opencl()}" if among is None and not opencl else ""
         raise DeviceError(f"there is no device {spelling!r}; {where} has {listed}.{remedy}")
     if len(matches) > 1 and among is None:
-        from .opencl import discovery
-
-        return next((each for each in matches if not discovery.fault_of(each)), matches[0])
+        return next((each for each in matches if not _discovery().fault_of(each)), matches[0])
     return matches[0]
 
 

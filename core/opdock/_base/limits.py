@@ -1,10 +1,11 @@
-"""How many processors and how much memory this process may use."""
+"""What this process may use: processors, memory, and folders to load code from."""
 
 from __future__ import annotations
 
 import functools
 import math
 import os
+import resource
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -40,14 +41,31 @@ def usable_processors() -> int:
     return count
 
 
+def _least(limit: int, *names: str) -> int:
+    """The least of `limit` and of what the memory groups have in the files of these names."""
+    words = (word for each in _cgroup_folders("memory") for n in names for word in _words(each / n))
+    return min([limit, *(int(word) for word in words if word.isdigit())])
+
+
 @functools.cache
 def usable_memory() -> int:
     """Bytes of memory and swap. Linux may grant more, and then kill the process that fills it."""
-    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    for folder in _cgroup_folders("memory"):
-        limit = _words(folder / "memory.max") or _words(folder / "memory.limit_in_bytes")
-        if limit and limit[0].isdigit():
-            total = min(total, int(limit[0]))
-    memory = _words(Path("/proc/meminfo"))
-    swap = int(memory[memory.index("SwapTotal:") + 1]) * 1024 if "SwapTotal:" in memory else 0
-    return total + swap
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    words = _words(Path("/proc/meminfo"))
+    swap = int(words[words.index("SwapTotal:") + 1]) * 1024 if "SwapTotal:" in words else 0
+    total = _least(memory, "memory.max", "memory.limit_in_bytes") + _least(swap, "memory.swap.max")
+    return _least(total, "memory.memsw.limit_in_bytes")  # cgroup v1 limits the sum
+
+
+def free_address_space() -> float:
+    """Bytes that `ulimit -v` still allows."""
+    limit, pages = resource.getrlimit(resource.RLIMIT_AS)[0], _words(Path("/proc/self/statm"))
+    if limit == resource.RLIM_INFINITY or not pages:
+        return math.inf
+    return max(limit - int(pages[0]) * resource.getpagesize(), 0)
+
+
+def forbids_code(folder: Path) -> bool:
+    """Whether the folder lies, or would lie, on a file system that is mounted noexec."""
+    nearest = next(part for part in (folder, *folder.absolute().parents) if os.path.exists(part))
+    return bool(os.statvfs(nearest).f_flag & getattr(os, "ST_NOEXEC", 0))

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from ... import _runtime
-from ..._base import disk_cache, settings
+from ..._base import disk_cache, settings, waiting
 from ..._base.errors import DeviceError
 from ..._base.locks import ForkSafeLock, cached_property
 from ..._declare.signature import Signature
@@ -124,7 +124,8 @@ class Library:
         try:
             if found is None:
                 raise DeviceError(compiler.fault(probe=False))
-            binary = found.compile(self.unit(), self.level.flags, self._linked)
+            with waiting.building(str(self)):
+                binary = found.compile(self.unit(), self.level.flags, self._linked)
         except DeviceError as error:
             raise DeviceError(f"cannot build {self}: {error}") from None
         settings.log.info("built %s in %.1f s", self, time.perf_counter() - started)

@@ -46,9 +46,10 @@ def _list_devices() -> dict[Device, Any]:
         return found
     for platform in platforms:
         try:
+            pocl.require_room_to_start(platform)
             for handle in platform.get_devices():
                 found[describe(f"opencl:{len(found)}", handle)] = handle
-        except cl.Error as error:
+        except (cl.Error, DeviceError) as error:
             settings.log.info("an OpenCL platform lists no devices: %s", error)
     return found
 
@@ -77,6 +78,13 @@ def session_of(device: Device) -> Session:
             except cl.Error as error:
                 raise DeviceError(f"cannot open {device} ({device.model}): {error}") from None
         return _sessions[device]
+
+
+def synchronize(device: Device) -> None:
+    """Wait for the device's queues: opdock's own, and those of callers' arrays."""
+    for session in list(_every_session):
+        if session.device == device:
+            session.synchronize()
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import sqlite3
 import time
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 import platformdirs
 import pyopencl as cl
 
-from ..._base import disk_cache, settings
-from ..._base.errors import DeviceError
+from ..._base import disk_cache, settings, waiting
+from ..._base.errors import DeviceError, OutOfMemoryError
 from ..._base.locks import ForkSafeLock
 from . import pocl
 from .program_text import restore_lines
@@ -20,12 +21,21 @@ class Program:
     """A program for the largest group size, up to the one asked for, that all its kernels take."""
 
     def __init__(self, context: Any, device: Any, text: str, group_size: int, label: str) -> None:
-        pocl.require_linker(device)
+        pocl.require_means_to_build(device)
         limit = min(group_size, device.max_work_group_size, device.max_work_item_sizes[0])
         self.group_size = 1 << (limit.bit_length() - 1)
         while True:
-            sized = f"#define OD_GROUP_SIZE {self.group_size}\n{text}"
-            kernels = _kernels_of(_build(context, device, sized, label))
+            try:
+                kernels = _kernels_of(_build(context, device, _sized(text, self.group_size), label))
+            except DeviceError as error:
+                # Some drivers fail the build of a group that outgrows local memory, each in its
+                # own words. If a group of one builds, the size was the cause.
+                hopeless = self.group_size == 1 or isinstance(error, OutOfMemoryError)
+                if hopeless or not _builds(context, device, _sized(text, 1), label):
+                    raise
+                settings.log.info("trying a smaller group than %d: %s", self.group_size, error)
+                self.group_size //= 2
+                continue
             if not kernels:
                 stale = f" Or PoCL's cache is damaged: delete {pocl.own_folder()}."
                 raise DeviceError(
@@ -39,7 +49,20 @@ class Program:
         self.label = label
         self.kernels = {kernel.function_name: kernel for kernel in kernels}
         self.argument_counts = {name: kernel.num_args for name, kernel in self.kernels.items()}
+        self.untried = set(self.kernels)
         self.lock = ForkSafeLock()  # a kernel object holds its arguments until it is enqueued
+
+
+def _sized(text: str, group_size: int) -> str:
+    return f"#define OD_GROUP_SIZE {group_size}\n{text}"
+
+
+def _builds(context: Any, device: Any, text: str, label: str) -> bool:
+    try:
+        _build(context, device, text, label)
+    except DeviceError:
+        return False
+    return True
 
 
 def _kernels_of(program: Any) -> list[Any]:
@@ -101,8 +124,14 @@ def _build(context: Any, device: Any, text: str, label: str) -> Any:
 def compile_text(context: Any, device: Any, text: str, label: str) -> Any:
     program, failure, started = cl._cl._Program(context, text), None, time.perf_counter()
     try:
-        with pocl.turn_to_build(device, text):
+        with waiting.building(f"{label} for {device.name}"), pocl.turn_to_build(device, text):
             program._build(_options(device), [device])
+    except MemoryError:
+        # The compiler's exception flew past the driver's locks: releasing the program would hang.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(program))
+        raise OutOfMemoryError(
+            f"out of memory while building {label} for {device.name}. Raise the limit (ulimit -v)."
+        ) from None
     except cl.Error as error:
         failure = error
     try:

@@ -22,7 +22,7 @@ from ..._values.dtypes import Array
 from ..._values.info import Shape
 from ..._values.layout import layout_of
 from .. import sources
-from . import fork, views
+from . import fork, pocl, views
 from .program import Program
 from .program_text import DEFAULT_GROUP_SIZE, copy_text
 
@@ -65,16 +65,18 @@ class Session:
         # PyOpenCL claims a new buffer's memory by queueing a migration. NVIDIA's driver crashes if
         # that has to wait behind another command, so it gets a queue that is always idle.
         self._claims = cl.CommandQueue(queue.context, queue.device)
-        self._allocator = cl._cl.ImmediateAllocator(self._claims)
+        self.buffer_flags = cl.mem_flags.READ_WRITE | pocl.buffer_flags(queue.device)
+        self._allocator = cl._cl.ImmediateAllocator(self._claims, self.buffer_flags)
         self._pool = cl._cl.MemoryPool(self._allocator)
         self._pool_lock = ForkSafeLock()
         self._pinned = _pinned_memory(queue) if pinned else None
         self._pinned_lock = ForkSafeLock()
         self._constants: Memo[Any] = Memo(64)
+        self._trials: dict[tuple[Program, str], Any] = {}
         _sessions.add(self)
 
     def _error(self, error: Exception) -> DeviceError:
-        if isinstance(error, cl.MemoryError):
+        if isinstance(error, cl.MemoryError) or "OUT_OF_HOST_MEMORY" in str(error):
             return OutOfMemoryError(f"out of memory on {self.device} ({error}). Free some tensors.")
         return DeviceError(f"{self.device} failed: {error}")
 
@@ -91,9 +93,9 @@ class Session:
                 f"{dtype} {shape} needs {nbytes:,} bytes, but {self.device} allocates at most "
                 f'{self._max_bytes:,} at once. Work on slices, or use device="cpu".'
             )
-        pool = self._pool
         try:
             with self._pool_lock:
+                pool = self._pool
                 managed = pool.managed_bytes
                 if managed - pool.active_bytes > self._max_idle_bytes:
                     pool.free_held()
@@ -105,12 +107,18 @@ class Session:
             raise self._error(error) from None
         return DeviceArray(self, buffer, layout)
 
+    def release_pool(self) -> None:
+        """Free the idle buffers, and those that are in use now as soon as they are dropped."""
+        with self._pool_lock:
+            self._pool.stop_holding()
+            self._pool = cl._cl.MemoryPool(self._allocator)
+
     def upload(self, array: Array) -> DeviceArray:
         """A copy on the device, complete on return. Repeated elements are sent once."""
         distinct = arrays.without_repeats(array)
         target = self.empty(distinct.shape, array.dtype.newbyteorder("="))
         if distinct.size:
-            self._transfer(target._buffer, np.require(distinct, target.dtype, ["C", "A"]))
+            self._transfer(target._buffer, arrays.row_major(distinct))
         return target.broadcast_to(array.shape)
 
     def constant(self, number: Array) -> DeviceArray:
@@ -156,8 +164,28 @@ class Session:
             cl.enqueue_copy(
                 self.queue, _as_bytes(target), _as_bytes(source), is_blocking=True, **options
             )
+            if self._trials:
+                self._judge_trials()
         except cl.Error as error:
             raise self._error(error) from None
+
+    def _judge_trials(self) -> None:
+        """A driver may finish building a kernel only as it first runs. If that fails, nothing but
+        the launch's event says so, and later commands go on with whatever the buffers held."""
+        failed = None
+        for (program, name), event in self._trials.copy().items():
+            status = event.command_execution_status
+            if status <= cl.command_execution_status.COMPLETE:
+                self._trials.pop((program, name), None)
+            if status == cl.command_execution_status.COMPLETE:
+                program.untried.discard(name)
+            elif status < 0:
+                failed = program.label
+        if failed:
+            raise DeviceError(
+                f"{self.device} could not run {failed}, so its results are void. "
+                "`opdock doctor` looks for the cause."
+            )
 
     def copy(self, source: DeviceArray, target: DeviceArray) -> None:
         """Copy with broadcasting. The two are the same view or do not overlap."""
@@ -211,7 +239,9 @@ class Session:
                         kernel._set_arg_buf(index, argument)
                     else:
                         kernel.set_arg(index, argument)
-                cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * size,), (size,))
+                event = cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * size,), (size,))
+            if name in program.untried:
+                self._trials[program, name] = event
             self._keep_order()
         except cl.Error as error:
             raise self._error(error) from None
@@ -227,15 +257,9 @@ class Session:
         fork.refuse_if_inherited()
         try:
             self.queue.finish()
+            self._judge_trials()
         except cl.Error as error:
             raise self._error(error) from None
-
-
-def synchronize(device: Device) -> None:
-    """Wait for the device's queues: opdock's own, and those of callers' arrays."""
-    for session in list(_sessions):
-        if session.device == device:
-            session.synchronize()
 
 
 def _abandon_driver_objects() -> None:

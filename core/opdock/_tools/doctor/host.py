@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 
 from ..._backends.native import isa, processor, threads
-from ..._base import disk_cache, settings
+from ..._base import disk_cache, limits, settings
 from ..._base.errors import Error, ValidationError, suggest
 from ..._plans import tuning
 from ..._select import discovery
@@ -63,6 +63,13 @@ def check_cache() -> Finding:
             "fault",
             f"{folder} is not used, because other users can write to {exposed}",
             "Run chmod go-w on that folder, or point OPDOCK_CACHE_DIR at one of your own.",
+        )
+    if limits.forbids_code(folder):
+        return Finding(
+            "cache",
+            "fault",
+            f"{folder} is on a file system that is mounted noexec, so no kernel loads from it",
+            "Point OPDOCK_CACHE_DIR at a folder on another one.",
         )
     existing = next(part for part in (folder, *folder.parents) if os.path.lexists(part))
     try:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,24 +11,29 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..._backends.devices import how_to_get_opencl
 from ..._backends.opencl.kernels import caveats_of
 from ..._base.errors import DeviceError
 from .finding import Finding
 
 _TIMEOUT_SECONDS = 120
+# The loader skips a driver in silence, unless OCL_ICD_DEBUG asks it to speak.
+_LOADER_LINE = re.compile(r"^(ocl-icd\(|  => ).*", re.MULTILINE)
+_LOADER_ERROR = re.compile(r"error while dlopening the IDL: '(.*)',|(Missing symbols in ICD)")
 _DRIVER_REMEDY = (
     "Update or reinstall the OpenCL driver; PoCL also needs a linker (ld) and a cache folder that "
     'it can write to. device="cpu" works without it.'
 )
 
 
-def _ask(*arguments: str) -> Any:
-    """What `probe` answers. Its caches are cold, or an old binary would hide a failing build."""
+def _ask(*arguments: str) -> tuple[Any, str]:
+    """What `probe` answers and prints. Its caches are cold, or they would hide a failing build."""
     with tempfile.TemporaryDirectory(prefix="opdock-") as folder:
         answer = Path(folder, "answer.json")
         environment = {
             "OPDOCK_CACHE_DIR": folder,
             "POCL_KERNEL_CACHE": "0",
+            "OCL_ICD_DEBUG": "7",
             "CUDA_CACHE_DISABLE": "1",
             "PYTHONPATH": os.pathsep.join(sys.path),
         }
@@ -43,23 +49,28 @@ def _ask(*arguments: str) -> Any:
             )
         except subprocess.TimeoutExpired:
             raise DeviceError(f"the driver gave no answer in {_TIMEOUT_SECONDS} seconds") from None
+        output = child.stdout.decode(errors="replace")
         if child.returncode == 0 and answer.exists():
-            return json.loads(answer.read_bytes())
+            return json.loads(answer.read_bytes()), output
     code = child.returncode
     ending = f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with {code}"
-    last_words = child.stdout.decode(errors="replace").strip().splitlines()[-1:]
+    last_words = _LOADER_LINE.sub("", output).strip().splitlines()[-1:]
     raise DeviceError(": ".join([f"the process that tried it {ending}", *last_words]))
 
 
 def check_devices() -> Iterator[Finding]:
     try:
-        devices = _ask()
+        devices, output = _ask()
     except (DeviceError, OSError) as error:
         remedy = "Reinstall pyopencl, or update or remove the OpenCL driver at fault."
         yield Finding("opencl", "fault", f"cannot list the devices: {error}", remedy)
         return
-    if not devices:
-        remedy = "To use one, install your GPU's OpenCL driver, or opdock's extra `pocl`."
+    errors = dict.fromkeys(map("".join, _LOADER_ERROR.findall(output)))
+    for message in errors:
+        remedy = "Reinstall that driver, or remove its .icd file from the folder OpenCL/vendors."
+        yield Finding("opencl", "fault", f"a registered driver does not load: {message}", remedy)
+    if not (devices or errors):
+        remedy = how_to_get_opencl()
         yield Finding("opencl", "note", "there is no OpenCL device; the CPU needs none", remedy)
     for device in devices:
         yield from _check_device(device)
@@ -68,7 +79,7 @@ def check_devices() -> Iterator[Finding]:
 def _check_device(device: dict[str, Any]) -> Iterator[Finding]:
     name, label = device["name"], f"{device['model']} ({device['driver']})"
     try:
-        fault = _ask(name)
+        fault, _ = _ask(name)
     except (DeviceError, OSError) as error:
         fault = str(error)
     if fault:
