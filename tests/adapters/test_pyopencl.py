@@ -314,3 +314,63 @@ def test_results_on_the_host_and_tuples_of_indices(queue):
     np.add.at(expected, (rows, columns), np.float32([5, 6, 7]))
     indices = cl_array.to_device(queue, rows), columns
     assert_same(od.ops.scatter(x, indices, [5, 6, 7], reduce="add").get(), expected)
+
+
+def read_only(queue, nbytes):
+    return cl.Buffer(queue.context, cl.mem_flags.READ_ONLY, nbytes)
+
+
+def test_a_read_only_buffer_in_a_tensor_is_not_written(queue):
+    x = od.Tensor(cl_array.to_device(queue, X))
+    out = od.Tensor(cl_array.to_device(queue, X, allocator=lambda n: read_only(queue, n)))
+    od.ops.floor(x, out=od.Tensor(cl_array.to_device(queue, X)))  # leaves a route
+    for write in [
+        lambda: od.ops.floor(x, out=out),
+        lambda: od.ops.floor(x[1:], out=out[1:]),
+        lambda: out.T.copy_from(0),
+    ]:
+        with pytest.raises(od.ValidationError, match="read-only"):
+            write()
+    assert_same(out.numpy(), X)
+
+
+def test_a_result_is_writable_whatever_the_allocator(queue):
+    result = od.ops.floor(cl_array.to_device(queue, X, allocator=lambda n: read_only(queue, n)))
+    assert not result.base_data.flags & cl.mem_flags.READ_ONLY
+    assert_same(od.ops.floor(result, out=result).get(), np.floor(X))
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_finished_jobs_leave_little_in_pools(context, together):
+    sessions, results = [], []
+    for _ in range(20):
+        results.append(od.ops.floor(od.Tensor(cl_array.to_device(cl.CommandQueue(context), X))))
+        sessions.append((results[-1]._data._session, results[-1]._data._session._pool))
+        results[-1].numpy()
+        if not together:
+            results.clear()
+    results.clear()
+    assert sum(pool.held_blocks + session._pool.held_blocks > 0 for session, pool in sessions) == 1
+
+
+def test_short_lived_arrays_over_a_wrapped_buffer_are_forgotten(queue):
+    array = cl_array.to_device(queue, X)
+    tensor = od.Tensor(array)
+    for _ in range(50):
+        od.ops.floor(cl_array.Array(queue, X.shape, X.dtype, data=array.data)).finish()
+    assert len(tensor._data._root.peers) == 1
+
+
+def test_the_remedy_for_tensors_in_two_contexts(queue):
+    theirs = od.Tensor(cl_array.to_device(queue, X))
+    ours = od.Tensor(X).to(theirs.device)
+    with pytest.raises(od.ValidationError, match=r"Pass the \.numpy\(\) of an input"):
+        od.ops.sub(theirs, ours)
+    assert not od.ops.sub(theirs, ours.numpy()).numpy().any()
+    assert not od.ops.sub(theirs.numpy(), ours).numpy().any()
+
+
+def test_bfloat16(queue):
+    halves = od.ops.cast(cl_array.to_device(queue, X), "bfloat16")
+    assert type(halves) is cl_array.Array and halves.dtype.name == "bfloat16"
+    assert_same(od.ops.cast(halves[::-1], "F32").get(), X[::-1].astype(halves.dtype).astype("f4"))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
 
@@ -23,10 +24,13 @@ from .._values import arrays
 from .._values.device import Device
 from .._values.device_array import DeviceArray
 from .._values.dtypes import Array
+from .._values.info import Shape, TensorInfo
 from .._values.layout import Layout, layout_of
 from .._values.tensor import Tensor, info_of, wrap
 
-_IDLE_SESSIONS = 4  # in each of the memo's two generations; each holds a queue and a buffer pool
+_IDLE_SESSIONS = 4  # in each of the memo's two generations
+# Routes keep a session long after its queue was last used, so only a few may keep idle buffers.
+_POOLING_SESSIONS = 4
 
 
 @attrs.frozen
@@ -37,8 +41,10 @@ class _Loan:
     """The handle of the buffer, or of the one that it is a sub-buffer of."""
     origin: int = attrs.field(eq=False)
     buffer: Any = attrs.field(eq=False)
-    event_lists: dict[int, list[Any]] = attrs.field(eq=False, factory=dict)
-    """The `events` of the arrays over the buffer, by identity: views share their base's list."""
+    events: list[Any] = attrs.field(eq=False)
+    """Those of the caller's array, which its views share."""
+    peers: weakref.WeakValueDictionary[int, _Loan] = attrs.field(eq=False)
+    """The loans of this buffer that are still in use, by the identity of their `events`."""
 
 
 def _wait(queue: Any, events: Sequence[Any]) -> None:
@@ -67,21 +73,43 @@ class _CallerSession(Session):
 
     def __init__(self, device: Device, queue: Any) -> None:
         super().__init__(device, queue)
-        self._loans: weakref.WeakValueDictionary[int, _Loan] = weakref.WeakValueDictionary()
+        # The `peers` of each buffer, by its identity.
+        self._loans: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+    def empty(self, shape: Shape, dtype: np.dtype[Any]) -> DeviceArray:
+        if self not in _pooling:
+            fork.refuse_if_inherited()
+            with _lock:
+                _pooling.append(self)
+                if len(_pooling) > _POOLING_SESSIONS:
+                    _pooling.pop(0).release_pool()
+        return super().empty(shape, dtype)
+
+    def new_array(self, info: TensorInfo, allocator: Any) -> Any:
+        """Not from our pool, which would reuse it while another queue reads it."""
+        if allocator or not info.size:
+            array = cl_array.Array(self.queue, info.shape, info.storage, allocator=allocator)
+            one_way = cl.mem_flags.READ_ONLY | cl.mem_flags.WRITE_ONLY
+            if not (info.size and array.base_data.flags & one_way):
+                return array
+        buffer = cl.Buffer(self.queue.context, self.buffer_flags, info.nbytes)
+        return cl_array.Array(self.queue, info.shape, info.storage, data=buffer)
 
     def borrow(self, array: Any) -> DeviceArray:
         info = info_of(tuple(array.shape), array.dtype, None)
         if not info.size:
             return self.empty(info.shape, info.storage)  # PyOpenCL gives it no buffer
         buffer, layout = array.base_data, _layout_of(array)
-        loan = self._loans.get(id(buffer))
-        if loan is None:
-            parent = buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
-            origin = 0 if parent is None else buffer.get_info(cl.mem_info.OFFSET)
-            address = (buffer if parent is None else parent).int_ptr
-            loan = self._loans.setdefault(id(buffer), _Loan(address, origin, buffer))
-        loan.event_lists[id(array.events)] = array.events
-        return DeviceArray(self, buffer, layout, loan, loan.origin)
+        with _lock:
+            peers = self._loans.setdefault(id(buffer), weakref.WeakValueDictionary())
+            loan = peers.get(id(array.events))
+            if loan is None:
+                parent = buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
+                origin = 0 if parent is None else buffer.get_info(cl.mem_info.OFFSET)
+                address = (buffer if parent is None else parent).int_ptr
+                loan = peers[id(array.events)] = _Loan(address, origin, buffer, array.events, peers)
+        writable = not buffer.flags & cl.mem_flags.READ_ONLY
+        return DeviceArray(self, buffer, layout, loan, loan.origin, writable)
 
     @contextlib.contextmanager
     def reporting(self) -> Iterator[None]:
@@ -93,8 +121,9 @@ class _CallerSession(Session):
 
     @contextlib.contextmanager
     def _in_turn(self, arguments: Iterable[Any]) -> Iterator[None]:
-        loans = filter(None, map(self._loans.get, map(id, arguments)))
-        lists = {key: each for loan in loans for key, each in loan.event_lists.copy().items()}
+        buffers = filter(None, map(self._loans.get, map(id, arguments)))
+        loans = (reference() for peers in buffers for reference in peers.valuerefs())
+        lists = {id(loan.events): loan.events for loan in loans if loan}
         awaited = [event for events in lists.values() for event in events]
         with self.reporting():
             _wait(self.queue, awaited)
@@ -129,7 +158,7 @@ def _layout_of(array: Any) -> Layout:
     if not array.dtype.isnative:
         raise ValidationError(
             f"this PyOpenCL array is {array.dtype.str}, which a device cannot compute with. "
-            f'Convert it with .astype("{array.dtype.name}") before it is sent to the device.'
+            f'Pass x.get().astype("{array.dtype.name}").'
         )
     size, shape = array.dtype.itemsize, tuple(map(int, array.shape))
     offset = int(array.offset)
@@ -152,6 +181,7 @@ _lock = ForkSafeLock()
 # A queue has one session for as long as any tensor uses it, and the latest few are kept besides.
 _sessions: weakref.WeakValueDictionary[int, _CallerSession] = weakref.WeakValueDictionary()
 _recent: Memo[_CallerSession] = Memo(_IDLE_SESSIONS)
+_pooling: list[_CallerSession] = []
 
 
 def _device_of(queue: Any) -> Device:
@@ -169,6 +199,9 @@ def _session_on(queue: Any) -> _CallerSession:
     if queue is None:
         raise ValidationError("this PyOpenCL array has no queue. Pass its .with_queue(queue).")
     with _lock:
+        if queue.int_ptr not in _sessions:  # a new queue mostly means that older ones are done
+            for other in _pooling:
+                other.release_pool()
         session = _sessions.get(queue.int_ptr) or _CallerSession(_device_of(queue), queue)
         _sessions[queue.int_ptr] = session
         return _recent.get(queue.int_ptr, lambda: session)
@@ -211,12 +244,6 @@ def _adopt(value: Any, session: _CallerSession) -> Any:
     return wrap(None, session.borrow(value))
 
 
-def _require_writable(out: Any) -> None:
-    data = out._data if isinstance(out, Tensor) else None
-    if isinstance(data, DeviceArray) and data._buffer.flags & cl.mem_flags.READ_ONLY:
-        raise ValidationError("out: its buffer is read-only. Pass another, or leave out= away.")
-
-
 def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, Any]) -> Any:
     items = items_of([bound.get("out"), *bound.values()])
     theirs: list[Any] = list(filter(arrays.is_pyopencl, items))
@@ -227,15 +254,13 @@ def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, A
         for name, value in bound.items():
             with errors_about(name):
                 adopted[name] = _adopt(value, session)
-        _require_writable(adopted.get("out"))
         engine = engine_for(adopted)
         info = engine.call.out
 
         result, windowed = bound.get("out"), bound.get("window") is not None
         if info and result is None and not windowed:
-            # From the caller's allocator: our pool would reuse it while another queue reads it.
             allocator = next((each.allocator for each in theirs if each.allocator), None)
-            result = cl_array.Array(queue, info.shape, info.storage, allocator=allocator)
+            result = session.new_array(info, allocator)
             adopted["out"] = wrap(info.quant, session.borrow(result))
             if engine.gives_tensor(bound):
                 result = adopted["out"]
