@@ -27,6 +27,14 @@ def test_true_bytes_with_no_bit_in_common(run, length):
     assert_same(run(a, b).view("uint8"), array([1], "uint8", length))
 
 
+@short_and_long
+@on_every_kernel(["shift_left", "shift_right"], "int32")
+def test_a_count_out_of_range_shifts_everything_out(run, length):
+    expected = array([0, -1] if run.kernel.op == "shift_right" else [0, 0], "int32", length)
+    for count in (32, 33, 256, -1, -(2**31)):
+        assert_same(run(array([5, -5], "int32", length), count), expected)
+
+
 @on_every_kernel("bitwise_not", "uint8")
 def test_empty(run):
     assert_same(run(np.empty((0, 3), "uint8")), np.empty((0, 3), "uint8"))

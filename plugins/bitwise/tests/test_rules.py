@@ -32,6 +32,12 @@ def test_not_refuses_floats():
         od.ops.bitwise_not(FLOATS)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "float32"])
+def test_shifts_take_only_integers(dtype):
+    with pytest.raises(od.ValidationError, match=f"but got {dtype}"):
+        od.ops.shift_left(np.ones(3, dtype), 1)
+
+
 def test_numbers_take_the_arrays_type():
     assert_same(od.ops.bitwise_and(BYTES, 0xF0), np.array([0, 0x30, 0xF0], "uint8"))
     assert_same(od.ops.bitwise_xor(True, np.array([True, False])), np.array([False, True]))

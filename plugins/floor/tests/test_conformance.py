@@ -1,5 +1,5 @@
-"""The conformance kit."""
+"""The conformance kit. These types stand for the others, which `opdock check` covers too."""
 
 from opdock.testing import conformance_tests
 
-test_conformance = conformance_tests("floor")
+test_conformance = conformance_tests("floor", "bfloat16", "float32", device_dtypes=["float32"])

@@ -1,28 +1,35 @@
-"""Every float16, and every exponent of the wider types."""
+"""Every 16-bit float, and every exponent of the wider types."""
 
 import functools
 import math
 
 import numpy as np
+import pytest
 
-from opdock.testing import assert_same, on_every_kernel
+from opdock.testing import assert_same, input_grid, on_every_kernel
+
+ORACLES = {"floor": math.floor, "ceil": math.ceil, "trunc": math.trunc, "round": round}
 
 
 @functools.cache
-def inputs_and_floors(dtype):
-    """Each value of the top 16 bits, with the other bits all clear and all set."""
-    spare = np.dtype(dtype).itemsize * 8 - 16
-    top = np.arange(1 << 16, dtype=f"uint{spare + 16}") << spare
-    x = np.unique([top, top | ((1 << spare) - 1)]).view(dtype)
-    floors = [
-        math.copysign(math.floor(each), each) if math.isfinite(each) else each
-        for each in x.tolist()
-    ]
+def inputs_and_results(op, dtype):
+    (x,) = input_grid(dtype)
     with np.errstate(invalid="ignore"):
-        return x, np.array(floors, dtype)
+        results = [
+            math.copysign(ORACLES[op](each), each) if math.isfinite(each) else each
+            for each in x.astype(float).tolist()
+        ]
+        return x, np.array(results).astype(x.dtype)
 
 
-@on_every_kernel("floor")
+@on_every_kernel(ORACLES, device_dtypes=["float32"])
 def test_every_leading_bit_pattern(run):
-    x, expected = inputs_and_floors(run.dtype)
+    x, expected = inputs_and_results(run.kernel.op, run.dtype)
+    assert_same(run(x), expected)
+
+
+@pytest.mark.slow
+@on_every_kernel(ORACLES)
+def test_all_types_on_every_device(run):
+    x, expected = inputs_and_results(run.kernel.op, run.dtype)
     assert_same(run(x), expected)

@@ -11,7 +11,7 @@ from opdock.testing import assert_same
 def test_takes_only_floats(dtype):
     x = np.ones(3, dtype)
     with pytest.raises(
-        od.ValidationError, match=f"float16, float32, float64, but got {dtype}"
+        od.ValidationError, match=f"float16, bfloat16, float32, float64, but got {dtype}"
     ) as refusal:
         od.ops.floor(x)
     assert od.validate("floor", x).reason == str(refusal.value)

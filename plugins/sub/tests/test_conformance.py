@@ -2,4 +2,6 @@
 
 from opdock.testing import conformance_tests
 
-test_conformance = conformance_tests("sub", "uint8", "int64", "float16", "qasymm8")
+test_conformance = conformance_tests(
+    "sub", "uint8", "bfloat16", "qasymm8", device_dtypes=["uint8", "qasymm8"]
+)

@@ -1,10 +1,10 @@
-"""Every pair of 8-bit values, every float16 against a few, and outputs past the cache."""
+"""Every pair of 8-bit values, every 16-bit float against a few, and outputs past the cache."""
 
 import numpy as np
 import pytest
 
 import opdock as od
-from opdock.testing import assert_same, on_every_kernel
+from opdock.testing import assert_same, input_grid, on_every_kernel
 
 
 def all_pairs(storage):
@@ -35,14 +35,14 @@ def test_every_pair_of_quantized_bytes(run, scales):
     assert_same(run(a, b, out_quant=od.Quant(so, 41)), clamped(np.rint(real) + 41, storage))
 
 
-@on_every_kernel("sub", "float16")
-def test_every_float16_is_correctly_rounded(run):
-    """A difference of float16s is exact in float64, so that is rounded once."""
-    a = np.arange(1 << 16, dtype="uint16").view("float16")
-    few = np.array([0.0, -0.0, 2**-24, 2**-11, 1, -1.001, 2048, -65504, np.inf], "float16")
+@on_every_kernel("sub", "float16", "bfloat16")
+def test_every_16_bit_float_is_correctly_rounded(run):
+    """float64 has so many more digits that rounding to it first changes nothing."""
+    (a,) = input_grid(run.dtype)
+    few = np.array([0.0, -0.0, 2**-24, 2**-11, 1, -1.001, 2048, -65504, np.inf], a.dtype)
     for b in (few[:, None], np.random.default_rng(0).permutation(a), np.roll(a, 1)):
         with np.errstate(all="ignore"):
-            expected = (a.astype("float64") - b.astype("float64")).astype("float16")
+            expected = (a.astype("float64") - b.astype("float64")).astype(a.dtype)
         assert_same(run(a, b), expected)
 
 

@@ -42,7 +42,7 @@ def test_refuses(inputs, options, reason):
     assert od.validate("sub", *inputs, **options).reason == str(refusal.value)
 
 
-@on_every_kernel("sub", "float16", "float32", "float64")
+@on_every_kernel("sub", "float16", "float32", "float64", device_dtypes=["float32"])
 def test_the_policy_has_no_effect_on_floats(run):
     largest = np.full(67, np.finfo(run.dtype).max)
     for policy in (None, "wrap", "saturate"):
