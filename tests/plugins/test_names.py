@@ -50,16 +50,16 @@ def test_registering_a_taken_name_raises_and_names_both(install, plugin):
     assert registry.ops.contested(X) == 1
 
 
-@pytest.mark.parametrize("name", ["floor", "zebra"])
+@pytest.mark.parametrize("name", ["sub", "zebra"])
 def test_an_installed_plugin_shadows_a_bundled_one_until_it_is_uninstalled(install, name):
-    folder = install(name, defines("floor", 7))
+    folder = install(name, defines("sub", 7))
     registry = od.Registry()
-    assert registry.ops.floor(X) == 7
-    assert statuses(registry, "floor")["opdock"] == "shadowed"
-    assert [kernel.name for kernel in registry.kernels("floor")] == [f"{name}.numpy"]
+    assert registry.ops.sub(X) == 7
+    assert statuses(registry, "sub")["opdock"] == "shadowed"
+    assert [kernel.name for kernel in registry.kernels("sub")] == [f"{name}.numpy"]
 
     shutil.rmtree(folder)
-    assert od.Registry().ops.floor(X) == 1
+    assert od.Registry().ops.sub(X, 1) == 0.5
 
 
 def test_the_bundled_copy_serves_if_its_shadow_is_broken(install):
