@@ -22,7 +22,11 @@
 #define OD_FINISH(state)                                                                    \
   OD_INLINE od_out_value OD_NAME(od_finish)(od_state * state, uint8_t *od_unsure OD_UNUSED, \
                                             const od_params *params OD_UNUSED)
-#define od_ask_again(unsure) (*od_unsure = (unsure))
+/* Without OD_MAY_ASK_AGAIN nobody would hear it, so it then names something undeclared. */
+#define od_ask_again(unsure) \
+  (*OD_PASTE(OD_PASTE(od_needs_, OD_MAY_ASK_AGAIN), _defined) |= (bool)(unsure))
+#define od_needs__defined od_unsure
+#define od_needs_1_defined od_unsure
 /* A larger one is folded where it lies in memory. */
 #define OD_IS_LARGE(size) ((size) > 64)
 

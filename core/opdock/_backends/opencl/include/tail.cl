@@ -1,5 +1,9 @@
 /* A reduction's fold and finish on stored elements. It follows the source. */
 
+#ifndef OD_STATE
+#error "the source of a Reduction defines OD_STATE, then OD_START, OD_FOLD, OD_JOIN and OD_FINISH"
+#endif
+
 OD_INLINE void OD_NAME(od_fold_word)(od_state *state, od_word word, long position,
                                      const od_params *params) {
   const od_value x = od_decode(od_as_type((od_unsigned)word));

@@ -3,6 +3,10 @@
  * A group holds each field as an array, and every loop over it has a constant length and no
  * branch. So the compiler turns the source's plain code into vector code, with no tails. */
 
+#ifndef OD_STATE
+#error "the source of a Reduction defines OD_STATE, then OD_START, OD_FOLD, OD_JOIN and OD_FINISH"
+#endif
+
 #ifndef OD_EACH_LANE
 #ifdef __clang__
 #define OD_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
@@ -48,7 +52,7 @@ static void OD_NAME(od_start_lanes)(void *groups, int lanes, const od_param *giv
     for (int lane = 0; lane < lanes; lane++) ((od_state *)groups)[lane] = state;
   else
     OD_EACH_GROUP(od_group, groups, lanes)
-    OD_EACH_LANE(OD_GROUP_LANES) OD_NAME(od_set_state)(group, lane, &state);
+  OD_EACH_LANE(OD_GROUP_LANES) OD_NAME(od_set_state)(group, lane, &state);
 }
 
 /* `count` rows of a group's values, `stride` bytes apart. Of one row only `valid` lanes count. */
