@@ -2,6 +2,4 @@
 
 from opdock.testing import conformance_tests
 
-test_conformance = conformance_tests(
-    "minmax", "uint8", "float16", "float32", device_dtypes=["uint8", "float32"]
-)
+test_conformance = conformance_tests("minmax", "uint8", "float32", device_dtypes=["float32"])

@@ -25,12 +25,20 @@ limits = st.none() | st.integers(0, 5)
 ON_DEVICES = ["uint8", "int16", "float16", "float32"]
 
 
+def elements(dtype):
+    return st.integers(0, 2**16 - 1) if dtype == "bfloat16" else arrays.from_dtype(np.dtype(dtype))
+
+
+def arrays_of(dtype, values):
+    """Hypothesis does not know bfloat16, so that is drawn as bits."""
+    drawn = arrays.arrays("uint16" if dtype == "bfloat16" else dtype, shapes, elements=values)
+    return drawn.map(lambda x: x.view(dtype))
+
+
 def with_ties(dtype):
     """Arrays of a few distinct values."""
-    few = st.lists(arrays.from_dtype(np.dtype(dtype)), min_size=1, max_size=6)
-    return few.flatmap(
-        lambda values: arrays.arrays(dtype, shapes, elements=st.sampled_from(values))
-    )
+    few = st.lists(elements(dtype), min_size=1, max_size=6)
+    return few.flatmap(lambda values: arrays_of(dtype, st.sampled_from(values)))
 
 
 def search(x, nan):
@@ -54,7 +62,7 @@ def copies_for(x, count):
 @seeded
 @given(data=st.data(), nan=nans, layout=layouts, count=threads)
 def test_values_equal_a_python_loop(run, data, nan, layout, count):
-    x = data.draw(arrays.arrays(run.dtype, shapes))
+    x = data.draw(arrays_of(run.dtype, elements(run.dtype)))
     expected = tuple(np.array([value for value, _ in search(x, nan)], run.dtype))
     x = lay_out(np.broadcast_to(x, (copies_for(x, count), *x.shape)), layout, run.device)
     assert_same(run.on_threads(count)(x, nan=nan), expected)

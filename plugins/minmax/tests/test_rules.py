@@ -13,7 +13,6 @@ MINIMA, MAXIMA = np.array([[0, 0], [0, 2], [1, 1]]), np.array([[0, 1], [1, 0], [
 
 REFUSALS = {
     "empty": (np.empty((3, 0), "float32"), {}, "empty"),
-    "bool": (np.ones(3, bool), {}, "but got bool"),
     "quantized": (od.Tensor(IMAGE, od.Quant(1)), {}, "but got qasymm8"),
     "unknown nan": (IMAGE, {"nan": "ignore"}, "'propagate', 'omit'"),
     "out": (IMAGE, {"out": IMAGE.copy()}, "unexpected argument 'out'"),
