@@ -28,7 +28,7 @@ COMPILERS = {
 def libraries(machine: str) -> list[Library]:
     """Every bundled micro-kernel library of every ISA level of a machine."""
     operators = {each.name: each for each in od.operators()}
-    native: list[Any] = [each for each in od.kernels() if each.backend == "native"]
+    native: list[Any] = [each for each in od.kernels() if each.isa]
     found = (each._implementation.libraries(operators[each.op]) for each in native)
     distinct = {library.prebuilt_path: library for group in found for library in group}
     return [each for each in distinct.values() if each.level.machine in (None, machine)]

@@ -20,6 +20,7 @@ LAYERS = [
     "testing",
     "ops | plugin | _adapters | _bundled",
     "_api",
+    "_fusion",
     "_plans",
     "_select",
     "_backends",

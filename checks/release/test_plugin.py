@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-import opdock as od
-
 START = """
 import shutil
 from pathlib import Path
@@ -62,6 +60,19 @@ for dtype in ("float32", "int32"):
 assert_same(od.ops.scatter(*inputs, **skip, axis=None), y[::-1])
 assert PYTHON_CALLS == ["scatter"]
 """
+FUSED = """
+@od.fuse
+def job(a, b, c):
+    return np.where(a > 0, od.ops.blend(a * 2, b, weight=0.5, bias=1), od.ops.where(c, a, b))
+
+
+assert_same(job(a, b, c), job.__wrapped__(a, b, c))
+(only,) = job.explain(a, b, c).passes
+assert [step.kernel.plugin for step in only.steps].count("pinned") == 2
+assert {step.kernel.backend for step in only.steps} == {"native"}
+assert PYTHON_CALLS == []
+assert "opdock_pinned/_prebuilt/blend" in Path("/proc/self/maps").read_text()
+"""
 BESIDE_OUR_WHERE = """
 assert {kernel.plugin for kernel in od.kernels("where")} == {"pinned"}
 for name in ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"):
@@ -103,10 +114,15 @@ def test_it_displaces_nothing_but_its_namesake(host, current):
     assert {op for op, _ in alone - together} <= {"where"}
 
 
-@pytest.mark.skipif(not hasattr(od.ops, "where"), reason="no bundled operator is named where")
 def test_the_rest_of_the_plugin_that_loses_where_works(host):
     run(host, BESIDE_OUR_WHERE)
 
 
 def test_an_axis_never_reaches_its_scatter_kernels(host):
     run(host, ALONG_AN_AXIS)
+
+
+def test_its_operators_join_a_pass_with_no_compiler(host, no_compiler):
+    # This tree is no wheel, so its own micro-kernels must be in the cache by then.
+    run(host.having(OPDOCK_CACHE_DIR=no_compiler["OPDOCK_CACHE_DIR"]), FUSED)
+    run(host.having(**no_compiler), FUSED)

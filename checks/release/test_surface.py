@@ -80,22 +80,19 @@ def fields(value, path=""):
     return {(path, "present")} | (set() if value is None else {(path, type(value).__name__)})
 
 
-@pytest.fixture(scope="session")
-def all_but_floor(current):
-    plugins = json.loads(current.run("-m", "opdock", "plugins", "--json"))
-    return ",".join(each["name"] for each in plugins if each["name"] != "floor")
+def answer(python, query):
+    # These two would compile every plugin, or every ISA level.
+    if query == "doctor":
+        plugins = json.loads(python.run("-m", "opdock", "plugins", "--json"))
+        others = ",".join(each["name"] for each in plugins if each["name"] != "floor")
+        python = python.having(OPDOCK_DISABLE_PLUGINS=others)
+    elif query.startswith("bench"):
+        python = python.having(OPDOCK_DISABLE_ISA="sse4,neon")
+    return json.loads(python.run("-m", "opdock", *query.split(), "--json"))
 
 
 @pytest.mark.parametrize("query", QUERIES)
-def test_json_keeps_its_fields(release, current, all_but_floor, query):
-    # These two would compile every plugin, or every ISA level.
-    narrowed = {
-        "doctor": {"OPDOCK_DISABLE_PLUGINS": all_but_floor},
-        "bench": {"OPDOCK_DISABLE_ISA": "sse4,neon"},
-    }.get(query.split()[0], {})
-    old, new = (
-        fields(json.loads(python.having(**narrowed).run("-m", "opdock", *query.split(), "--json")))
-        for python in (release.python, current)
-    )
+def test_json_keeps_its_fields(release, current, query):
+    old, new = (fields(answer(python, query)) for python in (release.python, current))
     assert len(old) > 4
     assert old - new == set()

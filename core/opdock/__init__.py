@@ -23,6 +23,7 @@ _adapters.install()
 
 validate = _default.validate
 configure = _default.configure
+fuse = _default.fuse
 devices = _default.devices
 plugins = _default.plugins
 operators = _default.operators
@@ -51,6 +52,7 @@ __all__ = [
     "configure",
     "devices",
     "explain",
+    "fuse",
     "get_num_threads",
     "kernels",
     "operators",

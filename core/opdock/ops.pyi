@@ -422,6 +422,23 @@ def maximum(
     float64.
     """
 
+def mean(
+    x: Any,
+    axis: Any = None,
+    *,
+    keepdims: Any = False,
+    out: Any = None,
+    device: Device | str | None = None,
+    kernel: Kernel | str | None = None,
+) -> Any:
+    """The exact sum along `axis`, rounded, and divided by the count. Of nothing it is NaN.
+
+    Integers and bool give float64. 16-bit floats are computed in float32.
+
+    Types: bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16,
+    float32, float64.
+    """
+
 def min(
     x: Any,
     axis: Any = None,

@@ -1,7 +1,7 @@
 """What a plugin is written with.
 
 A plugin is a module that sets `OPDOCK_API = 1` and marks, with `hookimpl`, any of
-`opdock_operators()`, `opdock_kernels()` and `opdock_validate(call)`.
+`opdock_operators()`, `opdock_kernels()`, `opdock_validate(call)` and `opdock_numpy_functions()`.
 """
 
 from ._backends.native.kernels import native_kernels
@@ -21,6 +21,7 @@ from ._declare.operator import Attribute, Operand, Operator
 from ._declare.reduction import Reduction
 from ._declare.samples import Indices, Sample, Values
 from ._declare.tolerance import Ulps
+from ._fusion.kernel import fused_kernel
 from ._values.device_array import DeviceArray
 from ._values.dtypes import ALL_FLOATS, FLOATS, INTEGERS, QUANTIZED, Array
 
@@ -51,6 +52,7 @@ __all__ = [
     "View",
     "broadcast_slices",
     "elementwise_kernels",
+    "fused_kernel",
     "hookimpl",
     "native_kernels",
     "numpy_kernel",

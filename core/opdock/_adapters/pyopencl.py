@@ -19,6 +19,7 @@ from .._base.errors import DeviceError, ValidationError, errors_about
 from .._base.locks import ForkSafeLock
 from .._base.memo import Memo
 from .._declare.call import items_of
+from .._plans import describe
 from .._plans.engine import Engine
 from .._values import arrays
 from .._values.device import Device
@@ -244,13 +245,28 @@ def _adopt(value: Any, session: _CallerSession) -> Any:
     return wrap(None, session.borrow(value))
 
 
-def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, Any]) -> Any:
-    items = items_of([bound.get("out"), *bound.values()])
+@contextlib.contextmanager
+def _on_one_queue(items: Sequence[Any]) -> Iterator[tuple[_CallerSession, Any]]:
+    """The session for these operands, in order with their other queues, and their allocator."""
     theirs: list[Any] = list(filter(arrays.is_pyopencl, items))
     session = _choose_session(items)
-    queue, adopted = session.queue, {}
-    others = {each.queue for each in theirs if each.queue is not None} - {queue}
+    queue = session.queue
+    others = {x.queue for x in theirs if x.queue is not None and x.context == queue.context} - {
+        queue
+    }
     with session.reporting():
+        # A kernel that the caller launched by hand on another queue is in no array's events.
+        _wait(queue, [cl.enqueue_marker(other) for other in others])
+        try:
+            yield session, next((each.allocator for each in theirs if each.allocator), None)
+        finally:
+            for other in others:
+                _wait(other, [cl.enqueue_marker(queue)])
+
+
+def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, Any]) -> Any:
+    with _on_one_queue(items_of([bound.get("out"), *bound.values()])) as (session, allocator):
+        adopted = {}
         for name, value in bound.items():
             with errors_about(name):
                 adopted[name] = _adopt(value, session)
@@ -259,18 +275,33 @@ def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, A
 
         result, windowed = bound.get("out"), bound.get("window") is not None
         if info and result is None and not windowed:
-            allocator = next((each.allocator for each in theirs if each.allocator), None)
             result = session.new_array(info, allocator)
             adopted["out"] = wrap(info.quant, session.borrow(result))
             if engine.gives_tensor(bound):
                 result = adopted["out"]
-        operands = engine.accept(adopted)
-
-        # A kernel that the caller launched by hand on another queue is in no array's events.
-        _wait(queue, [cl.enqueue_marker(other) for other in others])
-        try:
-            answer = engine.run(operands, adopted)
-        finally:
-            for other in others:
-                _wait(other, [cl.enqueue_marker(queue)])
+        answer = engine.run(engine.accept(adopted), adopted)
     return result if info else answer
+
+
+def device_of(items: Sequence[Any], asked: Any) -> Device:
+    return describe.choose_device(_choose_session(items), asked)
+
+
+def run_fused(
+    run: Callable[[list[Any], list[Any]], Any],
+    data: Sequence[Any],
+    outs: Sequence[Any] | None,
+    infos: Sequence[TensorInfo],
+    as_tensors: bool,
+) -> list[Any]:
+    """`run(data, outs)` takes Tensors in place of PyOpenCL arrays."""
+    with _on_one_queue([*(outs or ()), *data]) as (session, allocator):
+        results, targets = [], []
+        for out, info in zip(outs or [None] * len(infos), infos, strict=True):
+            new = session.new_array(info, allocator) if out is None else None
+            targets.append(
+                _adopt(out, session) if new is None else wrap(info.quant, session.borrow(new))
+            )
+            results.append(out if new is None else targets[-1] if as_tensors or info.quant else new)
+        run([_adopt(each, session) for each in data], targets)
+    return results

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Mapping
 from operator import methodcaller
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
@@ -17,20 +17,23 @@ from .._base.locks import ForkSafeLock
 from .._declare.kernel import Kernel
 from .._declare.operator import Operator
 from .._plans.engine import Engine
-from .._plans.operands import Operands, adapter_for
+from .._plans.operands import Operands, adapter_for, bind_call
 from .._plans.plan import Plan
-from .._plans.planner import Planner, bind_call
+from .._plans.planner import Planner
 from .._plans.route import Route, find_route
 from .._select.catalog import Plugin
 from .._select.explanation import Explanation
 from .._select.plugin_set import PluginSet
 from .._select.selector import BrokenHookError, Selection
-from .._values import dtypes
+from .._values import dtypes, providers
 from .._values.device import Device, DeviceLike
 from .._values.dtypes import DTypeLike
 from . import functions
 from . import profile as profiles
 from .profile import ProfileLike
+
+if TYPE_CHECKING:
+    from .._fusion.function import Fused
 
 Result = TypeVar("Result")
 
@@ -127,6 +130,8 @@ class Registry:
                 raise
 
     def _call(self, op: str, /, *args: Any, **keywords: Any) -> tuple[Any, Route | None]:
+        if trace := providers.trace_among(args, keywords):
+            return trace.call(op, args, keywords), None
         bound = bind_call(self._planner.catalog.operator(op), args, keywords)
         if adapter := adapter_for(bound):
             with errors_about(op):
@@ -159,6 +164,15 @@ class Registry:
         engine, _ = self._engine(op, bound)
         _runtime.in_default_float_mode(lambda: engine.executor.prepare())
         return plan_of(engine)
+
+    def fuse(self, function: Callable[..., Any]) -> Fused:
+        """A decorator: the NumPy function runs on opdock's kernels, in as few passes as it can.
+
+        The result takes `out=` and `device=` too, and has `.explain(...)` and `.configure(...)`.
+        """
+        from .._fusion.function import Fused
+
+        return Fused(function, self._attempt, _fuse_by_default)
 
     def devices(self, profile: ProfileLike | None = None) -> list[Device]:
         """The CPU and every OpenCL device; or those in a file from `opdock devices --json`."""
@@ -194,8 +208,14 @@ class Registry:
             for kernel in catalog.kernels[operator.name]:
                 serves = name is None or (name in kernel.dtypes and name in operator.dtypes)
                 if serves and not (selection and selection.obstacle(kernel)):
-                    found.append(kernel)
+                    found.append(self._described(kernel, name, target))
         return found
+
+    def _described(self, kernel: Kernel, dtype: str | None, device: Device | None) -> Kernel:
+        if not (device and kernel._composer):
+            return kernel
+        subject = kernel.op, dtype or kernel.dtypes[0], device
+        return self._attempt(lambda planner: planner.typical_selection(*subject).described(kernel))
 
     def which(
         self,
@@ -242,3 +262,8 @@ def plan_of(engine: Engine) -> Plan:
 def _configure_by_names(op: str, keywords: Mapping[str, Any]) -> Plan:
     """Unpickles a plan."""
     return default.configure(op, **keywords)
+
+
+def _fuse_by_default(function: Callable[..., Any]) -> Fused:
+    """Unpickles a fused function."""
+    return default.fuse(function)

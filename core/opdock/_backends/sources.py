@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._base import disk_cache
 from .._base.errors import PluginError
 from .._declare.call import Call
 from .._declare.elementwise import MAX_INPUTS
@@ -76,7 +77,7 @@ def expand(path: Path, _including: tuple[Path, ...] = ()) -> str:
     body = _INCLUDE.sub(include, text)
     once = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b.*$", re.MULTILINE)
     if once.search(text):
-        guard = "OD_ONCE_" + path.name.encode().hex()
+        guard = "OD_ONCE_" + disk_cache.digest(path.name, text)[:16]
         return f"#ifndef {guard}\n#define {guard}\n{mark(1)}\n{once.sub('', body)}\n#endif\n"
     return f"{mark(1)}\n{body}\n"
 

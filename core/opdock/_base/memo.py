@@ -19,6 +19,10 @@ class Memo(Generic[Value]):
         self._young: dict[Hashable, Value] = {}
         self._old: dict[Hashable, Value] = {}
 
+    def find(self, key: Hashable) -> Value | None:
+        """Only among the young, so that `get` renews what is still in use."""
+        return self._young.get(key)
+
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         value = self._young.get(key)
         if value is None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import pluggy
 
@@ -33,4 +34,13 @@ def opdock_validate(call: Call) -> str | None:
 
     It sees the calls of every operator, after the output is inferred, so check `call.op` first.
     It runs once for each plan, and must depend on nothing but the description.
+    """
+
+
+@hookspec
+def opdock_numpy_functions() -> Mapping[Callable[..., Any], str | Callable[..., Any]] | None:
+    """Return what stands for each NumPy function under od.fuse. Called once.
+
+    That is an operator's name, or a function of traced values. A ufunc's operands arrive in the
+    types of NumPy's loop, and its numbers as NumPy scalars of those types if they fit.
     """

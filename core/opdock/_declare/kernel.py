@@ -122,6 +122,8 @@ class Kernel:
     _declines: Condition | None = attrs.field(default=None, eq=False)
     _defers: Condition | None = attrs.field(default=None, eq=False)
     _attributes: tuple[str, ...] = attrs.field(default=(), eq=False)
+    _composer: Callable[[Kernel, Any, Call], Any] | None = attrs.field(default=None, eq=False)
+    """Of a fused kernel: gives its steps for a call in a catalog, or why it has none."""
     _implementation: Implementation = attrs.field(default=None, eq=False)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -14,13 +14,13 @@ from .._declare.operator import Operator
 from .._select.catalog import Catalog
 from .._select.selector import BrokenHookError
 from .._values.device import Device, DeviceLike
+from .._values.device_array import Session
 from .._values.info import TensorInfo, as_shape
 from . import advice
-from .operands import Operands
 
 
-def choose_device(operands: Operands, asked: DeviceLike | None) -> Device:
-    session = operands.session()
+def choose_device(session: Session | None, asked: DeviceLike | None) -> Device:
+    """`session` is where the operands on a device live."""
     if session is None:
         return devices.find_local("cpu" if asked is None else asked)
     home = session.device

@@ -28,7 +28,9 @@ def clashes(array: Any, out: Any, may_be_out: bool) -> bool:
         # OpenCL leaves it undefined to use two overlapping sub-buffers in one launch.
         may_be_out = may_be_out and array._buffer is out._buffer
         array, out = (each._layout.stand_in(each._origin) for each in (array, out))
-    elif not (isinstance(array, np.ndarray) and isinstance(out, np.ndarray)):
+    elif not (
+        isinstance(array, np.ndarray) and isinstance(out, np.ndarray)
+    ) or not np.may_share_memory(array, out):
         return False
     return not (may_be_out and same_view(array, out)) and overlap(array, out)
 

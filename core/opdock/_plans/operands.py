@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -60,18 +60,20 @@ class Operands:
 
     def session(self) -> Session | None:
         """Where the operands on a device live."""
-        resident = [
-            each.array for each in self.flat() if each and isinstance(each.array, DeviceArray)
-        ]
-        for other in resident[1:]:
-            if other._session is not resident[0]._session:
-                one, two = resident[0]._session.device, other._session.device
-                places = f"{one} and {two}" if one != two else f"two queues of {one}"
-                raise ValidationError(
-                    f"the operands live on {places}, and data never moves between them unasked. "
-                    "Pass the .numpy() of an input, which is then carried to the others."
-                )
-        return resident[0]._session if resident else None
+        return session_among([each.array for each in self.flat() if each])
+
+
+def session_among(data: Iterable[Any]) -> Session | None:
+    sessions = [each._session for each in data if isinstance(each, DeviceArray)]
+    for other in sessions[1:]:
+        if other is not sessions[0]:
+            one, two = sessions[0].device, other.device
+            places = f"{one} and {two}" if one != two else f"two queues of {one}"
+            raise ValidationError(
+                f"the operands live on {places}, and data never moves between them unasked. "
+                "Pass the .numpy() of an input, which is then carried to the others."
+            )
+    return sessions[0] if sessions else None
 
 
 def bind(
@@ -99,12 +101,28 @@ def bind(
     return bound
 
 
+def bind_call(
+    operator: Operator, args: tuple[Any, ...], keywords: Mapping[str, Any]
+) -> dict[str, Any]:
+    attributes = [attribute.name for attribute in operator.attributes]
+    return bind(
+        operator, args, keywords, [*attributes, *["out"] * bool(operator.infer), "device", "kernel"]
+    )
+
+
+def typed(value: Any) -> tuple[Any, ...]:
+    """Tells 1 from True and from 1.0, and 0.0 from -0.0."""
+    if isinstance(value, tuple):
+        return type(value), *map(typed, value)
+    return type(value), value, value == 0 and str(value)
+
+
 def adapter_for(bound: Mapping[str, Any]) -> Any:
     """The adapter that a call's arrays need, or None."""
     return providers.adapter_for(map(unwrap, items_of(bound.values())))
 
 
-def _take(value: Any, writable: bool = False) -> Argument:
+def take(value: Any, writable: bool = False) -> Argument:
     if isinstance(value, TensorInfo):
         return Argument(None, value)
     if type(value) is np.ndarray:
@@ -115,10 +133,10 @@ def _take(value: Any, writable: bool = False) -> Argument:
     return Argument(None if arrays.is_dask(tensor._data) else tensor._data, tensor.info)
 
 
-def _take_out(value: Any) -> Argument:
+def take_out(value: Any) -> Argument:
     if literals.is_literal(value):
         raise ValidationError(f"expected an array or a Tensor, but got {type(value).__name__}.")
-    out = _take(value, writable=True)
+    out = take(value, writable=True)
     check_out(out.array)
     return out
 
@@ -146,7 +164,7 @@ def _take_index(value: Any) -> Argument:
         )
         typed = isinstance(value, np.generic) or not whole
         value = natural if typed else literals.literal_array(value, _INT64)
-    given = _take(value)
+    given = take(value)
     if given.info.dtype not in dtypes.INTEGERS:
         hint = "np.nonzero(mask)" if given.info.dtype == "bool" else advice.cast("indices", "int64")
         raise ValidationError(
@@ -167,8 +185,8 @@ def _common_type(operator: Operator, values: Mapping[str, Argument]) -> str | No
 
 def _take_fixed(name: str, value: Any, dtype: str) -> Argument:
     if literals.is_literal(value):
-        return _take(literals.literal_array(value, dtypes.TABLE[dtype].storage))
-    given = _take(value)
+        return take(literals.literal_array(value, dtypes.TABLE[dtype].storage))
+    given = take(value)
     if given.info.dtype != dtype:
         raise ValidationError(
             f"expected {dtype}, but got {given.info.dtype}. Use {advice.cast(name, dtype)}."
@@ -212,9 +230,9 @@ def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = 
             elif literals.is_literal(value):
                 untyped[name] = value
             else:
-                inputs[name] = values[name] = _take(value)
+                inputs[name] = values[name] = take(value)
     with errors_about("out"):
-        out = None if bound.get("out") is None else _take_out(bound["out"])
+        out = None if bound.get("out") is None else take_out(bound["out"])
 
     of_out = out.info.dtype if out and operator.out_has_call_type else None
     dtype = _common_type(operator, values) or expected or of_out or _default_type(untyped)
@@ -225,5 +243,5 @@ def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = 
                     f"a plain number or list has no meaning beside {dtype} data. Give it a "
                     f'quantization with od.Tensor.quantize({name}, quant, "{dtype}").'
                 )
-            inputs[name] = _take(literals.literal_array(value, dtypes.TABLE[dtype].storage))
+            inputs[name] = take(literals.literal_array(value, dtypes.TABLE[dtype].storage))
     return Operands(dtype, inputs, out)

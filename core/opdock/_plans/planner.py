@@ -19,25 +19,9 @@ from .._select.selector import Selection
 from .._values.device import Device
 from . import describe, tuning
 from .engine import Engine
-from .operands import Operands, bind, gather
+from .operands import Operands, bind_call, gather, typed
 
 _CACHED_ENGINES = 256  # in each of the memo's two generations
-
-
-def bind_call(
-    operator: Operator, args: tuple[Any, ...], keywords: Mapping[str, Any]
-) -> dict[str, Any]:
-    attributes = [attribute.name for attribute in operator.attributes]
-    return bind(
-        operator, args, keywords, [*attributes, *["out"] * bool(operator.infer), "device", "kernel"]
-    )
-
-
-def _typed(value: Any) -> tuple[Any, ...]:
-    """Tells 1 from True and from 1.0, and 0.0 from -0.0."""
-    if isinstance(value, tuple):
-        return type(value), *map(_typed, value)
-    return type(value), value, value == 0 and str(value)
 
 
 def _forced_name(op: str, kernel: Any) -> str | None:
@@ -67,7 +51,7 @@ class Planner:
         operands = gather(operator, bound)
         out = operands.out.info if operands.out else None
         attributes = describe.read_attributes(operator, bound, out)
-        device = device or describe.choose_device(operands, bound.get("device"))
+        device = device or describe.choose_device(operands.session(), bound.get("device"))
         return Call(
             operator.name, operands.dtype, operands.infos(), attributes, device, out
         ), operands
@@ -94,12 +78,17 @@ class Planner:
                 return Engine(self._selection(call, forced), self.tuned)
 
             try:
-                attributes = _typed(tuple(call.attributes.values()))
+                attributes = typed(tuple(call.attributes.values()))
                 key = (call.op, *call.inputs.values(), call.out, attributes, call.device, forced)
                 hash(key)
             except (TypeError, ValueError):
                 return make(), operands
             return self._engines.get(key, make), operands
+
+    def configure_on(self, operator: Operator, bound: Mapping[str, Any], device: Device) -> Engine:
+        """For descriptions, on a device that may come from a profile. Nothing is remembered."""
+        call, _ = self._read(operator, bound, device)
+        return Engine(self._selection(call, _forced_name(call.op, bound.get("kernel"))), self.tuned)
 
     def sample_selection(self, op: str, dtype: str, device: Device, sample: Sample) -> Selection:
         """About a sample's call, or a ValidationError. What plugins' rules say is in its notes."""

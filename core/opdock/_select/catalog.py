@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -34,6 +34,13 @@ class Rule:
     lost: frozenset[str]
 
 
+class Claim(NamedTuple):
+    """What stands for a NumPy function in fused functions."""
+
+    plugin: str
+    target: str | Callable[..., Any]
+
+
 @attrs.frozen(eq=False)
 class Catalog:
     outcomes: Mapping[Candidate, Plugin]
@@ -41,6 +48,11 @@ class Catalog:
     kernels: Mapping[str, tuple[Kernel, ...]]
     """For each operator, best first."""
     rules: tuple[Rule, ...]
+    claims: Mapping[Any, Claim] = attrs.field(factory=dict)
+    homes: Mapping[str, Catalog] = attrs.field(factory=dict)
+    """For each plugin that lost an operator's name: the catalog where its claims find its own."""
+    contexts: dict[Any, Any] = attrs.field(factory=dict, init=False)
+    """What fusion remembers, by device."""
 
     def operator(self, name: str) -> Operator:
         if isinstance(name, str) and name in self.operators:
@@ -57,8 +69,8 @@ class Catalog:
 
     def provider(self, plugin: str) -> Candidate:
         """The loaded plugin of that name."""
-        loaded = (each for each, outcome in self.outcomes.items() if outcome.status == "loaded")
-        return next(each for each in loaded if each.name == plugin)
+        named = (each for each in self.outcomes if each.name == plugin)
+        return min(named, key=lambda each: self.outcomes[each].status != "loaded")
 
 
 def assemble(
@@ -77,6 +89,8 @@ def assemble(
     kernels: list[Kernel] = []
     references: list[Kernel] = []
     rules: list[Rule] = []
+    claims: dict[Any, Claim] = {}
+    losers: list[tuple[Candidate, Contribution, frozenset[str]]] = []
 
     def admit(candidate: Candidate) -> tuple[str, str | None]:
         name = candidate.name.lower()
@@ -92,6 +106,10 @@ def assemble(
             f"{owners[op]} and {candidate} both define {op}; the first is used."
             for op in sorted(lost)
         )
+        if candidate.bundled or not lost:
+            for function, target in contribution.claims.items():
+                claims.setdefault(function, Claim(candidate.name, target))
+            losers.extend([(candidate, contribution, lost)] if lost else [])
         # A bundled plugin keeps its other operators, so that programs that use them go on working.
         if lost and (not candidate.bundled or len(lost) == len(contribution.operators)):
             return "shadowed", reason
@@ -113,6 +131,26 @@ def assemble(
         note = f"its kernels for {orphan.op} are idle, since no plugin defines that operator."
         outcomes[holder] = attrs.evolve(outcomes[holder], reason=note)
 
-    kernels.sort(key=lambda each: (-each.priority, -each._implementation.rank, each.name))
-    ranked = {op: tuple(each for each in kernels + references if each.op == op) for op in operators}
-    return Catalog(outcomes, dict(sorted(operators.items())), ranked, tuple(rules))
+    ranked = _ranked(operators, kernels, references)
+    catalog = Catalog(outcomes, dict(sorted(operators.items())), ranked, tuple(rules), claims)
+    return attrs.evolve(catalog, homes={each[0].name: _home(catalog, *each) for each in losers})
+
+
+def _ranked(
+    names: Iterable[str], kernels: Iterable[Kernel], references: Iterable[Kernel]
+) -> dict[str, tuple[Kernel, ...]]:
+    found: dict[str, list[Kernel]] = {name: [] for name in names}
+    ranked = sorted(kernels, key=lambda x: (-x.priority, -x._implementation.rank, x.name))
+    for kernel in [*ranked, *references]:
+        found.get(kernel.op, []).append(kernel)
+    return {name: tuple(listed) for name, listed in found.items()}
+
+
+def _home(
+    catalog: Catalog, candidate: Candidate, own: Contribution, lost: frozenset[str]
+) -> Catalog:
+    """It serves only the lost operators, so only the plugin's own rule speaks."""
+    operators = {**catalog.operators, **{op.name: op for op in own.operators if op.name in lost}}
+    kernels = {**catalog.kernels, **_ranked(lost, own.kernels, own.references)}
+    rules = (Rule(candidate, own.validate, frozenset()),) if own.validate else ()
+    return Catalog(catalog.outcomes, operators, kernels, rules, catalog.claims)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import attrs
@@ -30,6 +30,7 @@ class Contribution:
     kernels: tuple[Kernel, ...]
     references: tuple[Kernel, ...]
     validate: Callable[..., list[Any]] | None
+    claims: Mapping[Any, Any]
 
 
 def load(candidate: Candidate) -> Contribution | str:
@@ -45,8 +46,10 @@ def load(candidate: Candidate) -> Contribution | str:
         operators = _collect(manager.hook.opdock_operators(), Operator)
         step = "opdock_kernels failed: "
         kernels = _collect(manager.hook.opdock_kernels(), Kernel)
+        step = "opdock_numpy_functions failed: "
+        claims = _claims(manager.hook.opdock_numpy_functions())
         step = ""
-        return _bind(candidate, operators, kernels, _direct(manager.hook.opdock_validate))
+        return _bind(candidate, operators, kernels, _direct(manager.hook.opdock_validate), claims)
     except (Exception, SystemExit) as error:
         return step + describe_exception(error)
 
@@ -117,11 +120,27 @@ def _collect(results: list[Any], kind: type[Item]) -> list[Item]:
     return items
 
 
+def _claims(results: list[Any]) -> dict[Any, Any]:
+    claims: dict[Any, Any] = {}
+    for result in results:
+        if not isinstance(result, Mapping) or not all(
+            callable(function) and (isinstance(target, str) or callable(target))
+            for function, target in result.items()
+        ):
+            raise PluginError(
+                'expected a dict such as {np.hypot: "hypot"}, from functions to operators or '
+                f"to functions, but got {result!r:.200}."
+            )
+        claims.update(result)
+    return claims
+
+
 def _bind(
     candidate: Candidate,
     operators: list[Operator],
     kernels: list[Kernel],
     validate: Callable[..., list[Any]] | None,
+    claims: Mapping[Any, Any],
 ) -> Contribution:
     def owned(kernel: Kernel) -> Kernel:
         return attrs.evolve(kernel, name=f"{candidate.name}.{kernel.name}", plugin=candidate.name)
@@ -145,6 +164,7 @@ def _bind(
         tuple(map(owned, kernels)),
         tuple(map(owned, references)),
         validate,
+        claims,
     )
 
 

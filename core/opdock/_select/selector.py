@@ -50,7 +50,30 @@ class Selection:
 
     def mismatch(self, kernel: Kernel) -> str | None:
         """Why the kernel does not fit, by descriptions alone."""
-        return self._misfit(kernel) or self._ask(kernel, kernel._declines)
+        reason = self._misfit(kernel) or self._ask(kernel, kernel._declines)
+        steps = reason or self._steps(kernel)
+        return steps if isinstance(steps, str) else None
+
+    def _steps(self, kernel: Kernel) -> Any:
+        """Of a fused kernel: its composition for the call, or why it has none."""
+        if not (kernel._composer and self.call):
+            return None
+        try:
+            return kernel._composer(kernel, self.catalog, self.call)
+        except BrokenHookError:
+            raise
+        except Exception as error:
+            raise self._blame(kernel, "the function", error) from error
+
+    def described(self, kernel: Kernel) -> Kernel:
+        """A fused kernel takes the back end and the ISA level of the slowest of its steps."""
+        if not kernel._composer:
+            return kernel
+        steps = None if self.mismatch(kernel) else self._steps(kernel)
+        if not (steps and steps.kernels):
+            return attrs.evolve(kernel, backend="native" if self.device.name == "cpu" else "opencl")
+        slowest = min(steps.kernels, key=lambda each: each._implementation.rank)
+        return attrs.evolve(kernel, backend=slowest.backend, isa=slowest.isa)
 
     def _misfit(self, kernel: Kernel) -> str | None:
         """The reasons that hold at any shape."""
@@ -123,6 +146,8 @@ class Selection:
             entrants = [each for each in kernels if each.name == self.forced]
         found: list[Kernel] = []
         for kernel in entrants:
+            if kernel._composer:
+                break
             conditions = kernel._declines, kernel._defers
             outranked = any((each._declines, each._defers) == conditions for each in found)
             if not (outranked or self._misfit(kernel) or self.unbuildable(kernel)):
@@ -136,7 +161,9 @@ class Selection:
 
     def choose(self) -> tuple[Kernel, Any]:
         """The winner, and the settings that it is built with."""
-        if winner := self._winner():
+        if (winner := self._winner()) and winner._composer:
+            return self.described(winner), self._steps(winner)
+        if winner:
             try:
                 settings = self.call and winner._implementation.configure(self.operator, self.call)
             except Exception as error:
@@ -158,7 +185,7 @@ class Selection:
         for kernel in self.catalog.kernels[self.op]:
             obstacle = self.obstacle(kernel)
             reason = obstacle or self._standing(kernel, winner)
-            verdicts.append(Verdict(kernel, kernel is winner, not obstacle, reason))
+            verdicts.append(Verdict(self.described(kernel), kernel is winner, not obstacle, reason))
         judged = [winner] if winner else self.catalog.kernels[self.op]
         caveats = (
             each for kernel in judged for each in kernel._implementation.caveats(self.device)

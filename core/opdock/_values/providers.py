@@ -6,7 +6,7 @@ Importing opdock fills both in.
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
 import attrs
@@ -30,12 +30,29 @@ class ArrayKind:
     """Imports the adapter. Its `run(engine_for, bound)` serves a call whose arguments are `bound`
     by name; `engine_for(bound)` validates such arguments and gives their Engine. Its `hold(array)`
     gives what a Tensor of such an array keeps. If that is the array itself, the adapter also has
-    `reshape(array, shape)` and `view(array, dtype)`."""
+    `reshape(array, shape)` and `view(array, dtype)`. For what fusion needs of an adapter, see
+    _fusion/running.py and _fusion/lazy.py."""
 
 
 devices: Devices
 array_kinds: list[ArrayKind] = []
 """In a call with several kinds, the first decides."""
+
+
+class TracedBase:
+    """A value inside a fused function. Its `_trace` records the calls of operators."""
+
+    __slots__ = ()
+    _trace: Any
+
+
+def trace_among(args: Iterable[Any], keywords: Mapping[str, Any]) -> Any:
+    for value in (*args, *keywords.values()) if keywords else args:
+        if isinstance(value, TracedBase):
+            return value._trace
+        if type(value) is tuple and (trace := trace_among(value, {})):
+            return trace
+    return None
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:

@@ -14,8 +14,8 @@ from .._backends.native import threads
 from .._base.errors import NoKernelError, PluginError, ValidationError, suggest
 from .._declare.kernel import Kernel
 from .._declare.operator import Operator, as_dtypes
+from .._plans.operands import bind_call
 from .._plans.plan import Plan
-from .._plans.planner import bind_call
 from .._select.selector import Selection
 from .._values.device import Device, DeviceLike
 from .._values.dtypes import DTypeLike
@@ -89,7 +89,7 @@ def chosen_devices(wanted: Sequence[DeviceLike], kernels: Iterable[Kernel]) -> l
     """By default all that the kernels could use. The CPU alone never loads PyOpenCL."""
     if wanted:
         return list(dict.fromkeys(map(devices.find_local, wanted)))
-    if any(kernel.backend == "opencl" for kernel in kernels):
+    if any(kernel.backend == "opencl" or kernel._composer for kernel in kernels):
         return devices.local_devices()
     return [devices.find("cpu")]
 

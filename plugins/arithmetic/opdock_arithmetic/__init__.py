@@ -6,6 +6,7 @@ from typing import Any
 from opdock import Kernel
 from opdock.plugin import INTEGERS, Call, Operator, elementwise_kernels, hookimpl
 
+from .claims import CLAIMS
 from .operators import ADD, OPERATORS, ratio, refusal
 
 OPDOCK_API = 1
@@ -68,3 +69,8 @@ def opdock_kernels() -> Iterator[Kernel]:
 @hookimpl
 def opdock_validate(call: Call) -> str | None:
     return refusal(call) if call.op == ADD.name else None
+
+
+@hookimpl
+def opdock_numpy_functions() -> dict[Any, Any]:
+    return CLAIMS

@@ -1,10 +1,12 @@
 """The bitwise plugin."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from opdock import Kernel
 from opdock.plugin import Operator, elementwise_kernels, hookimpl
 
+from .claims import CLAIMS
 from .operators import OPERATORS, SHIFTS
 
 OPDOCK_API = 1
@@ -21,3 +23,8 @@ def opdock_kernels() -> Iterator[Kernel]:
         yield from elementwise_kernels(operator, "bitwise.c", priority=0)
     for operator in SHIFTS:
         yield from elementwise_kernels(operator, "shifts.c", priority=0)
+
+
+@hookimpl
+def opdock_numpy_functions() -> dict[Any, Any]:
+    return CLAIMS

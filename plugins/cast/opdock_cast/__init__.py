@@ -1,10 +1,12 @@
 """The cast plugin."""
 
 from collections.abc import Callable
+from typing import Any
 
 from opdock import Kernel
 from opdock.plugin import INTEGERS, Call, Operator, elementwise_kernels, hookimpl
 
+from .claims import CLAIMS
 from .operators import CAST, ROUNDINGS, refusal, shared_range
 
 OPDOCK_API = 1
@@ -40,3 +42,8 @@ def opdock_kernels() -> list[Kernel]:
 @hookimpl
 def opdock_validate(call: Call) -> str | None:
     return refusal(call) if call.op == CAST.name else None
+
+
+@hookimpl
+def opdock_numpy_functions() -> dict[Any, Any]:
+    return CLAIMS

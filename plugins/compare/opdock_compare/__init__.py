@@ -1,10 +1,12 @@
 """The compare plugin."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from opdock import Kernel
 from opdock.plugin import Operator, elementwise_kernels, hookimpl
 
+from .claims import CLAIMS
 from .operators import COMPARISONS, WHERE
 
 OPDOCK_API = 1
@@ -21,3 +23,8 @@ def opdock_kernels() -> Iterator[Kernel]:
         yield from elementwise_kernels(operator, "compare.c", priority=0)
     # Choosing needs no arithmetic, so C moves floats as their bits.
     yield from elementwise_kernels(WHERE, "compare.c", defines={"OD_FLOAT_BITS": 1}, priority=0)
+
+
+@hookimpl
+def opdock_numpy_functions() -> dict[Any, Any]:
+    return CLAIMS

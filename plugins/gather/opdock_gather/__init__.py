@@ -1,11 +1,13 @@
 """The gather plugin."""
 
 from collections.abc import Callable
+from typing import Any
 
 from opdock import Kernel
 from opdock.plugin import Call, Operator, hookimpl, native_kernels, opencl_kernel
 
 from . import launches
+from .claims import CLAIMS
 from .operators import GATHER, indexing_of
 
 OPDOCK_API = 1
@@ -37,3 +39,8 @@ def opdock_kernels() -> list[Kernel]:
         ),
         opencl_kernel(GATHER, "gather.cl", run=launches.run, any_layout=True, priority=0),
     ]
+
+
+@hookimpl
+def opdock_numpy_functions() -> dict[Any, Any]:
+    return CLAIMS

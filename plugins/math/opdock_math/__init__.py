@@ -1,10 +1,12 @@
 """The math plugin."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from opdock import Kernel
 from opdock.plugin import Operator, elementwise_kernels, hookimpl
 
+from .claims import CLAIMS
 from .operators import OPERATORS
 
 OPDOCK_API = 1
@@ -19,3 +21,8 @@ def opdock_operators() -> list[Operator]:
 def opdock_kernels() -> Iterator[Kernel]:
     for operator in OPERATORS:
         yield from elementwise_kernels(operator, "math.c", priority=0)
+
+
+@hookimpl
+def opdock_numpy_functions() -> dict[Any, Any]:
+    return CLAIMS

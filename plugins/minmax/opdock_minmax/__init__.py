@@ -1,6 +1,7 @@
 """The minmax plugin."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from opdock import Kernel
 from opdock.plugin import (
@@ -14,6 +15,7 @@ from opdock.plugin import (
 
 from . import launches
 from .along import EXTREMES, PLACES
+from .claims import CLAIMS
 from .operators import MINMAX, MINMAX_LOCATION, refusal
 
 OPDOCK_API = 1
@@ -48,3 +50,8 @@ def opdock_kernels() -> Iterator[Kernel]:
 @hookimpl
 def opdock_validate(call: Call) -> str | None:
     return refusal(call) if call.op in (MINMAX.name, MINMAX_LOCATION.name) else None
+
+
+@hookimpl
+def opdock_numpy_functions() -> dict[Any, Any]:
+    return CLAIMS

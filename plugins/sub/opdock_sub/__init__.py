@@ -1,6 +1,9 @@
 """The sub plugin."""
 
 from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 
 from opdock import Kernel
 from opdock.plugin import INTEGERS, Call, Operator, elementwise_kernels, hookimpl
@@ -53,3 +56,8 @@ def opdock_kernels() -> list[Kernel]:
 @hookimpl
 def opdock_validate(call: Call) -> str | None:
     return refusal(call) if call.op == SUB.name else None
+
+
+@hookimpl
+def opdock_numpy_functions() -> dict[Any, Any]:
+    return {np.subtract: "sub"}

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+import operator
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dask.array as da
@@ -12,16 +14,20 @@ from dask.base import tokenize
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
+from ..._backends import devices
 from ..._base.errors import ValidationError, errors_about
 from ..._declare.call import flatten, items_of
 from ..._plans.engine import Engine
 from ..._plans.operands import gather
+from ..._select.catalog import Catalog
 from ..._values import arrays
+from ..._values.device import Device
 from ..._values.device_array import DeviceArray
+from ..._values.info import TensorInfo
 from ..._values.layout import reshaped, viewed
 from ..._values.tensor import unwrap, wrap
-from .graphs import Graph
-from .job import Job
+from .graphs import Graph, from_memory
+from .job import ChunkTask, Job
 
 
 def hold(array: Any) -> Any:
@@ -101,12 +107,57 @@ def _operands(engine: Engine, bound: Mapping[str, Any]) -> list[Any]:
     return found
 
 
-def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, Any]) -> Any:
-    if bound.get("out") is not None:
+def device_of(items: Sequence[Any], asked: Any) -> Device:
+    return devices.find_local("cpu" if asked is None else asked)
+
+
+def operand(data: Any) -> Any:
+    _check(data)
+    if isinstance(data, TensorInfo):
+        raise ValidationError("a TensorInfo has no data to run on. Pass an array.")
+    return data
+
+
+def lazy(array: Any) -> Any:
+    return array if arrays.is_dask(array) else from_memory(arrays.row_major(np.asarray(array)))
+
+
+def map_chunks(
+    chain: Any, catalog: Catalog, device: Any, inputs: Sequence[Any], infos: Sequence[TensorInfo]
+) -> list[Any]:
+    """The results of a fused pass, from one task for each chunk."""
+    axes = tuple(range(infos[0].ndim))
+    pairs = [
+        each
+        for array in inputs
+        for each in (
+            (lazy(array), axes[len(axes) - array.ndim :])
+            if arrays.is_dask(array) or array.ndim
+            else (array.copy(), None)
+        )
+    ]
+    references = [catalog.operators[op].reference for op, *_ in chain.steps]
+    name = f"fused-{tokenize(_row_major([repr(chain), references, device]), pairs)}"
+    metas = [np.empty((0,) * len(axes), info.storage) for info in infos]
+    task = ChunkTask(chain, catalog, device)
+    joint = da.blockwise(task, axes, *pairs, name=name, meta=metas[0])
+    if len(infos) == 1:
+        return [joint]
+    return [
+        joint.map_blocks(operator.getitem, place, meta=meta) for place, meta in enumerate(metas)
+    ]
+
+
+def refuse_out(out: Any) -> None:
+    if out is not None:
         raise ValidationError(
             "with Dask arrays the result is lazy, so out= cannot be used. Leave it away, and "
             "write the result with dask.array.store(result, target)."
         )
+
+
+def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, Any]) -> Any:
+    refuse_out(bound.get("out"))
     if bound.get("window") is not None:
         raise ValidationError("Dask splits the work by chunks, so window= cannot be used.")
     for name, value in bound.items():
@@ -120,6 +171,9 @@ def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, A
         _operands(engine, bound),
         engine.call.out,
     )
+    if engine.kernel._composer and out:  # its steps know best how to split
+        result = engine.settings.run_lazily(sys.modules[__name__], operands, bound.get("device"))
+        return wrap(out.quant, result) if engine.gives_tensor(bound) else result
     name = f"{engine.call.op}-{tokenize(_row_major(job.identity()), operands)}"
     graph = Graph(name, job, operands)
     chunks = graph.fill()

@@ -61,7 +61,7 @@ class Graph:
         self._window = job.engine.window
         self._chunked = list(map(arrays.is_dask, operands))
         self._inputs = [
-            None if each is None else Pieces(each if chunked else _from_memory(each))
+            None if each is None else Pieces(each if chunked else from_memory(each))
             for each, chunked in zip(operands, self._chunked, strict=True)
         ]
         self.dependencies = [each.array for each in self._inputs if each]
@@ -228,6 +228,6 @@ class Graph:
         return steps
 
 
-def _from_memory(array: Any) -> Any:
+def from_memory(array: Any) -> Any:
     """Dask copies the array, so later changes to it do not reach the lazy result."""
     return da.from_array(array, chunks="auto" if array.size else -1)

@@ -19,6 +19,7 @@ from ..._declare.laws import Merged, Ordered
 from ..._plans.engine import Engine
 from ..._plans.planner import Planner
 from ..._runtime import in_default_float_mode
+from ..._select.catalog import Catalog
 from ..._values import arrays
 from ..._values.dtypes import Array
 from ..._values.info import Shape, TensorInfo
@@ -167,3 +168,19 @@ class Job:
         bound.update(device=self._keywords["device"], kernel=self._keywords["kernel"])
         engine, operands = self._configure(bound)
         engine.run(operands, bound)
+
+
+class ChunkTask:
+    """A fused pass on one chunk. In another process it takes that one's default registry."""
+
+    def __init__(self, chain: Any, catalog: Catalog | None, device: Any) -> None:
+        self._chain, self._catalog, self._device = chain, catalog, device
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ChunkTask, (self._chain, None, self._device)
+
+    def __call__(self, *chunks: Any) -> Any:
+        catalog = self._catalog or registry.default._planner.catalog
+        with threads.serial():
+            results = in_default_float_mode(self._chain.run, catalog, self._device, chunks)
+        return results if results[1:] else results[0]

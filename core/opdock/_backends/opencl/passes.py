@@ -70,7 +70,7 @@ class OpenCLPass:
             if not may_ask:
                 break
         self.group_size = self._folds[0].program.group_size
-        self.rereads = len(self._folds) > 1
+        self._asks_again = len(self._folds) > 1
 
     def __call__(self, *operands: Any) -> Sequence[DeviceArray]:
         session, count = self._session, len(self._results)
@@ -143,7 +143,7 @@ class OpenCLPass:
 
         buffers, tails = [each._buffer for each in arrays], len(chain.tails)
         shared = [*buffers[:-tails], *scalars, self._argument(launch), *buffers[-tails:]]
-        unsure = session.empty((order.outer * order.inner,), _BYTES) if self.rereads else None
+        unsure = session.empty((order.outer * order.inner,), _BYTES) if self._asks_again else None
         for program, state_size, grid in self._folds:
             kernels, states = folding.launches(
                 order, tuple(layouts[:-tails]), len(chain.stored), grid

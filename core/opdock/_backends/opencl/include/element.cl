@@ -1,5 +1,8 @@
 /* Types and arithmetic for the current element type. It precedes each source of a program. */
 
+/* A fused multiply-add rounds once where the CPU rounds twice. */
+#pragma OPENCL FP_CONTRACT OFF
+
 #undef OD_SIGNED_TYPE
 #undef OD_VALUE_BITS
 #undef OD_VALUE_IS_FLOAT

@@ -1,7 +1,6 @@
 /* What every OpenCL source can use, whatever its type. A program has this once, and element.cl for
  * each source. The names mean what they do in a micro-kernel, but for one element, not a vector. */
 
-/* A fused multiply-add rounds once where the CPU rounds twice. */
 #pragma OPENCL FP_CONTRACT OFF
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

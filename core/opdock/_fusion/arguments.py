@@ -1,0 +1,136 @@
+"""Finding the arrays among a fused call's arguments and results, and where they live."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backends import devices
+from .._base.errors import ValidationError, errors_about
+from .._plans import describe
+from .._plans.execute import clashes
+from .._plans.operands import session_among, take, take_out
+from .._values import providers, pytorch
+from .._values.device import Device, DeviceLike
+from .._values.device_array import DeviceArray, Session
+from .._values.info import TensorInfo
+from .._values.tensor import Tensor
+from .steps import Kind, kind_for, kind_of
+from .trace import Value
+
+_PLAIN = frozenset({int, float, bool, str, type(None), tuple, list, dict})
+_OWN = frozenset({np.ndarray, DeviceArray, type(None)})
+_PROTOCOLS = ("__array__", "__dlpack__", "__array_interface__")
+
+
+def is_array(value: Any) -> bool:
+    kind = type(value)
+    if kind is np.ndarray or kind is Tensor:
+        return True
+    if kind in _PLAIN or isinstance(value, np.generic | type):
+        return False
+    known = kind is TensorInfo or providers.adapter_for([value])
+    return bool(known) or any(hasattr(kind, name) for name in _PROTOCOLS)
+
+
+def find_within(value: Any, wanted: Callable[[Any], bool]) -> list[Any]:
+    """In the order of `map_within`."""
+    if wanted(value):
+        return [value]
+    items = (
+        value.values()
+        if isinstance(value, dict)
+        else value
+        if isinstance(value, tuple | list)
+        else ()
+    )
+    return [found for item in items for found in find_within(item, wanted)]
+
+
+def map_within(value: Any, wanted: Callable[[Any], bool], change: Callable[[Any], Any]) -> Any:
+    """Through tuples, lists and dicts. One with nothing that is `wanted` stays the same object."""
+    if wanted(value):
+        return change(value)
+    if isinstance(value, tuple | list):
+        items = [map_within(each, wanted, change) for each in value]
+        if all(new is old for new, old in zip(items, value, strict=True)):
+            return value
+        return value._make(items) if hasattr(value, "_make") else type(value)(items)
+    if isinstance(value, dict):
+        changed = {key: map_within(each, wanted, change) for key, each in value.items()}
+        if all(changed[key] is each for key, each in value.items()):
+            return value
+        copy = value.copy()
+        copy.update(changed)
+        return copy
+    return value
+
+
+def is_traced(value: Any) -> bool:
+    return isinstance(value, Value)
+
+
+def described(value: Any) -> tuple[Kind, Any]:
+    """An array's kind, and what a trace keeps of it: on the host, a NumPy array."""
+    if type(value) is np.ndarray:
+        return kind_of(value.shape, value.dtype), value
+    if type(value) is Tensor and type(data := value._data) in (np.ndarray, DeviceArray):
+        return kind_of(data.shape, data.dtype, value._quant), value
+    given = take(value)
+    return kind_for(given.info), given.array if type(given.array) is np.ndarray else value
+
+
+class Placement(NamedTuple):
+    device: Device
+    session: Session | None
+    resident: bool
+    """Whether some operand lives on the device."""
+    adapter: Any
+
+
+def placement(values: Sequence[Any], asked: DeviceLike | None) -> Placement:
+    """By the rules of an operator's call."""
+    data = [each._data if type(each) is Tensor else each for each in values]
+    kinds = set(map(type, data))
+    if not kinds <= _OWN and (adapter := providers.adapter_for(data)):
+        return Placement(adapter.device_of(values, asked), None, False, adapter)
+    session = session_among(data) if DeviceArray in kinds else None
+    device = describe.choose_device(session, asked)
+    if session or device.name == "cpu":
+        return Placement(device, session, bool(session), None)
+    return Placement(device, devices.session_of(device), False, None)
+
+
+def listed_outs(out: Any, count: int) -> list[Any]:
+    outs = list(out) if isinstance(out, tuple) else [out]
+    if len(outs) != count:
+        raise ValidationError(
+            f"the function returns {count} arrays, but out has {len(outs)}. Pass a tuple with an "
+            "array or None for each."
+        )
+    return outs
+
+
+def writable_arrays(outs: Sequence[Any], kinds: Sequence[Kind]) -> list[Any]:
+    """Each `out` as an array, if it can take its result."""
+    found: list[Any] = []
+    for out, kind in zip(outs, kinds, strict=True):
+        if out is None:
+            found.append(None)
+            continue
+        with errors_about("out"):
+            given = take_out(out)
+            if given.array is None:
+                raise ValidationError("it has no memory to write to. Pass an array.")
+        if given.info != kind.info:
+            raise ValidationError(
+                f"out is {given.info}, but the result is {kind.info}. Make them agree."
+            )
+        found.append(given.array)
+    for one, other in itertools.combinations([each for each in found if each is not None], 2):
+        if clashes(one, other, False):
+            raise ValidationError("two arrays of out overlap. Give each result its own.")
+    return [pytorch.for_writing(x) if isinstance(x, np.ndarray) else x for x in found]

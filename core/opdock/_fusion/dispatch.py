@@ -1,0 +1,163 @@
+"""From a NumPy function to the plugin that claims it, with NumPy's own promotion."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._base.errors import Error, PluginError, ValidationError
+from .._runtime import in_default_float_mode
+from .._values import dtypes
+from .._values.info import broadcast_shapes
+from . import refusals
+from .steps import view_of
+from .trace import Trace, Value
+
+_UFUNC_DEFAULTS = {"where": True, "order": "K", "subok": True}
+_BOOL = np.dtype(bool)
+
+
+def claimed(trace: Trace, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    claim = trace.context.catalog.claims.get(function)
+    if claim is None:
+        raise refusals.unclaimed(function)
+    if isinstance(claim.target, str):
+        return trace.as_plugin(claim.plugin, trace.call, claim.target, args, keywords)
+    try:
+        return trace.as_plugin(claim.plugin, claim.target, *args, **keywords)
+    except TypeError as error:
+        if not isinstance(error, Error):
+            require_options(function, claim.target, args, keywords)
+        raise
+
+
+def require_options(
+    function: Any, target: Callable[..., Any], args: Sequence[Any], keywords: Mapping[str, Any]
+) -> None:
+    signature = inspect.signature(target)
+    try:
+        signature.bind(*args, **keywords)
+    except TypeError:
+        unknown = [f"{name}=" for name in keywords if name not in signature.parameters]
+        raise refusals.option(function, unknown[0] if unknown else "these arguments") from None
+
+
+def as_type(value: Value, dtype: np.dtype[Any]) -> Any:
+    if value._kind.quant:
+        raise ValidationError(refusals.QUANTIZED.format(value._kind.info.dtype))
+    return (
+        value
+        if value._kind.dtype == dtype
+        else claimed(value._trace, np.astype, (value, dtype), {})
+    )
+
+
+def broadcast(value: Value, shape: tuple[int, ...], refusal: str | None = None) -> Any:
+    trace, kind = value._trace, value._kind
+    if kind.shape == shape:
+        return trace.again(value, refusal)
+    return trace.record(view_of(kind, "broadcast", shape), trace.number_of(value), refusal=refusal)
+
+
+@functools.lru_cache(maxsize=4096)
+def _loop(
+    ufunc: np.ufunc, types: tuple[Any, ...], dtype: Any, casting: Any
+) -> tuple[np.dtype[Any], ...]:
+    signature = (None,) * ufunc.nin + (dtype,) * ufunc.nout
+    try:
+        return ufunc.resolve_dtypes(
+            (*types, *[None] * ufunc.nout), signature=signature, casting=casting
+        )
+    except (TypeError, ValueError) as error:
+        raise ValidationError(f"{refusals.name_of(ufunc)}: {error}") from None
+
+
+@functools.lru_cache(maxsize=1024, typed=True)
+def _as_scalar(number: Any, dtype: np.dtype[Any], text: str) -> Any:
+    """An integer that does not fit stays as it is: a comparison can use it, and others refuse."""
+    try:
+        with np.errstate(all="ignore"):
+            return in_default_float_mode(np.array, number, dtype)[()]
+    except OverflowError:
+        return number
+
+
+def apply_ufunc(
+    trace: Trace,
+    ufunc: np.ufunc,
+    inputs: Sequence[Any],
+    dtype: Any = None,
+    casting: str = "same_kind",
+) -> Any:
+    """The claim gets traced values of the loop's types, and numbers as scalars of those."""
+    if ufunc not in trace.context.catalog.claims:
+        raise refusals.unclaimed(ufunc)
+    operands = list(inputs)
+    types: list[Any] = []
+    for place, each in enumerate(inputs):
+        kind = type(each)
+        if kind is float or kind is int:
+            types.append(kind)
+        elif kind is bool or isinstance(each, np.generic):
+            types.append(_BOOL if kind is bool else each.dtype)
+        else:
+            operands[place] = each = trace.lift(each)
+            types.append(each._kind.dtype)
+    loop = _loop(ufunc, tuple(types), dtype, casting)
+    for place, each in enumerate(operands):
+        if not isinstance(each, Value):
+            operands[place] = _as_scalar(each, loop[place], "" if each else str(each))
+        elif each._kind.dtype is not loop[place] or each._kind.quant:
+            operands[place] = as_type(each, loop[place])
+    result = claimed(trace, ufunc, operands, {})
+    if ufunc.nout == 1 and not (isinstance(result, Value) and result._kind.dtype == loop[-1]):
+        plugin = trace.context.catalog.claims[ufunc].plugin
+        raise PluginError(
+            f"the plugin {plugin} claims {refusals.name_of(ufunc)}, and must give a traced value "
+            f"of {loop[-1]}, but gave {result!r}."
+        )
+    return trace.again(result) if ufunc.nout == 1 and any(result is x for x in operands) else result
+
+
+def assign(out: Any, result: Value, casting: Any = "same_kind") -> Any:
+    """What NumPy does with `out=`."""
+    trace, source = result._trace, result._kind
+    target = trace.writable(out)._kind
+    if not np.can_cast(source.dtype, target.dtype, casting):
+        raise ValidationError(
+            f"NumPy does not write {source.dtype} into {target.dtype}. Write x = x + y for x += y, "
+            f"or cast the result with .astype(np.{dtypes.name_of(target.dtype)})."
+        )
+    if broadcast_shapes(source.shape, target.shape) != target.shape:
+        raise ValidationError(
+            f"a result of shape {source.shape} does not fit into {target.shape}. Write x = x + y "
+            "for x += y."
+        )
+    return trace.store(out, broadcast(as_type(result, target.dtype), target.shape))
+
+
+def call_ufunc(
+    trace: Trace, ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
+) -> Any:
+    if method != "__call__":
+        raise ValidationError(
+            f"{refusals.name_of(ufunc)}.{method} cannot be fused. For reduce write np.sum, np.max "
+            "or their like; for outer, broadcast; and for at, od.ops.scatter."
+        )
+    outs, dtype = options.pop("out", ()), options.pop("dtype", None)
+    casting = options.pop("casting", "same_kind")
+    for name, value in options.items():
+        if name not in _UFUNC_DEFAULTS or not (
+            type(value) in (bool, str) and value == _UFUNC_DEFAULTS[name]
+        ):
+            raise refusals.option(ufunc, f"{name}=")
+    if outs and ufunc.nout > 1:
+        raise refusals.option(ufunc, "out=")
+    if outs:
+        trace.writable(outs[0])
+    result = apply_ufunc(trace, ufunc, inputs, None if dtype is None else np.dtype(dtype), casting)
+    return assign(outs[0], result, casting) if outs else result

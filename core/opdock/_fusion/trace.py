@@ -1,0 +1,266 @@
+"""Trace: the steps of one call, as a flat list."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._base.errors import ValidationError, errors_about
+from .._declare.call import items_of
+from .._declare.operator import Operator
+from .._plans.operands import bind_call, take, typed
+from .._runtime import in_default_float_mode
+from .._values import literals
+from .._values.dtypes import Array
+from .._values.info import Quant
+from .._values.providers import TracedBase
+from . import refusals
+from .context import Context
+from .steps import Kind, Recipe, Step, What, kind_for, kind_of
+
+_PLAIN = (str, int, float, type, np.dtype, Quant)
+
+
+class Value(TracedBase):
+    """The state of a traced value. Traced gives it NumPy's manners."""
+
+    __slots__ = ("_kind", "_number", "_refusal", "_trace")
+    _trace: Trace
+    _number: int
+    _kind: Kind
+    _refusal: str | None
+    """Why it cannot be written to."""
+
+
+@functools.lru_cache(maxsize=1024, typed=True)
+def _as_array(number: Any, dtype: np.dtype[Any], sign: bool) -> Array:
+    return in_default_float_mode(literals.literal_array, number, dtype)
+
+
+def _is_number(value: Any) -> bool:
+    kind = type(value)
+    return (
+        kind is float
+        or isinstance(value, np.generic)
+        or (kind in (int, bool) and -(2**63) <= value < 2**63)
+    )
+
+
+class Trace:
+    def __init__(self, context: Context, make: type[Value], locates: bool = False) -> None:
+        self.context = context
+        self.steps: list[Step] = []
+        self.data: dict[int, Any] = {}
+        """By step, each leaf's array as the caller gave it."""
+        self.lines: list[refusals.Line | None] | None = [] if locates else None
+        self.plugin: str | None = None
+        """The one whose claim is running."""
+        self.is_open = True
+        self.compute: Callable[[Trace, Sequence[Any], str], list[Any]]
+        """Gives the arrays of values now, for the construct that is named."""
+        self.captured: dict[int, tuple[Any, int]] = {}
+        self._make, self._count = make, 0
+
+    def add(self, step: Step, refusal: str | None = None) -> Any:
+        value = self._make()
+        value._trace, value._kind, value._refusal = self, step[0].out, refusal
+        value._number = len(self.steps)
+        self.steps.append(step)
+        if self.lines is not None:
+            self.lines.append(refusals.current_line())
+        return value
+
+    def again(self, value: Value, refusal: str | None = None) -> Any:
+        """Another value with the same elements. Steps never change, so a copy costs nothing."""
+        other = self._make()
+        other._trace, other._kind, other._refusal = self, value._kind, refusal
+        other._number = self.number_of(value)
+        return other
+
+    def leaf(self, kind: Kind, array: Any) -> Any:
+        self.data[len(self.steps)] = array
+        return self.add((kind.array,), refusals.WRITE_TO_ARGUMENT)
+
+    def constant(self, number: Any, kind: Kind) -> int:
+        if isinstance(number, np.generic) and number.dtype == kind.dtype:
+            array = np.asarray(number)
+        else:
+            array = _as_array(number, kind.dtype, number == 0 and math.copysign(1, number) < 0)
+        self.data[len(self.steps)] = array
+        self.steps.append((kind.number,))
+        if self.lines is not None:
+            self.lines.append(None)
+        return len(self.steps) - 1
+
+    def number_of(self, value: Value) -> int:
+        if value._trace is not self or not self.is_open:
+            raise ValidationError(refusals.STALE)
+        return value._number
+
+    def lift(self, value: Any) -> Any:
+        """As a traced value. An array that is no argument becomes one more input."""
+        if isinstance(value, Value):
+            return value
+        if literals.is_literal(value):
+            array = literals.natural_array(value)
+            kind = kind_of(array.shape, array.dtype)
+            self.data[len(self.steps)] = array
+            return self.add((kind.array if array.ndim else kind.number,))
+        if id(value) not in self.captured:
+            given = take(value)
+            leaf = self.leaf(
+                kind_for(given.info), given.array if type(given.array) is np.ndarray else value
+            )
+            self.captured[id(value)] = value, leaf._number  # kept, so that the id stays its own
+        other = self._make()
+        other._trace, other._refusal = self, refusals.WRITE_TO_ARGUMENT
+        other._number = self.captured[id(value)][1]
+        other._kind = self.steps[other._number][0].out
+        return other
+
+    def record(self, what: What, *operands: int, refusal: str | None = None) -> Any:
+        self._count += 1
+        if self._count > refusals.MAX_STEPS:
+            raise ValidationError(refusals.TOO_LONG)
+        return self.add((what, *operands), refusal)
+
+    def as_plugin(self, plugin: str | None, function: Any, /, *args: Any, **keywords: Any) -> Any:
+        """Call a plugin's function, in which an operator's name means the plugin's own."""
+        before, self.plugin = self.plugin, plugin
+        try:
+            return function(*args, **keywords)
+        finally:
+            self.plugin = before
+
+    def call(self, op: str, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
+        """od.ops.OP(*args, **options). The usual call, of values and numbers, is looked up."""
+        key: list[Any] = [op, self.plugin, _options_key(options) if options else None]
+        for each in args:
+            if isinstance(each, Value):
+                key.append(each._kind)
+            elif _is_number(each):
+                key.append(type(each))
+            else:
+                return self._call_afresh(op, args, options, None)
+        try:
+            recipe = self.context.recipes.find(found := tuple(key))
+        except TypeError:  # an option has no hash
+            return self._call_afresh(op, args, options, None)
+        return self._apply(recipe, args) if recipe else self._call_afresh(op, args, options, found)
+
+    def _apply(self, recipe: Recipe, items: Sequence[Any]) -> Any:
+        numbers = []
+        for item, kind in zip(items, recipe.operands, strict=True):
+            if isinstance(item, Value):
+                numbers.append(self.number_of(item))
+                continue
+            with errors_about(recipe.op):
+                if kind.shape:
+                    array = in_default_float_mode(literals.literal_array, item, kind.dtype)
+                    numbers.append(self.leaf(kind, array)._number)
+                else:
+                    numbers.append(self.constant(item, kind))
+        return self.record(recipe, *numbers)
+
+    def _lifted(self, value: Any, many: bool) -> Any:
+        if many and isinstance(value, tuple):
+            return tuple(self._lifted(item, False) for item in value)
+        return value if value is None or literals.is_literal(value) else self.lift(value)
+
+    def _call_afresh(
+        self, op: str, args: Sequence[Any], keywords: Mapping[str, Any], key: Any
+    ) -> Any:
+        context = self.context
+        home = context.home_of(op, self.plugin)
+        operator = context.operator(op, home)
+        options = bind_call(operator, tuple(args), keywords)
+        inputs = {
+            each.name: self._lifted(options.pop(each.name, None), each.role == "index")
+            for each in operator.inputs
+        }
+        out = options.pop("out", None)
+        _check_options(operator, options)
+        if operator.infer is None:
+            return self._run_now(operator, home, inputs, options)
+        described = {name: _described(value) for name, value in inputs.items()}
+        target = {} if out is None else {"out": self.writable(out)._kind.info}
+        engine = context.configure(op, home, {**described, **options, **target})
+
+        call = engine.call
+        assert call.out
+        kinds = tuple(kind_for(info) for info in items_of(call.inputs.values()) if info)
+        forms = tuple(
+            len(x) if isinstance(x, tuple) else x is not None for x in call.inputs.values()
+        )
+        settled = {**call.attributes, "kernel": engine.selection.forced}
+        recipe = Recipe(op, home, forms, settled, kinds, kind_for(call.out))
+        try:
+            same = op, home, typed(forms), kinds, typed(tuple(settled.values()))
+            recipe = context.recipes.get(same, lambda: recipe)
+        except (TypeError, ValueError):  # an attribute has no hash
+            key = None
+        context.remember(recipe, engine)
+        items = [each for each in items_of(inputs.values()) if each is not None]
+        if key and len(args) == len(items) == len(operator.inputs):
+            context.recipes.get(key, lambda: recipe)
+        result = self._apply(recipe, items)
+        return result if out is None else self.store(out, result)
+
+    def _run_now(
+        self, operator: Operator, home: str | None, inputs: dict[str, Any], options: dict[str, Any]
+    ) -> Any:
+        """An operator whose result is on the host, where the function's Python can use it."""
+        values = [each for each in items_of(inputs.values()) if isinstance(each, Value)]
+        arrays = iter(self.compute(self, values, f"od.ops.{operator.name}"))
+
+        def real(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(real, value))
+            return next(arrays) if isinstance(value, Value) else value
+
+        bound = {name: real(value) for name, value in inputs.items()}
+        bound |= {**options, "device": self.context.device}
+        engine, operands = self.context.planner(home).configure(operator, bound)
+        return engine.run(operands, bound)
+
+    def writable(self, out: Any) -> Value:
+        if not isinstance(out, Value):
+            raise ValidationError(refusals.WRITE_TO_ARGUMENT)
+        if out._refusal:
+            raise ValidationError(out._refusal)
+        self.number_of(out)
+        return out
+
+    def store(self, out: Value, result: Value) -> Any:
+        """From now on `out`, under all of its names, stands for `result`."""
+        self.writable(out)._number = result._number
+        return out
+
+
+def _options_key(options: Mapping[str, Any]) -> Any:
+    """A list, which has no hash, unless the options are plain."""
+    plain = all(each is None or isinstance(each, _PLAIN) for each in items_of(options.values()))
+    return typed((*options, *options.values())) if plain else []
+
+
+def _described(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_described, value))
+    return value._kind.info if isinstance(value, Value) else value
+
+
+def _check_options(operator: Operator, options: dict[str, Any]) -> None:
+    if options.pop("device", None) is not None:
+        raise ValidationError(
+            f"{operator.name}: all steps run on one device. Give device= to the fused function."
+        )
+    for name, value in options.items():
+        if any(isinstance(each, Value) for each in items_of([value])):
+            raise ValidationError(
+                f"{operator.name}: the attribute {name} is part of the plan, so it cannot be a "
+                f"traced value. Pass a number, or compute one with {name}.item()."
+            )

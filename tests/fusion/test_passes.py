@@ -1,0 +1,137 @@
+"""Where passes end, what they keep in memory, and what `explain` says of them."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import opdock as od
+from opdock.testing import assert_same
+
+MEAN, STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+
+
+def swiglu(a, b):
+    wide = a.astype("f4")
+    return (wide / (1 + np.exp(-wide)) * b.astype("f4")).astype("f2")
+
+
+def extent(a, b):
+    return (a - b).min(), (a - b).max()
+
+
+CHAINS = {
+    "motion": (
+        lambda a, b, m: np.where(np.maximum(a, b) - np.minimum(a, b) > 25, m, 0),
+        "u1 u1 u1",
+    ),
+    "ccd": (
+        lambda r, d, f: np.rint(np.clip(((r.astype("f4") - d) / f - 100) * 0.01, 0, 255)).astype(
+            "u1"
+        ),
+        "u2 u2 f4",
+    ),
+    "normalize": (lambda x: ((x.astype("f4") * (1 / 255) - MEAN) / STD).astype("f2"), "u1"),
+    "gelu": (lambda x: 0.5 * x * (1 + np.tanh(0.7978846 * (x + 0.044715 * x * x * x))), "f4"),
+    "swiglu": (swiglu, "f2 f2"),
+    "range": (extent, "f4 f4"),
+    "squared error": (lambda a, b: np.sum((a - b) ** 2), "f4 f4"),
+    "stencil": (lambda x: abs((x * 2)[1:] - (x * 2)[:-1]), "f4"),
+    "bits": (lambda x: ((x * 2).view("u4") & 0xFF).view("f4") + 1, "f4"),
+}
+
+
+def infos(types, shape=(1000, 3)):
+    return [od.TensorInfo(shape, np.dtype(each)) for each in types.split()]
+
+
+def operators(explanation):
+    return [[step.op for step in each.steps] for each in explanation.passes]
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_a_chain_is_one_pass_with_no_temporary(name):
+    function, types = CHAINS[name]
+    assert len(od.fuse(function).explain(*infos(types)).passes) == 1
+    inputs = [np.ones((1 << 20, 3), each) for each in types.split()]
+    od.fuse(function)(*inputs)
+    tracemalloc.start()
+    result = od.fuse(function)(*inputs)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak - np.asarray(result).nbytes < 100_000
+
+
+def test_the_steps_and_their_kernels(device):
+    (only,) = od.fuse(extent).explain(*infos("f4 f4"), device=device).passes
+    assert [(step.op, step.dtype) for step in only.steps] == [
+        (op, "float32") for op in ("sub", "min", "max")
+    ]
+    assert [step.kernel for step in only.steps] == [
+        od.which(op, "f32", device) for op in ("sub", "min", "max")
+    ]
+
+
+def test_dead_steps_are_dropped_and_small_ones_stay_small():
+    @od.fuse
+    def function(x, gains):
+        np.exp(x)
+        shifted = x + 1
+        return shifted, shifted * np.sqrt(gains), shifted.max() * 2
+
+    explanation = function.explain(*infos("f4"), np.ones(3, "f4"))
+    assert operators(explanation) == [["sqrt"], ["add", "mul", "max"], ["mul"]]
+    assert [each.shape for each in explanation.passes] == [(3,), (1000, 3), ()]
+
+
+def test_explain_says_why_each_pass_ends():
+    @od.fuse
+    def histogram(x):
+        bins = ((x - x.min()) * 3).astype("u1")
+        return od.ops.scatter(None, bins.ravel(), 1, reduce="add", shape=(256,))
+
+    explanation = histogram.explain(*infos("f4"))
+    assert operators(explanation) == [["min"], ["sub", "mul", "cast"], ["scatter"]]
+    text = str(explanation)
+    assert "min must see all of its elements" in text
+    assert "scatter takes whole arrays" in text
+    assert "float32 -> uint8" in text
+    assert f"test_passes.py:{histogram.__wrapped__.__code__.co_firstlineno + 2}" in text
+    assert "float64" not in text
+
+
+def test_an_accidental_float64_stands_out():
+    assert "Note: float64 starts at test_passes.py:" in str(
+        od.fuse(lambda x: x / 255).explain(*infos("u1"))
+    )
+    assert "Note" not in str(od.fuse(lambda x: x / 255).explain(*infos("f8")))
+
+
+def test_an_iterated_stencil_does_not_explode():
+    def smooth(x):
+        for _ in range(60):
+            x = (x[2:] + x[1:-1] + x[:-2]) / 3
+        return x
+
+    x = np.random.default_rng(0).random(500)
+    assert_same(od.fuse(smooth)(x), smooth(x))
+    assert sum(map(len, operators(od.fuse(smooth).explain(x)))) < 2000
+
+
+def test_no_launch_has_over_1024_bytes_of_arguments(opencl, monkeypatch):
+    from opdock._backends.opencl.session import Session
+
+    sizes, launch = [], Session.launch
+
+    def measured(session, program, name, groups, arguments):
+        sizes.append(sum(len(each) if isinstance(each, bytes) else 8 for each in arguments))
+        launch(session, program, name, groups, arguments)
+
+    def wide(*inputs):
+        total = sum(each.T * (n + 2) - 1 - n - 2 - 3 for n, each in enumerate(inputs))
+        return total, total.max(0)
+
+    monkeypatch.setattr(Session, "launch", measured)
+    inputs = [np.arange(12, dtype="i4").reshape(3, 4) + n for n in range(14)]
+    assert_same(od.fuse(wide)(*inputs, device=opencl), wide(*inputs))
+    assert 100 < max(sizes) <= 1024

@@ -1,0 +1,2 @@
+#include "util.h"
+OD_ELEMENTWISE(x) { return x * scale(); }
