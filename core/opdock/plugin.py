@@ -8,7 +8,7 @@ from ._backends.native.kernels import native_kernels
 from ._backends.opencl.kernels import opencl_kernel
 from ._backends.opencl.launcher import Launcher
 from ._backends.opencl.views import View
-from ._backends.portable import elementwise_kernels
+from ._backends.portable import portable_kernels
 from ._backends.reference import numpy_kernel
 from ._base.errors import IndexOutOfRangeError
 from ._declare.call import Call
@@ -51,10 +51,10 @@ __all__ = [
     "Values",
     "View",
     "broadcast_slices",
-    "elementwise_kernels",
     "fused_kernel",
     "hookimpl",
     "native_kernels",
     "numpy_kernel",
     "opencl_kernel",
+    "portable_kernels",
 ]

@@ -11,10 +11,10 @@ from opdock.plugin import (
     Attribute,
     Elementwise,
     Operator,
-    elementwise_kernels,
     fused_kernel,
     hookimpl,
     numpy_kernel,
+    portable_kernels,
 )
 from opdock.testing import assert_same, check
 
@@ -39,7 +39,7 @@ def registry_with(**plugins):
 
 def unary(name, reference, source=None, **options):
     operator = Elementwise(name, inputs=["x"], dtypes=["float32"], reference=reference)
-    return plugin([operator], elementwise_kernels(operator, source, **options) if source else [])
+    return plugin([operator], portable_kernels(operator, source, **options) if source else [])
 
 
 def test_sources_with_the_same_names_share_a_pass(device):

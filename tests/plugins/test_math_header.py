@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import opdock as od
-from opdock.plugin import ALL_FLOATS, Elementwise, elementwise_kernels, native_kernels
+from opdock.plugin import ALL_FLOATS, Elementwise, native_kernels, portable_kernels
 from opdock.testing import assert_same, input_grid
 
 GELU = """\
@@ -31,7 +31,7 @@ def gelu(x):
 def stranger(plugin, tmp_path_factory):
     """Makes a registry with the operator `strange`."""
 
-    def make(text, dtypes, declare=elementwise_kernels, out_dtype=None, **options):
+    def make(text, dtypes, declare=portable_kernels, out_dtype=None, **options):
         source = tmp_path_factory.mktemp("stranger") / "strange.c"
         source.write_text(text)
         operator = Elementwise(

@@ -19,8 +19,8 @@ from opdock.plugin import (
     Sample,
     Ulps,
     Values,
-    elementwise_kernels,
     numpy_kernel,
+    portable_kernels,
 )
 from opdock.testing import assert_same, check
 
@@ -41,7 +41,7 @@ def registry_of(plugin):
 
 
 def compiled(operator, isas=ISAS, **options):
-    return elementwise_kernels(operator, SOURCES / "mixed.c", isas=isas, **options)
+    return portable_kernels(operator, SOURCES / "mixed.c", isas=isas, **options)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import opdock as od
-from opdock.plugin import Attribute, Reduction, Sample, Values, elementwise_kernels
+from opdock.plugin import Attribute, Reduction, Sample, Values, portable_kernels
 from opdock.testing import assert_same, check
 
 PARITY = """
@@ -21,7 +21,7 @@ def opdock_operators():
 
 @hookimpl
 def opdock_kernels():
-    return elementwise_kernels(PARITY, "parity.c")
+    return portable_kernels(PARITY, "parity.c")
 """
 
 XOR = """\
@@ -79,7 +79,7 @@ def stranger(plugin, tmp_path):
         operator = Reduction("strange", dtypes=dtypes, reference=reference, **options)
         source = tmp_path / "strange.c"
         source.write_text(text or "")
-        kernels = elementwise_kernels(operator, source, params=params) if text else []
+        kernels = portable_kernels(operator, source, params=params) if text else []
         kept = [each for each in kernels if each.name.endswith(("baseline", "opencl"))]
         registry = od.Registry()
         registry.register(plugin([operator], kept), "stranger")

@@ -1,4 +1,4 @@
-"""Declaring the C and the OpenCL kernels of an elementwise operator from one source."""
+"""Declaring the C and the OpenCL kernels of an operator from one source."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def _without(options: _Options, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name not in names}
 
 
-def elementwise_kernels(
+def portable_kernels(
     op: Operator | str,
     source: str | PathLike[str],
     *,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from opdock import Kernel
-from opdock.plugin import INTEGERS, Call, Operator, elementwise_kernels, hookimpl
+from opdock.plugin import INTEGERS, Call, Operator, hookimpl, portable_kernels
 
 from .claims import CLAIMS
 from .operators import ADD, OPERATORS, ratio, refusal
@@ -63,7 +63,7 @@ def opdock_operators() -> list[Operator]:
 def opdock_kernels() -> Iterator[Kernel]:
     for operator in OPERATORS:
         options = OPTIONS.get(operator.name, ROUNDS_ONCE)
-        yield from elementwise_kernels(operator, "arithmetic.c", priority=0, **options)
+        yield from portable_kernels(operator, "arithmetic.c", priority=0, **options)
 
 
 @hookimpl

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from opdock import Kernel
-from opdock.plugin import Operator, elementwise_kernels, hookimpl
+from opdock.plugin import Operator, hookimpl, portable_kernels
 
 from .claims import CLAIMS
 from .operators import OPERATORS, SHIFTS
@@ -20,9 +20,9 @@ def opdock_operators() -> list[Operator]:
 @hookimpl
 def opdock_kernels() -> Iterator[Kernel]:
     for operator in OPERATORS:
-        yield from elementwise_kernels(operator, "bitwise.c", priority=0)
+        yield from portable_kernels(operator, "bitwise.c", priority=0)
     for operator in SHIFTS:
-        yield from elementwise_kernels(operator, "shifts.c", priority=0)
+        yield from portable_kernels(operator, "shifts.c", priority=0)
 
 
 @hookimpl

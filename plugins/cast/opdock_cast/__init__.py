@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opdock import Kernel
-from opdock.plugin import INTEGERS, Call, Operator, elementwise_kernels, hookimpl
+from opdock.plugin import INTEGERS, Call, Operator, hookimpl, portable_kernels
 
 from .claims import CLAIMS
 from .operators import CAST, ROUNDINGS, refusal, shared_range
@@ -36,7 +36,7 @@ def opdock_operators() -> list[Operator]:
 
 @hookimpl
 def opdock_kernels() -> list[Kernel]:
-    return elementwise_kernels(CAST, "cast.c", params=PARAMS, priority=0)
+    return portable_kernels(CAST, "cast.c", params=PARAMS, priority=0)
 
 
 @hookimpl

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from opdock import Kernel
-from opdock.plugin import Operator, elementwise_kernels, hookimpl
+from opdock.plugin import Operator, hookimpl, portable_kernels
 
 from .claims import CLAIMS
 from .operators import COMPARISONS, WHERE
@@ -20,9 +20,9 @@ def opdock_operators() -> list[Operator]:
 @hookimpl
 def opdock_kernels() -> Iterator[Kernel]:
     for operator in COMPARISONS:
-        yield from elementwise_kernels(operator, "compare.c", priority=0)
+        yield from portable_kernels(operator, "compare.c", priority=0)
     # Choosing needs no arithmetic, so C moves floats as their bits.
-    yield from elementwise_kernels(WHERE, "compare.c", defines={"OD_FLOAT_BITS": 1}, priority=0)
+    yield from portable_kernels(WHERE, "compare.c", defines={"OD_FLOAT_BITS": 1}, priority=0)
 
 
 @hookimpl

@@ -7,10 +7,10 @@ from opdock import Kernel
 from opdock.plugin import (
     Call,
     Operator,
-    elementwise_kernels,
     hookimpl,
     native_kernels,
     opencl_kernel,
+    portable_kernels,
 )
 
 from . import launches
@@ -44,7 +44,7 @@ def opdock_kernels() -> Iterator[Kernel]:
         )
     for reduction in [*EXTREMES, *PLACES]:
         params = {"omit_nan": PARAMS["omit_nan"]} if reduction in EXTREMES else {}
-        yield from elementwise_kernels(reduction, "along.c", params=params, priority=0)
+        yield from portable_kernels(reduction, "along.c", params=params, priority=0)
 
 
 @hookimpl

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from opdock import Kernel
-from opdock.plugin import Operator, elementwise_kernels, fused_kernel, hookimpl
+from opdock.plugin import Operator, fused_kernel, hookimpl, portable_kernels
 
 from .average import MEAN
 from .claims import CLAIMS, mean
@@ -21,7 +21,7 @@ def opdock_operators() -> list[Operator]:
 @hookimpl
 def opdock_kernels() -> Iterator[Kernel]:
     for operator in OPERATORS:
-        yield from elementwise_kernels(operator, "reduce.c", priority=0)
+        yield from portable_kernels(operator, "reduce.c", priority=0)
     yield fused_kernel(MEAN, mean, priority=0)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opdock import Kernel
-from opdock.plugin import INTEGERS, Call, Operator, elementwise_kernels, hookimpl
+from opdock.plugin import INTEGERS, Call, Operator, hookimpl, portable_kernels
 
 from .operators import SUB, ratio, refusal
 
@@ -43,7 +43,7 @@ def opdock_operators() -> list[Operator]:
 
 @hookimpl
 def opdock_kernels() -> list[Kernel]:
-    return elementwise_kernels(
+    return portable_kernels(
         SUB,
         "sub.c",
         params=PARAMS,
