@@ -6,6 +6,7 @@ operator itself, called alone, is the judge. As a script: random_programs.py DEV
 
 import operator
 import sys
+import warnings
 
 import ml_dtypes
 import numpy as np
@@ -144,8 +145,7 @@ def view(rng, values):
 def evaluate(function, judge, inputs):
     """None where NumPy refuses, or the result is of no use here."""
     try:
-        with np.errstate(all="ignore"), np.testing.suppress_warnings() as quiet:
-            quiet.filter(RuntimeWarning)
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             result = function(*inputs)
             result = judge(*inputs) if judge else result
     except (TypeError, ValueError, OverflowError, IndexError):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backends import devices
+from .._backends.native import processor
 from .._base.errors import ValidationError, errors_about
 from .._plans import describe
 from .._plans.execute import clashes
@@ -22,7 +24,10 @@ from .steps import Kind, kind_for, kind_of
 from .trace import Value
 
 _PLAIN = frozenset({int, float, bool, str, type(None), tuple, list, dict})
-_OWN = frozenset({np.ndarray, DeviceArray, type(None)})
+_ON_HOST = frozenset({np.ndarray, type(None)})
+_OWN = _ON_HOST | {DeviceArray}
+_SEQUENCES = (tuple, list)
+_CONTAINERS = (tuple, list, dict)
 _PROTOCOLS = ("__array__", "__dlpack__", "__array_interface__")
 
 
@@ -38,35 +43,34 @@ def is_array(value: Any) -> bool:
 
 def find_within(value: Any, wanted: Callable[[Any], bool]) -> list[Any]:
     """In the order of `map_within`."""
-    if wanted(value):
-        return [value]
-    items = (
+    found = []
+    for item in (
         value.values()
         if isinstance(value, dict)
         else value
-        if isinstance(value, tuple | list)
-        else ()
-    )
-    return [found for item in items for found in find_within(item, wanted)]
+        if isinstance(value, _SEQUENCES)
+        else [value]
+    ):
+        if wanted(item):
+            found.append(item)
+        elif isinstance(item, _CONTAINERS):
+            found += find_within(item, wanted)
+    return found
 
 
 def map_within(value: Any, wanted: Callable[[Any], bool], change: Callable[[Any], Any]) -> Any:
     """Through tuples, lists and dicts. One with nothing that is `wanted` stays the same object."""
-    if wanted(value):
-        return change(value)
-    if isinstance(value, tuple | list):
-        items = [map_within(each, wanted, change) for each in value]
-        if all(new is old for new, old in zip(items, value, strict=True)):
-            return value
-        return value._make(items) if hasattr(value, "_make") else type(value)(items)
+    if not isinstance(value, _CONTAINERS):
+        return change(value) if wanted(value) else value
+    old = value.values() if isinstance(value, dict) else value
+    new = [map_within(each, wanted, change) for each in old]
+    if all(map(operator.is_, new, old)):
+        return value
     if isinstance(value, dict):
-        changed = {key: map_within(each, wanted, change) for key, each in value.items()}
-        if all(changed[key] is each for key, each in value.items()):
-            return value
         copy = value.copy()
-        copy.update(changed)
+        copy.update(zip(value, new, strict=True))
         return copy
-    return value
+    return value._make(new) if hasattr(value, "_make") else type(value)(new)
 
 
 def is_traced(value: Any) -> bool:
@@ -93,6 +97,8 @@ class Placement(NamedTuple):
 
 def placement(values: Sequence[Any], asked: DeviceLike | None) -> Placement:
     """By the rules of an operator's call."""
+    if asked is None and set(map(type, values)) <= _ON_HOST:
+        return Placement(processor.host(), None, False, None)
     data = [each._data if type(each) is Tensor else each for each in values]
     kinds = set(map(type, data))
     if not kinds <= _OWN and (adapter := providers.adapter_for(data)):

@@ -33,8 +33,7 @@ class Composition:
     ) -> None:
         assert call.out
         self._context = context_for(catalog, call.device)
-        trace = Trace(self._context, Traced)
-        trace.compute = lambda *args: eager.refuse("a kernel is planned without it", *args)
+        trace = Trace(self._context, Traced, eager.refuser("a kernel is planned without it"))
         infos = items_of(call.inputs.values())
         leaves = [info and trace.leaf(kind_for(info), None) for info in infos]
         inputs = grouped_like(call.inputs.values(), leaves)

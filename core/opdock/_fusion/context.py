@@ -31,6 +31,7 @@ class Context:
     def __init__(self, catalog: Catalog, device: Device) -> None:
         self.catalog, self.device = catalog, device
         self.recipes: Memo[Recipe] = Memo(2048)
+        self.replays: Memo[Any] = Memo(2048)
         self.programs: Memo[Any] = Memo(128)
         self._engines: Memo[Engine] = Memo(1024)
         self._planners: dict[str | None, Planner] = {}

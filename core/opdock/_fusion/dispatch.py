@@ -14,6 +14,7 @@ from .._runtime import in_default_float_mode
 from .._values import dtypes
 from .._values.info import broadcast_shapes
 from . import refusals
+from .replay import replayed
 from .steps import view_of
 from .trace import Trace, Value
 
@@ -27,6 +28,8 @@ def claimed(trace: Trace, function: Any, args: Sequence[Any], keywords: Mapping[
         raise refusals.unclaimed(function)
     if isinstance(claim.target, str):
         return trace.as_plugin(claim.plugin, trace.call, claim.target, args, keywords)
+    # Its own copies, so that the views it takes do not count as the function's.
+    args = [trace.again(x, x._refusal) if isinstance(x, Value) else x for x in args]
     try:
         return trace.as_plugin(claim.plugin, claim.target, *args, **keywords)
     except TypeError as error:
@@ -49,11 +52,9 @@ def require_options(
 def as_type(value: Value, dtype: np.dtype[Any]) -> Any:
     if value._kind.quant:
         raise ValidationError(refusals.QUANTIZED.format(value._kind.info.dtype))
-    return (
-        value
-        if value._kind.dtype == dtype
-        else claimed(value._trace, np.astype, (value, dtype), {})
-    )
+    if value._kind.dtype == dtype:
+        return value
+    return replayed(value._trace, np.astype, (value, dtype), claimed, np.astype, (value, dtype), {})
 
 
 def broadcast(value: Value, shape: tuple[int, ...], refusal: str | None = None) -> Any:
@@ -120,7 +121,11 @@ def apply_ufunc(
             f"the plugin {plugin} claims {refusals.name_of(ufunc)}, and must give a traced value "
             f"of {loop[-1]}, but gave {result!r}."
         )
-    return trace.again(result) if ufunc.nout == 1 and any(result is x for x in operands) else result
+    return trace.again(result) if ufunc.nout == 1 else result
+
+
+def plain_ufunc(trace: Trace, ufunc: np.ufunc, *inputs: Any) -> Any:
+    return replayed(trace, ufunc, inputs, apply_ufunc, ufunc, inputs)
 
 
 def assign(out: Any, result: Value, casting: Any = "same_kind") -> Any:

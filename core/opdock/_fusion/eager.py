@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 from .._base.errors import ValidationError
 from .._values import arrays
@@ -20,8 +20,13 @@ from .trace import Trace, Value
 _MAX_REPLAYED = 32
 
 
-def refuse(cause: str, trace: Trace, values: Sequence[Any], construct: str) -> list[Any]:
-    raise ValidationError(refusals.NO_DATA.format(construct, cause))
+def refuser(cause: str) -> Callable[..., NoReturn]:
+    """In place of `compute`, where there is no data."""
+
+    def refuse(trace: Trace, values: Sequence[Any], construct: str) -> NoReturn:
+        raise ValidationError(refusals.NO_DATA.format(construct, cause))
+
+    return refuse
 
 
 def _held_by_the_function(trace: Trace) -> set[int]:
@@ -39,7 +44,7 @@ def compute(
 ) -> list[Any]:
     """As Tensors. The steps become inputs, so that nothing computes them again."""
     if any(arrays.is_dask(unwrap(each)) for each in trace.data.values()):
-        refuse("Dask arrays have none yet", trace, values, construct)
+        refuser("Dask arrays have none yet")(trace, values, construct)
     wanted = [trace.number_of(each) for each in values]
     cone = needed(trace.steps, wanted)
     if len(cone) > _MAX_REPLAYED:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import sys
 import types
 from collections.abc import Callable
@@ -88,29 +89,30 @@ class Fused:
         device: Any,
         plans: bool,
     ) -> Recording:
+        outs = () if out is None else out if isinstance(out, tuple) else (out,)
         with errors_about(self._name):
             pairs = list(map(arguments.described, found))
-            outs = [] if out is None else list(out) if isinstance(out, tuple) else [out]
-            place = arguments.placement([*(each[1] for each in pairs), *outs], device)
-        trace = Trace(context_for(planner.catalog, place.device), Traced, locates=plans)
-        trace.compute = _FOR_PLANS if plans else functools.partial(eager.compute, device)
-        leaves = iter([trace.leaf(*pair) for pair in pairs])
-        args, keywords = map_within((args, keywords), is_array, lambda array: next(leaves))
+            place = arguments.placement([*[each[1] for each in pairs], *outs], device)
+        context = context_for(planner.catalog, place.device)
+        compute = _FOR_PLANS if plans else functools.partial(eager.compute, device)
+        trace = Trace(context, Traced, compute, plans)
+        leaves = itertools.starmap(trace.leaf, pairs)
+        args = map_within(args, is_array, lambda array: next(leaves))
+        keywords = keywords and map_within(keywords, is_array, lambda array: next(leaves))
         try:
             returned = self._function(*args, **keywords)
-            results = find_within(returned, is_traced)
-            numbers = list(map(trace.number_of, results))
+            numbers = list(map(trace.number_of, find_within(returned, is_traced)))
         except Error as error:
             refusals.locate(error)
             raise
         finally:
             trace.is_open = False
-        data = list(trace.data.values())
-        with errors_about(self._name):
-            if trace.captured:
-                place = arguments.placement([*data, *outs], device)
-            listed = None if out is None else arguments.listed_outs(out, len(results))
-        context = context_for(planner.catalog, place.device)
+        data, listed = list(trace.data.values()), None
+        if trace.captured or out is not None:
+            with errors_about(self._name):
+                place = arguments.placement([*data, *outs], device) if trace.captured else place
+                listed = None if out is None else arguments.listed_outs(out, len(numbers))
+            context = context_for(planner.catalog, place.device)
         return Recording(trace, context, place, data, numbers, returned, listed)
 
     def _run(
@@ -178,4 +180,4 @@ class Fused:
         return f"<fused function {self._name}>"
 
 
-_FOR_PLANS = functools.partial(eager.refuse, "configure and explain have none")
+_FOR_PLANS = eager.refuser("configure and explain have none")

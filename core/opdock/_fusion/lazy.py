@@ -14,7 +14,7 @@ from .._values import arrays
 from .._values.device import DeviceLike
 from .._values.info import TensorInfo
 from .._values.tensor import unwrap, wrap
-from . import arguments, grouping, running
+from . import arguments, eager, grouping, running
 from .context import Context, arguments_of, context_for
 from .graph import Node, in_order
 from .grouping import Pass
@@ -34,7 +34,9 @@ class ChunkChain:
 
     def run(self, catalog: Catalog, device: DeviceLike | None, chunks: Sequence[Any]) -> list[Any]:
         place = arguments.placement([], device)
-        trace = Trace(context_for(catalog, place.device), Value)
+        trace = Trace(
+            context_for(catalog, place.device), Value, eager.refuser("a task has no Python")
+        )
         values = []
         for chunk, info, is_number in zip(chunks, self.inputs, self.is_number, strict=True):
             array = np.asarray(chunk) if np.isscalar(chunk) else arrays.host_array(chunk)

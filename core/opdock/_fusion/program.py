@@ -86,6 +86,7 @@ class Program:
 
     def __init__(self, results: Sequence[Node], inputs: int, device: Device) -> None:
         self.results = self._own_arrays(results)
+        self.kinds = [node.kind for node in self.results]
         self._on_host = device.name == "cpu"
         grouping.skip_bit_views(self.results, _joins)
         self.stages = grouping.schedule(self.results, _joins, self._is_scalar)

@@ -10,8 +10,8 @@ import numpy as np
 
 from .._base.errors import ValidationError
 from .._values.device import DeviceLike
-from .._values.device_array import DeviceArray
-from .._values.tensor import Tensor, wrap
+from .._values.info import TensorInfo
+from .._values.tensor import Tensor, unwrap, wrap
 from . import arguments
 from .arguments import Placement
 from .context import Context
@@ -52,11 +52,11 @@ def remembered_program(context: Context, steps: Sequence[Step], results: Sequenc
     return program
 
 
-def _as_arrays(data: Sequence[Any]) -> list[Any]:
-    arrays = [each._data if type(each) is Tensor else each for each in data]
-    if not all(type(each) is np.ndarray or type(each) is DeviceArray for each in arrays):
+def _as_arrays(data: Sequence[Any]) -> Sequence[Any]:
+    kinds = set(map(type, data))
+    if TensorInfo in kinds:
         raise ValidationError("a TensorInfo has no data to run on. Pass arrays, or use .configure.")
-    return arrays
+    return list(map(unwrap, data)) if Tensor in kinds else data
 
 
 def run(
@@ -67,7 +67,7 @@ def run(
     as_tensors: bool,
 ) -> list[Any]:
     """The results as the caller gets them."""
-    kinds = [node.kind for node in program.results]
+    kinds = program.kinds
     if place.adapter:
         again = functools.partial(_run_adopted, program, place.device)
         found: list[Any] = place.adapter.run_fused(

@@ -51,8 +51,14 @@ def _is_number(value: Any) -> bool:
 
 
 class Trace:
-    def __init__(self, context: Context, make: type[Value], locates: bool = False) -> None:
-        self.context = context
+    def __init__(
+        self,
+        context: Context,
+        make: type[Value],
+        compute: Callable[[Trace, Sequence[Any], str], list[Any]],
+        locates: bool = False,
+    ) -> None:
+        self.context, self._make, self._compute = context, make, compute
         self.steps: list[Step] = []
         self.data: dict[int, Any] = {}
         """By step, each leaf's array as the caller gave it."""
@@ -60,26 +66,24 @@ class Trace:
         self.plugin: str | None = None
         """The one whose claim is running."""
         self.is_open = True
-        self.compute: Callable[[Trace, Sequence[Any], str], list[Any]]
-        """Gives the arrays of values now, for the construct that is named."""
         self.captured: dict[int, tuple[Any, int]] = {}
-        self._make, self._count = make, 0
+        self.count = self.computed = 0
+
+    def value_of(self, number: int, refusal: str | None = None) -> Any:
+        value = self._make()
+        value._trace, value._number, value._refusal = self, number, refusal
+        value._kind = self.steps[number][0].out
+        if self.lines is not None:
+            self.lines += [refusals.current_line()] * (len(self.steps) - len(self.lines))
+        return value
 
     def add(self, step: Step, refusal: str | None = None) -> Any:
-        value = self._make()
-        value._trace, value._kind, value._refusal = self, step[0].out, refusal
-        value._number = len(self.steps)
         self.steps.append(step)
-        if self.lines is not None:
-            self.lines.append(refusals.current_line())
-        return value
+        return self.value_of(len(self.steps) - 1, refusal)
 
     def again(self, value: Value, refusal: str | None = None) -> Any:
         """Another value with the same elements. Steps never change, so a copy costs nothing."""
-        other = self._make()
-        other._trace, other._kind, other._refusal = self, value._kind, refusal
-        other._number = self.number_of(value)
-        return other
+        return self.value_of(self.number_of(value), refusal)
 
     def leaf(self, kind: Kind, array: Any) -> Any:
         self.data[len(self.steps)] = array
@@ -92,8 +96,6 @@ class Trace:
             array = _as_array(number, kind.dtype, number == 0 and math.copysign(1, number) < 0)
         self.data[len(self.steps)] = array
         self.steps.append((kind.number,))
-        if self.lines is not None:
-            self.lines.append(None)
         return len(self.steps) - 1
 
     def number_of(self, value: Value) -> int:
@@ -116,17 +118,21 @@ class Trace:
                 kind_for(given.info), given.array if type(given.array) is np.ndarray else value
             )
             self.captured[id(value)] = value, leaf._number  # kept, so that the id stays its own
-        other = self._make()
-        other._trace, other._refusal = self, refusals.WRITE_TO_ARGUMENT
-        other._number = self.captured[id(value)][1]
-        other._kind = self.steps[other._number][0].out
-        return other
+        return self.value_of(self.captured[id(value)][1], refusals.WRITE_TO_ARGUMENT)
+
+    def spend(self, count: int) -> None:
+        self.count += count
+        if self.count > refusals.MAX_STEPS:
+            raise ValidationError(refusals.TOO_LONG)
 
     def record(self, what: What, *operands: int, refusal: str | None = None) -> Any:
-        self._count += 1
-        if self._count > refusals.MAX_STEPS:
-            raise ValidationError(refusals.TOO_LONG)
+        self.spend(1)
         return self.add((what, *operands), refusal)
+
+    def compute(self, values: Sequence[Any], construct: str) -> list[Any]:
+        """The values as Tensors, now, for the construct that is named."""
+        self.computed += 1
+        return self._compute(self, values, construct)
 
     def as_plugin(self, plugin: str | None, function: Any, /, *args: Any, **keywords: Any) -> Any:
         """Call a plugin's function, in which an operator's name means the plugin's own."""
@@ -215,7 +221,7 @@ class Trace:
     ) -> Any:
         """An operator whose result is on the host, where the function's Python can use it."""
         values = [each for each in items_of(inputs.values()) if isinstance(each, Value)]
-        arrays = iter(self.compute(self, values, f"od.ops.{operator.name}"))
+        arrays = iter(self.compute(values, f"od.ops.{operator.name}"))
 
         def real(value: Any) -> Any:
             if isinstance(value, tuple):

@@ -13,8 +13,9 @@ from .._base.errors import Error, ValidationError
 from .._values import dtypes
 from .._values.info import Quant, Shape
 from . import refusals, shaping
-from .dispatch import apply_ufunc, as_type, assign, call_ufunc, claimed, require_options
-from .trace import Value
+from .dispatch import as_type, assign, call_ufunc, claimed, plain_ufunc, require_options
+from .replay import replayed
+from .trace import Trace, Value
 
 _BINARY = {
     "add": np.add,
@@ -150,7 +151,7 @@ class Traced(Value):
                 "by element write np.where(condition, a, b), & and |; else reduce it first, with "
                 ".any() or .all()."
             )
-        return self._trace.compute(self._trace, [self], _construct)[0].item()
+        return self._trace.compute([self], _construct)[0].item()
 
     def __bool__(self) -> bool:
         return bool(self.item("a branch or bool()"))
@@ -173,7 +174,7 @@ class Traced(Value):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if options or method != "__call__":
             return call_ufunc(self._trace, ufunc, method, inputs, options)
-        return apply_ufunc(self._trace, ufunc, inputs)
+        return plain_ufunc(self._trace, ufunc, *inputs)
 
     def __array_function__(
         self, function: Any, types: Any, args: Any, keywords: dict[str, Any]
@@ -186,8 +187,8 @@ class Traced(Value):
             if own and function not in trace.context.catalog.claims:
                 result = _shaped(function, own, args, keywords)
             else:
-                _refuse_quantized(args)
-                result = claimed(trace, function, args, keywords)
+                name, values = (function, *keywords), (*args, *keywords.values())
+                result = replayed(trace, name, values, _claimed, function, args, keywords)
         except (IndexError, TypeError, ValueError, OverflowError) as error:
             raise _as_by_numpy(error, refusals.name_of(function)) from error.__cause__
         return result if out is None else assign(out, result)
@@ -224,18 +225,19 @@ def _shaped(function: Any, own: Callable[..., Any], args: Any, keywords: dict[st
         raise
 
 
-def _refuse_quantized(args: Any) -> None:
+def _claimed(trace: Trace, function: Any, args: Any, keywords: dict[str, Any]) -> Any:
     for each in args:
         if isinstance(each, Value) and each._kind.quant:
             raise ValidationError(refusals.QUANTIZED.format(each._kind.info.dtype))
+    return claimed(trace, function, args, keywords)
 
 
 def _forward(ufunc: np.ufunc) -> Any:
-    return lambda self, other: apply_ufunc(self._trace, ufunc, (self, other))
+    return lambda self, other: plain_ufunc(self._trace, ufunc, self, other)
 
 
 def _reflected(ufunc: np.ufunc) -> Any:
-    return lambda self, other: apply_ufunc(self._trace, ufunc, (other, self))
+    return lambda self, other: plain_ufunc(self._trace, ufunc, other, self)
 
 
 def _in_place(name: str) -> Any:
@@ -250,7 +252,7 @@ def _in_place(name: str) -> Any:
 def _power(self: Traced, other: Any) -> Any:
     if self.dtype.kind == "b" and type(other) is int and other == 2:  # NumPy squares, to int8
         return self.astype(operator.pow(np.ones(self.ndim * (1,), bool), 2).dtype)
-    return apply_ufunc(self._trace, np.power, (self, other))
+    return plain_ufunc(self._trace, np.power, self, other)
 
 
 def _method(function: Any) -> Any:
