@@ -34,7 +34,7 @@ bench: $(VENV)/has-bench ## Compare with NumPy, OpenCV and PyTorch; ARGS=--help 
 lint: $(VENV)/has-lint ## ruff, mypy, clang-format, and the direction of imports
 	$(PY) -m ruff check .
 	$(PY) -m ruff format --check .
-	$(PY) -m mypy core/opdock $(dir $(PLUGINS)) examples/demo.py examples/*/opdock_*/ benchmarks
+	$(PY) -m mypy core/opdock $(dir $(PLUGINS)) examples/*.py examples/*/opdock_*/ benchmarks
 	$(PY) -m mypy --explicit-package-bases --exclude '(test_.*|conftest)\.py' checks
 	@$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	$(PY) -m checks.imports

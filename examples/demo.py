@@ -39,50 +39,50 @@ def prepare(image: Array) -> tuple[Array, Array]:
     return sky, inside[..., None] * np.full(3, 0xFF, np.uint8)
 
 
-def job(image: Array, sky: Array, mask: Array, device: str = "cpu", ops: Any = od.ops) -> Result:
-    """The whole job, for an RGB image of uint8."""
-    # Remove the sky, mask, and posterize to 16 levels a channel.
-    clean = ops.sub(image, sky, policy="saturate", device=device)
-    masked = ops.bitwise_and(clean, mask, out=clean, device=device)
-    poster = ops.bitwise_and(masked, TOP_BITS, out=masked, device=device)
+def develop(image: Array, sky: Array, mask: Array) -> tuple[Array, Array, Array]:
+    """Plain NumPy: remove the sky, mask, posterize, and give each pixel a brightness and a bin."""
+    poster = (np.maximum(image, sky) - sky) & mask & TOP_BITS
+    brightness = poster[..., 0].astype(np.float32) + poster[..., 1] + poster[..., 2]
+    return poster, brightness, np.floor(brightness / BIN_WIDTH).astype(np.uint8)
 
-    # Find the brightest pixels, and ring them. Parts of rings beyond the edge are skipped.
-    brightness = poster[..., 0].astype(np.float32)
-    brightness += poster[..., 1]
-    brightness += poster[..., 2]
-    brightest = ops.minmax_location(brightness, limit=(0, MAX_MARKS), device=device).max_locations
+
+fused_develop = od.fuse(develop)
+
+
+@od.fuse
+def annotate(poster: Array, brightest: Array, bins: Array) -> tuple[Array, Array]:
+    """Ring the brightest pixels, but for what lies beyond the edge, and count each bin."""
     rings = brightest[:, None] + RING
-    picture = ops.scatter(poster, rings, GREEN, out_of_range="skip", out=poster, device=device)
+    picture = od.ops.scatter(poster, rings, list(GREEN), out_of_range="skip")
+    return picture, od.ops.scatter(None, (bins,), 1, reduce="add", shape=(BINS,))
 
-    # A histogram: floor gives each pixel its bin, and scatter adds one there.
-    brightness /= BIN_WIDTH
-    bins = ops.floor(brightness, out=brightness, device=device).astype(np.uint8)
-    histogram = ops.scatter(None, bins.ravel(), 1, reduce="add", shape=(BINS,), device=device)
-    return Result(picture, brightest, histogram)
+
+def job(image: Array, sky: Array, mask: Array, device: str = "cpu") -> Result:
+    """The whole job, for an RGB image of uint8. The pixels go to the device and come back once."""
+    poster, brightness, bins = fused_develop(*(od.Tensor(x).to(device) for x in (image, sky, mask)))
+    brightest = od.ops.minmax_location(brightness, limit=(0, MAX_MARKS)).max_locations
+    picture, histogram = annotate(poster, brightest, bins, out=(poster, None))
+    return Result(picture.numpy(), brightest, histogram.numpy())
 
 
 def job_in_numpy(image: Array, sky: Array, mask: Array) -> Result:
     """The same job without opdock, to check against."""
-    poster = (np.maximum(image, sky) - sky) & mask & TOP_BITS
-    brightness = poster[..., 0].astype(np.float32) + poster[..., 1] + poster[..., 2]
+    poster, brightness, bins = develop(image, sky, mask)
     brightest = np.argwhere(brightness == brightness.max())[:MAX_MARKS]
     rings = (brightest[:, None] + RING).reshape(-1, 2)
     rows, columns = rings[((rings >= 0) & (rings < brightness.shape)).all(axis=1)].T
     poster[rows, columns] = GREEN
-    bins = np.floor(brightness / BIN_WIDTH).astype(np.int32)
     return Result(poster, brightest, np.bincount(bins.ravel(), minlength=BINS))
 
 
 # The rest reports on the job, and draws the picture.
 
-STEPS = ("remove the sky", "mask", "posterize", "find the brightest", "mark them", "bin", "count")
-
 
 class Step(NamedTuple):
-    device: od.Device
-    kernel: str
+    op: str
+    dtype: str
+    kernel: od.Kernel
     reason: str
-    milliseconds: float
 
 
 def best_time(function: Any, *inputs: Any) -> float:
@@ -94,44 +94,37 @@ def best_time(function: Any, *inputs: Any) -> float:
     return min(times) * 1000
 
 
-class Recorder:
-    """Stands in for od.ops. It makes each call through a plan, which knows its kernel and why."""
-
-    def __init__(self) -> None:
-        self.steps: list[Step] = []
-
-    def __getattr__(self, op: str) -> Any:
-        def call(*inputs: Any, **options: Any) -> Any:
-            plan = od.configure(op, *inputs, **options)
-            reason = next(each.reason for each in plan.explain().verdicts if each.chosen)
-            milliseconds = best_time(plan.run, *inputs)
-            self.steps.append(Step(plan.device, plan.kernel.name, reason, milliseconds))
-            return plan.run(*inputs)
-
-        return call
+def passes_of(image: Array, sky: Array, mask: Array, device: str) -> list[list[Step]]:
+    """The steps of each of the job's passes over memory. Plans know them without any data."""
+    first = fused_develop.configure(image, sky, mask, device=device)
+    poster, brightness, bins = first.out
+    search = od.configure("minmax_location", brightness, limit=(0, MAX_MARKS), device=device)
+    reason = next(each.reason for each in search.explain().verdicts if each.chosen)
+    last = annotate.configure(poster, od.TensorInfo((MAX_MARKS, 2), "int64"), bins, device=device)
+    before, after = (
+        [[Step(x.op, x.dtype, x.kernel, x.reason) for x in each.steps] for each in passes]
+        for passes in (first.explain().passes, last.explain().passes)
+    )
+    return [*before, [Step(search.kernel.op, brightness.dtype, search.kernel, reason)], *after]
 
 
-def print_steps(steps: dict[str, list[Step]]) -> None:
-    for name, (first, *_) in steps.items():
-        print(f"{name}: {first.device.model}, a {first.device.kind.upper()}")
-    print()
-
-    rows = [["step", *(heading for device in steps for heading in (device, "ms"))]]
-    for name, *each in zip(STEPS, *steps.values(), strict=True):
-        rows.append(
-            [name, *(x for step in each for x in (step.kernel, f"{step.milliseconds:.2f}"))]
-        )
+def print_passes(passes: dict[str, list[list[Step]]]) -> None:
+    rows = [["pass", "operator", "type", *passes]]
+    reasons: dict[str, dict[str, None]] = {}
+    for number, on_each_device in enumerate(zip(*passes.values(), strict=True), 1):
+        for place, steps in enumerate(zip(*on_each_device, strict=True)):
+            kernels = [step.kernel.name for step in steps]
+            rows.append(["" if place else str(number), steps[0].op, steps[0].dtype, *kernels])
+            for step in steps:
+                reasons.setdefault(step.reason, {})[step.kernel.name] = None
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    aligns = ["<", *"<>" * len(steps)]
+    print()
     for row in rows:
-        print("   ".join(map("{:{}{}}".format, row, aligns, widths)))
+        print("   ".join(map(str.ljust, row, widths)).rstrip())
 
     print("\nWhy these kernels:")
-    reasons: dict[str, dict[str, None]] = {}
-    for step in (step for each in steps.values() for step in each):
-        reasons.setdefault(step.reason, {})[step.kernel] = None
-    for reason, kernels in reasons.items():
-        print(f"  {', '.join(kernels)}:\n      {reason}")
+    for reason, names in reasons.items():
+        print(f"  {', '.join(names)}:\n      {reason}")
 
 
 def load(path: Path | None) -> Array:
@@ -195,20 +188,21 @@ def run(source: Path | None, output: Path) -> bool:
     image, caption = load(source), ascii(source.name)[1:-1] if source else CREDIT
     print(f"{caption} ({image.shape[1]} x {image.shape[0]})")
     inputs = image, *prepare(image)
-    results, steps = {}, {}
+    results, passes = {}, {}
     for device in ("cpu", "opencl"):
-        recorder = Recorder()
         try:
-            results[device] = job(*inputs, device, recorder)
+            results[device] = job(*inputs, device)
         except od.DeviceError as error:
             if device == "cpu":
                 raise
             print(f"Skipping OpenCL: {error}")
         else:
-            steps[device] = recorder.steps
-    print_steps(steps)
+            passes[device] = passes_of(*inputs, device)
+            found = od.Tensor.empty((), "bool", device).device
+            print(f"{device}: {found.model}, a {found.kind.upper()}")
+    print_passes(passes)
 
-    print("\nThe whole job, with its NumPy glue and any copies to and from the device:")
+    print("\nThe whole job, with any copies to and from the device:")
     print(f"  {'NumPy':6} {best_time(job_in_numpy, *inputs):8.2f} ms")
     expected, agreements = job_in_numpy(*inputs), []
     for device, result in results.items():

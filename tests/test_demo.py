@@ -24,14 +24,14 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def without_opencl(monkeypatch):
-    configure = od.configure
+    to = od.Tensor.to
 
-    def on_the_cpu_only(*inputs, device, **options):
-        if device != "cpu":
+    def to_the_cpu_only(tensor, device):
+        if device == "opencl":
             raise od.DeviceError("there is no device 'opencl'.")
-        return configure(*inputs, **options)
+        return to(tensor, device)
 
-    monkeypatch.setattr(od, "configure", on_the_cpu_only)
+    monkeypatch.setattr(od.Tensor, "to", to_the_cpu_only)
 
 
 def test_the_default_run(capsys):
@@ -41,7 +41,7 @@ def test_the_default_run(capsys):
     assert out.count("the same bits as NumPy") == min(len(od.devices()), 2)
     assert "NASA" in out
     assert ".numpy" not in out
-    for plugin in ("sub", "bitwise", "minmax", "scatter", "floor"):
+    for plugin in ("arithmetic", "sub", "bitwise", "cast", "minmax", "scatter", "floor"):
         assert f" {plugin}." in out
     assert od.explain("sub", "U8").kernel.name in out.partition("Why these kernels")[2]
     with Image.open("build/demo.png") as picture:
