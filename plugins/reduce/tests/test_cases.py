@@ -62,6 +62,32 @@ def test_a_tie_goes_to_even_unless_the_least_denormal_breaks_it(run):
 
 
 @on_floats
+def test_a_bit_at_any_place_breaks_a_tie(run):
+    even, tiny, most = limits(run.dtype)
+    bits = 2.0 ** np.arange(np.log2(tiny), 0)
+    x = np.array([[most, even, 1, bit, -most] for bit in bits], run.dtype)
+    assert_same(run(x, 1), [even + 2] * len(bits))
+
+
+@on_every_kernel("sum", "float32", "float64")
+def test_the_last_place_of_the_least_element_is_never_lost(run):
+    """Each sum is 1 short of a tie, on both sides of the size where additions begin to err."""
+    even = limits(run.dtype)[0]
+    halves = [even * 2**shift for shift in range(1, 9)]
+    assert_sums(
+        run, [([(even + 2) * half, half - even, even - 1], (even + 2) * half) for half in halves]
+    )
+
+
+@on_every_kernel("sum", "float32", "float64")
+def test_errors_that_add_up_to_cross_a_tie(run):
+    """The sum comes within one step of a tie, and then loses each of five parts of a step."""
+    even, step = limits(run.dtype)[0], {"float32": 2.0**-28, "float64": 2.0**-53}[run.dtype]
+    cases = [([even, 1, -step, *[step * 7 / 16] * 5], even + 2)]
+    assert_sums(run, cases + negated(cases))
+
+
+@on_floats
 def test_only_the_result_can_overflow(run):
     even, tiny, most = limits(run.dtype)
     half_step = most / (even - 1) / 2
@@ -92,7 +118,7 @@ def test_limbs_carry_before_they_overflow(run):
     even, tiny, most = limits(run.dtype)
     places = range(4 if run.dtype == "float16" else 32)
     full = np.array([(even - 1) * 2.0 ** (place - 16) for place in places], run.dtype)
-    x = np.concatenate([np.tile(full, (5000, 1)), np.tile(-full, (5000, 1))])
+    x = np.concatenate([np.tile(full, (8192, 1)), -full[None] * full.dtype.type(8192)])
     x = np.concatenate([x, np.outer([most, tiny, -most], np.ones(len(full))).astype(run.dtype)])
     assert_same(run(x, 0), [tiny] * len(full))
     assert_same(run(x.T.copy(), 1), [tiny] * len(full))
