@@ -9,7 +9,7 @@
 
 #define OD_MAY_ASK_AGAIN
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
-#define SIZE(x) od_double_of(od_word_of_double(x) << 1 >> 1)
+#define SIZE(x) od_double_of(od_word_of_double(x) & 0x7fffffffffffffff)
 /* Four times the error, which also covers the rounding of `bound` and of the range's ends. */
 #define MARGIN(bound, least) \
   ((bound) < (least) * (double)(1L << (52 - OD_FRACTION_BITS)) ? 0 : (bound) * 0x1p-51)
@@ -62,7 +62,7 @@ OD_INLINE void OD_NAME(add)(od_state *state, double x, uint64_t least, uint64_t 
 }
 
 OD_FOLD(state, x) {
-  const uint64_t size = od_word_of_double(x) << 1 >> 1;
+  const uint64_t size = od_word_of_double(SIZE(x));
   OD_NAME(add)(state, x, size - 1, size);
 }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import struct
 from collections.abc import Sequence
@@ -19,6 +18,8 @@ _ACROSS_ITEMS = 768
 _LARGE_ITEMS = 256
 # A worker takes at least this many turns, so that joining is the smaller part.
 _MIN_TURNS = 4
+# Where outputs are many a team is small, but its loads still fill whole lines of the cache.
+_MIN_TEAM = 8
 
 
 class Order(NamedTuple):
@@ -69,7 +70,6 @@ def _power_of_two(at_most: int) -> int:
     return 1 << (max(at_most, 1).bit_length() - 1)
 
 
-@functools.lru_cache(maxsize=1024)
 def launches(order: Order, layouts: tuple[Layout, ...], outputs: int, grid: Grid) -> Launches:
     """`layouts` are the inputs and then the elementwise outputs, in this order of axes."""
     _, _, outer, reduced, inner = order
@@ -80,7 +80,8 @@ def launches(order: Order, layouts: tuple[Layout, ...], outputs: int, grid: Grid
         kernel, wanted = "od_fold_along", _ALONG_ITEMS
         runs *= outer == 1 or reduced % lanes == 0
         turns = reduced // (lanes if runs else 1)
-        team = min(grid.group_size, _power_of_two(turns // _MIN_TURNS))
+        needed = max(_MIN_TEAM, 2 * wanted * grid.compute_units // units)
+        team = min(grid.group_size, _power_of_two(min(turns // _MIN_TURNS, needed)))
         items, turns = units * team, turns // team
     elif plain and runs and inner % lanes == 0:
         kernel, wanted, items, turns = "od_fold_across", _ACROSS_ITEMS, units // lanes, reduced

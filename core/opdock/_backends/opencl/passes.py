@@ -24,13 +24,21 @@ if TYPE_CHECKING:
 
 _GUARANTEED_ARGUMENT_BYTES = 1024
 _VIEW_BYTES = 16 + 24 * VIEW_AXES
-_BYTES = np.dtype("uint8")
 
 
 class _Fold(NamedTuple):
     program: Program
     state_size: int
     grid: folding.Grid
+
+
+class _Plan(NamedTuple):
+    order: folding.Order
+    layouts: list[Layout]
+    launch: bytes | None
+    """None if a layout has too many axes."""
+    kernels: list[tuple[Program, str, int, bytes]]
+    scratch: int
 
 
 _facts: weakref.WeakKeyDictionary[Program, list[int]] = weakref.WeakKeyDictionary()
@@ -55,7 +63,7 @@ class OpenCLPass:
         arguments = 8 * (arrays + len(chain.scalars)) + 96 + _VIEW_BYTES * arrays
         self._in_buffer = arguments + len(self._params) > _GUARANTEED_ARGUMENT_BYTES
         self._uploaded: Memo[Any] = Memo(8)
-        self._plans: Memo[Any] = Memo(8)
+        self._plans: Memo[_Plan] = Memo(8)
         text = "#define OD_LAUNCH_IN_BUFFER\n" * self._in_buffer + chain_text(chain)
         text = "#define OD_WITHOUT_DOUBLE\n" * ("cl_khr_fp64" not in session.device.features) + text
         label = " and ".join(dict.fromkeys(step.link.label for step in steps))
@@ -114,43 +122,47 @@ class OpenCLPass:
             )
         return order, found
 
-    def _plan(
-        self, layouts: tuple[Layout, ...]
-    ) -> tuple[folding.Order, list[Layout], bytes | None]:
-        order, found = self._ordered(layouts)
-        fits = all(map(views.fits_view, found))
-        return (
-            order,
-            found,
-            struct.pack("=QQ", 0, 0) + b"".join(map(views.pack_view, found)) if fits else None,
-        )
+    def _plan(self, layouts: tuple[Layout, ...]) -> _Plan:
+        return self._cut(*self._ordered(layouts))
+
+    def _cut(self, order: folding.Order, layouts: list[Layout]) -> _Plan:
+        if not order.outer * order.inner or not all(map(views.fits_view, layouts)):
+            return _Plan(order, layouts, None, [], 0)
+        operands, stored = tuple(layouts[: -len(self._chain.tails)]), len(self._chain.stored)
+        kernels, scratch = [], 0
+        for program, state_size, grid in self._folds:
+            found, states = folding.launches(order, operands, stored, grid)
+            kernels += [(program, *each) for each in found]
+            scratch = max(scratch, states * state_size)
+        launch = struct.pack("=QQ", 0, 0) + b"".join(map(views.pack_view, layouts))
+        return _Plan(order, layouts, launch, kernels, scratch)
 
     def _reduce(self, arrays: list[DeviceArray], scalars: list[bytes]) -> None:
         session, chain = self._session, self._chain
         given = tuple([each._layout for each in arrays])
-        order, layouts, launch = self._plans.get(given, functools.partial(self._plan, given))
-        if not order.outer * order.inner:
+        plan = self._plans.get(given, functools.partial(self._plan, given))
+        outputs = plan.order.outer * plan.order.inner
+        if not outputs:
             return
         staged: list[tuple[DeviceArray, DeviceArray]] = []
-        if launch is None:  # too many axes: those arrays go through dense copies in the new order
-            arrays = [array._with(layout) for array, layout in zip(arrays, layouts, strict=True)]
+        if not plan.launch:  # too many axes: those arrays go through dense copies in the new order
+            arrays = [each._with(layout) for each, layout in zip(arrays, plan.layouts, strict=True)]
             for place, array in enumerate(arrays):
                 if not views.fits_view(array._layout):
                     arrays[place] = session.clone(array)
                     staged += [(arrays[place], array)] * (place >= len(chain.inputs))
-            layouts = [each._layout for each in arrays]
-            launch = struct.pack("=QQ", 0, 0) + b"".join(map(views.pack_view, layouts))
+            plan = self._cut(plan.order, [each._layout for each in arrays])
 
         buffers, tails = [each._buffer for each in arrays], len(chain.tails)
-        shared = [*buffers[:-tails], *scalars, self._argument(launch), *buffers[-tails:]]
-        unsure = session.empty((order.outer * order.inner,), _BYTES) if self._asks_again else None
-        for program, state_size, grid in self._folds:
-            kernels, states = folding.launches(
-                order, tuple(layouts[:-tails]), len(chain.stored), grid
-            )
-            partials = session.empty((states * state_size,), _BYTES) if states else None
-            scratch = [each and each._buffer for each in (partials, unsure)]
-            for name, groups, cuts in kernels:
-                session.launch(program, name, groups, [*shared, cuts, *scratch])
+        partials = session.allocate(plan.scratch) if plan.scratch else None
+        unsure = session.allocate(outputs) if self._asks_again else None
+        shared = [
+            *buffers[:-tails],
+            *scalars,
+            self._argument(plan.launch or b""),
+            *buffers[-tails:],
+        ]
+        for program, name, groups, cuts in plan.kernels:
+            session.launch(program, name, groups, [*shared, cuts, partials, unsure])
         for source, target in staged:
             session.copy(source, target)

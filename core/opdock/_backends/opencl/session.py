@@ -85,7 +85,6 @@ class Session:
             cl.enqueue_barrier(self.queue)
 
     def empty(self, shape: Shape, dtype: np.dtype[Any]) -> DeviceArray:
-        fork.refuse_if_inherited()
         layout = layout_of(dtype, shape)
         nbytes = max(layout.size * dtype.itemsize, 1)
         if nbytes > self._max_bytes:
@@ -93,6 +92,10 @@ class Session:
                 f"{dtype} {shape} needs {nbytes:,} bytes, but {self.device} allocates at most "
                 f'{self._max_bytes:,} at once. Work on slices, or use device="cpu".'
             )
+        return DeviceArray(self, self.allocate(nbytes), layout)
+
+    def allocate(self, nbytes: int) -> Any:
+        fork.refuse_if_inherited()
         try:
             with self._pool_lock:
                 pool = self._pool
@@ -105,7 +108,7 @@ class Session:
                     self._claims.finish()
         except cl.Error as error:
             raise self._error(error) from None
-        return DeviceArray(self, buffer, layout)
+        return buffer
 
     def release_pool(self) -> None:
         """Free the idle buffers, and those that are in use now as soon as they are dropped."""

@@ -16,8 +16,18 @@ typedef struct {
 #ifdef OD_LAUNCH_IN_BUFFER
 #define OD_LAUNCH_PARAMETER global const od_launch *restrict od_launch_buffer
 #define od_this_launch (*od_launch_buffer)
+#define OD_WITH_VIEW(index, statement)                               \
+  {                                                                  \
+    const od_view copy = od_this_launch.views[index], *view = &copy; \
+    statement;                                                       \
+  }
 #else
 #define OD_LAUNCH_PARAMETER const od_launch od_this_launch
+#define OD_WITH_VIEW(index, statement)                  \
+  {                                                     \
+    const od_view *view = &od_this_launch.views[index]; \
+    statement;                                          \
+  }
 #endif
 
 #define OD_INPUT_PARAMETER(n, size) global const uchar *od_input##n,
@@ -33,19 +43,13 @@ typedef struct {
   const od_all_params od_these_params = od_this_launch.params; \
   const od_word od_scalars[OD_SCALAR_COUNT + 1] = {OD_EACH_SCALAR(OD_SCALAR_VALUE) 0}
 
-#define OD_WITH_VIEW(index, statement)                \
-  {                                                   \
-    const od_view view = od_this_launch.views[index]; \
-    statement;                                        \
-  }
-
 /* Sets results[OD_RESULT_COUNT] from the element at `position`, in any layout, and stores the
  * outputs. */
 #define OD_READ_ELEMENT(n, size) \
-  OD_WITH_VIEW(n, words[n] = od_read_word(od_input##n + od_offset(&view, position) * size, size))
+  OD_WITH_VIEW(n, words[n] = od_read_word(od_input##n + od_offset(view, position) * size, size))
 #define OD_WRITE_ELEMENT(n, size)  \
   OD_WITH_VIEW(OD_INPUT_COUNT + n, \
-               od_write_word(od_output##n + od_offset(&view, position) * size, size, results[n]))
+               od_write_word(od_output##n + od_offset(view, position) * size, size, results[n]))
 #define OD_COMPUTE_ELEMENT                                    \
   {                                                           \
     od_word words[OD_INPUT_COUNT + 1];                        \
@@ -73,11 +77,11 @@ typedef struct {
       od_read_bytes(OD_FIRST_BYTE(od_input##n, n, size) + position * size, OD_ITEM_LANES * size);
 #define OD_WRITE_ALIGNED OD_WRITE_DENSE
 #define OD_READ_RUN(n, size) \
-  OD_WITH_VIEW(n, chunks[n] = od_read_run(od_input##n, &view, position, OD_ITEM_LANES, size))
+  OD_WITH_VIEW(n, chunks[n] = od_read_run(od_input##n, view, position, OD_ITEM_LANES, size))
 #define OD_WRITE_RUN(n, size)                                                               \
   OD_WITH_VIEW(                                                                             \
       OD_INPUT_COUNT + n,                                                                   \
-      od_write_lanes(od_output##n + od_offset(&view, position) * size, view.axes[0].stride, \
+      od_write_lanes(od_output##n + od_offset(view, position) * size, view->axes[0].stride, \
                      OD_ITEM_LANES, size, od_chunk_of_words(results[n], OD_ITEM_LANES, size)))
 #define OD_COMPUTE_LANES(layout)                                     \
   {                                                                  \

@@ -36,10 +36,10 @@ OD_INLINE void od_join_all(od_states *states, const od_states others,
 OD_INLINE void od_fold_all(od_states *states, const od_word *words, int stride, long position,
                            const od_all_params *params){OD_EACH_TAIL(OD_FOLD_TAIL)}
 
-#define OD_FINISH_TAIL(n, source, size)                                \
-  OD_WITH_VIEW(OD_INPUT_COUNT + OD_OUTPUT_COUNT + n,                   \
-               od_write_word(                                          \
-                   od_tail##n + od_offset(&view, output) * size, size, \
+#define OD_FINISH_TAIL(n, source, size)                               \
+  OD_WITH_VIEW(OD_INPUT_COUNT + OD_OUTPUT_COUNT + n,                  \
+               od_write_word(                                         \
+                   od_tail##n + od_offset(view, output) * size, size, \
                    od_finish_word_##source(&finished->tail##n, &again, &od_these_params.tail##n)))
 #if defined(OD_ANY_MAY_ASK) && !OD_SECOND_FOLD
 #define OD_RECORD_DOUBT unsure[output] = again
@@ -106,9 +106,9 @@ OD_INLINE void od_join_team(od_states *state, local od_states *shared, uint team
                             const od_all_params *params) {
   const uint item = get_local_id(0), member = item & (team - 1);
   shared[item] = *state;
-  for (uint reach = OD_GROUP_SIZE / 2; reach > 0; reach /= 2) {
+  for (uint reach = team / 2; reach > 0; reach /= 2) {
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (reach < team && member < reach) {
+    if (member < reach) {
       od_join_all(state, shared[item + reach], params);
       shared[item] = *state;
     }

@@ -17,16 +17,20 @@ OD_INLINE ulong od_divide(ulong number, ulong extent, ulong reciprocal) {
   return quotient + (number - quotient * extent >= extent);
 }
 
-/* Where the element at a row-major position lies. */
+/* Where the element at a row-major position lies. Every field is read at a constant place: with an
+ * early return the compiler merges those reads, and a GPU then keeps the view in slow memory. */
 OD_INLINE long od_offset(const od_view *view, ulong position) {
-  long offset = view->offset;
+  long offset = view->offset, stride = view->axes[0].stride;
+  if (view->rank > 1) {
 #pragma unroll
-  for (int axis = 0; axis < OD_VIEW_AXES; axis++) {
-    if (axis + 1 == view->rank) return offset + (long)position * view->axes[axis].stride;
-    const ulong extent = view->axes[axis].extent;
-    const ulong quotient = od_divide(position, extent, view->axes[axis].reciprocal);
-    offset += (long)(position - quotient * extent) * view->axes[axis].stride;
-    position = quotient;
+    for (int axis = 1; axis < OD_VIEW_AXES; axis++) {
+      if (axis >= view->rank) continue;
+      const ulong extent = view->axes[axis - 1].extent;
+      const ulong quotient = od_divide(position, extent, view->axes[axis - 1].reciprocal);
+      offset += (long)(position - quotient * extent) * stride;
+      position = quotient;
+      stride = view->axes[axis].stride;
+    }
   }
-  return offset;
+  return offset + (long)position * stride;
 }
