@@ -53,7 +53,7 @@ fused_develop = od.fuse(develop)
 def annotate(poster: Array, brightest: Array, bins: Array) -> tuple[Array, Array]:
     """Ring the brightest pixels, but for what lies beyond the edge, and count each bin."""
     rings = brightest[:, None] + RING
-    picture = od.ops.scatter(poster, rings, list(GREEN), out_of_range="skip")
+    picture = od.ops.scatter(poster, rings, GREEN, out_of_range="skip")
     return picture, od.ops.scatter(None, (bins,), 1, reduce="add", shape=(BINS,))
 
 

@@ -1,5 +1,8 @@
 """Each NumPy function and method that the manual lists, against NumPy."""
 
+import math
+
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -57,13 +60,21 @@ len(x); x.size; x.ndim
 np.shape(x); np.result_type(n, 1.5); np.zeros_like(n, "f4"); np.ones_like(x, shape=3)
 np.full_like(n, x.max()); x + X
 x * TABLE[:8]; x + [1, 2, 3, 4, 5, 6, 7, 8]; x.sum() / x.max(); 3 in x; x - x.mean(2, keepdims=True)
+np.flip(x); np.flip(x + 1, (0, -1)); np.flipud(n); np.fliplr(x); np.flip(x.max()); x.nbytes
+np.hstack([x, n]); np.hstack([x[0, 0], x.max(), 1]); np.vstack([x[0], n[0, 0]]); np.vstack(x)
+round(x.max() / 7); round(x.max() / 7, 2); round(n.max(), -1); math.trunc(n.mean())
+f"{x.max() / 7:.2f} {x.max() / 7} {n.max():03d}"; x.item(9); x.item(1, 0, -1); x.item((1, 0, 2))
+od.ops.sub(x[0, :, :3], (1, 2, 3)); od.ops.sub(((1,), (2,)), x); od.ops.gather(x, ((0, 3), (1, 0)))
+od.ops.scatter(x[..., 0], ((0, 1),), (5, 6)); np.clip(x.astype(ml_dtypes.bfloat16), 0, 1.3)
 """
 EXPRESSIONS = [each.strip() for line in SAME.strip().splitlines() for each in line.split(";")]
 
 
 @pytest.mark.parametrize("expression", EXPRESSIONS)
 def test_equals_numpy(expression):
-    function = eval(f"lambda x, n: {expression}")
+    function = eval(
+        f"lambda x, n: {expression}", {**globals(), "math": math, "ml_dtypes": ml_dtypes}
+    )
     with np.errstate(all="ignore"):
         expected = function(X, N)
     result = od.fuse(function)(X, N)
@@ -107,6 +118,44 @@ def test_updates_in_place_as_numpy_does():
         return alias, before, peak, same
 
     assert_same(od.fuse(function)(X, N), function(X, N))
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "np.zeros_like(s)",
+        "np.full_like(x, 3, shape=())",
+        "np.where(s > 0, s, 0)",
+        "np.copy(x.max())",
+        "s.copy()",
+        "s.astype('f2')",
+        "np.astype(s, 'f2')",
+        "x[0, 0, 0, ...].copy()",
+        "s + 0",
+        "+s",
+        "x.max().copy()",
+        "x.max().astype('f2')",
+        "x[0, 0, 0]",
+    ],
+)
+def test_with_no_axes_an_array_is_updated_and_a_scalar_replaced(start):
+    def function(x, s):
+        total = alias = eval(start)
+        total += np.float64(0.1)
+        return total, alias
+
+    s = np.array(2, "f4")
+    assert_same(od.fuse(function)(X, s), tuple(each[()] for each in function(X, s)))
+
+
+def test_what_numpy_does_not_copy_is_the_same_value():
+    def function(x):
+        y = np.empty_like(x)
+        same = np.astype(y, "f4", copy=False)
+        np.add(x, 1, out=same)
+        return y
+
+    assert_same(od.fuse(function)(X), X + 1)
 
 
 def test_branches_compute_then_and_there(device):

@@ -98,6 +98,18 @@ def test_a_namesake_does_not_take_a_claim(name, device):
     assert_same(registry.fuse(function)(X, device=device), function(X))
 
 
+def test_a_view_that_a_claim_returns_counts_as_one():
+    def function(x):
+        y = x + 1
+        view = np.rot90(y)
+        y += 1
+        return view
+
+    registry = registry_with(more=plugin(claims={np.rot90: lambda m: m.T[::-1]}))
+    with pytest.raises(od.ValidationError, match="a view was taken"):
+        registry.fuse(function)(X[None])
+
+
 def test_only_a_claim_replaces_a_claim():
     registry = registry_with(stranger=plugin(claims={np.sqrt: lambda x: x / 2}))
     root = registry.fuse(np.sqrt)

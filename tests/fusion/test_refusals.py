@@ -1,5 +1,8 @@
 """Each refusal points at the user's line, names the construct, and gives a remedy that works."""
 
+import collections
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -31,7 +34,42 @@ REFUSED = [
     ("y = x + 0; y[x > 2] = 1", "item assignment.*np.where", "y = np.where(x > 2, 1, x)"),
     ("y = x + 0; y[[1]] = 7", "od.ops.scatter", "y = od.ops.scatter(x, ([1],), 7)"),
     ("x += 1; y = x", r"did not make.*x = x \+ y", "y = x + 1"),
-    ("y = np.zeros(3); y += x[0]", r"did not make.*x = x \+ y", "y = np.zeros(3) + x[0]"),
+    ("y = np.zeros(3); y += x[0]", r"not traced.*y = y \+ x", "y = np.zeros(3) + x[0]"),
+    ("y = np.zeros(x.shape); y += x", "np.zeros_like", "y = np.zeros_like(x, float); y += x"),
+    ("y = np.zeros((2, 3), 'u1'); y[:] = x", r"t\[i\] = a, np.stack", "y = np.stack([*x])"),
+    (
+        "y = np.divide(1, x, out=np.ones_like(x, float), where=x > 0)",
+        r"where=. Write y = np.where\(mask, np.divide",
+        "y = np.ones_like(x, float); y = np.where(x > 0, np.divide(1, x), y)",
+    ),
+    (
+        "y = np.zeros_like(x[0], float); np.sum(x.astype('f2') * 12000, 0, out=y)",
+        "an out= of float64.*for a result of float16.*dtype=",
+        "y = np.zeros_like(x[0], float); np.sum(x.astype('f2') * 12000, 0, dtype=float, out=y)",
+    ),
+    ("y = np.sum(x, 0, out=x.astype('u8'))", r"an out= of uint64 \(2, 3\)", None),
+    ("y = x + 0; np.clip(y, 1, 2, y)", "options by name", "y = x + 0; np.clip(y, 1, 2, out=y)"),
+    ("y = x + 0; np.flip(y); y += 1", "a view was taken", "y = x + 1"),
+    (
+        "y = np.bincount(x[1])",
+        r"depends on the data.*od.ops.scatter",
+        "y = od.ops.scatter(None, (x[1],), 1, reduce='add', shape=(6,))",
+    ),
+    (
+        "y = np.bincount(x[1], x[0] / 3)",
+        "weights in place of 1",
+        "y = od.ops.scatter(None, (x[1],), x[0] / 3, reduce='add', shape=(6,))",
+    ),
+    (
+        "y = np.histogram(x, 3, (0, 6))[0]",
+        "each element's bin",
+        "y = od.ops.scatter(None, (x // 2,), 1, reduce='add', shape=(3,))",
+    ),
+    ("y = round(x)", r"round\(\) takes a scalar.*np.round", None),
+    ("y = f'{x:.2f}'", "takes a scalar", None),
+    ("y = {5: 1}[x.max()]", r"a key.*x.item\(\)", "y = {5: 1}[x.max().item()]"),
+    ("y = range(x.mean())", "only a 0-d integer", None),
+    ("y = od.ops.sub(x, (x[0, 0], 1, 2))", "list of traced values.*np.stack", None),
     ("y = x + 0; y.T; y += 1", "a view was taken", "y = x + 1"),
     ("y = (x + 0)[0]; y += 1", "writes to a view", "y = x[0] + 1"),
     ("y = x + 0; y += 0.5", "does not write float64 into uint8", None),
@@ -83,6 +121,51 @@ def test_a_value_that_outlives_its_call():
     ):
         with pytest.raises(od.ValidationError, match="belongs to another call"):
             use()
+
+
+@dataclasses.dataclass
+class Box:
+    content: object
+
+
+@pytest.mark.parametrize(
+    "hide",
+    [
+        Box,
+        lambda y: [1, Box({"y": Box(y)})],
+        lambda y: collections.deque([y]),
+        lambda y: (row for row in y),
+        lambda y: lambda: y,
+    ],
+)
+def test_a_result_inside_another_object(hide):
+    for run in (od.fuse(lambda x: hide(x + 1)), od.fuse(lambda x: hide(x + 1)).configure):
+        with pytest.raises(od.ValidationError, match=r"traced value inside a.*named tuple"):
+            run(X)
+    other = hide(X)
+    assert od.fuse(lambda x: (x + 1, other))(X)[1] is other
+
+
+@pytest.mark.parametrize(
+    ("state", "change"),
+    [
+        ({"sum": X}, lambda state, x: state.update(sum=state["sum"] + x)),
+        ({"sum": X, "count": 0}, lambda state, x: state.update(count=1)),
+        ([X], lambda state, x: state.append(x)),
+        (([X, X],), lambda state, x: state[0].reverse()),
+    ],
+)
+def test_a_change_to_a_container_of_arrays_is_not_lost_in_silence(state, change):
+    inner = od.fuse(change)
+    for run in (lambda: inner(state, X), lambda: od.fuse(lambda x: inner(state, x))(X)):
+        with pytest.raises(od.ValidationError, match="the change would be lost"):
+            run()
+
+
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
+def test_a_matrix_is_not_multiplied_by_element():
+    with pytest.raises(od.ValidationError, match=r"np\.matrix"):
+        od.fuse(lambda x: x * x)(np.matrix([[1, 2], [3, 4]]))
 
 
 def test_quantized_values_are_no_numpy_arrays():

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
 import operator
+import types
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -20,14 +22,18 @@ from .._values.device import Device, DeviceLike
 from .._values.device_array import DeviceArray, Session
 from .._values.info import TensorInfo
 from .._values.tensor import Tensor
+from . import refusals
 from .steps import Kind, kind_for, kind_of
-from .trace import Value
+from .trace import Trace, Value
 
 _PLAIN = frozenset({int, float, bool, str, type(None), tuple, list, dict})
 _ON_HOST = frozenset({np.ndarray, type(None)})
 _OWN = _ON_HOST | {DeviceArray}
 _SEQUENCES = (tuple, list)
 _CONTAINERS = (tuple, list, dict)
+_OPAQUE = (type, types.ModuleType, types.FrameType, np.ndarray, np.generic, Tensor, Value)
+# A result may lead to all of the program's objects, and the search runs on every call.
+_MAX_SEARCHED = 1000
 _PROTOCOLS = ("__array__", "__dlpack__", "__array_interface__")
 
 
@@ -58,19 +64,62 @@ def find_within(value: Any, wanted: Callable[[Any], bool]) -> list[Any]:
     return found
 
 
-def map_within(value: Any, wanted: Callable[[Any], bool], change: Callable[[Any], Any]) -> Any:
-    """Through tuples, lists and dicts. One with nothing that is `wanted` stays the same object."""
+def map_within(
+    value: Any,
+    wanted: Callable[[Any], bool],
+    change: Callable[[Any], Any],
+    copies: list[tuple[Any, list[Any]]] | None = None,
+) -> Any:
+    """Through tuples, lists and dicts. One with nothing that is `wanted` stays the same object.
+
+    `copies` gets each list and dict that is made, with its contents.
+    """
     if not isinstance(value, _CONTAINERS):
         return change(value) if wanted(value) else value
     old = value.values() if isinstance(value, dict) else value
-    new = [map_within(each, wanted, change) for each in old]
+    new = [map_within(each, wanted, change, copies) for each in old]
     if all(map(operator.is_, new, old)):
         return value
+    copy: Any
     if isinstance(value, dict):
         copy = value.copy()
         copy.update(zip(value, new, strict=True))
-        return copy
-    return value._make(new) if hasattr(value, "_make") else type(value)(new)
+    else:
+        copy = value._make(new) if hasattr(value, "_make") else type(value)(new)
+    if copies is not None and not isinstance(copy, tuple):
+        copies.append((copy, _contents(copy)))
+    return copy
+
+
+def _contents(container: Any) -> list[Any]:
+    return [*container, *container.values()] if isinstance(container, dict) else [*container]
+
+
+def require_unchanged(copies: list[tuple[Any, list[Any]]]) -> None:
+    for copy, before in copies:
+        if list(map(id, _contents(copy))) != list(map(id, before)):
+            kind = "dict" if isinstance(copy, dict) else "list"
+            raise ValidationError(refusals.WRITE_TO_CONTAINER.format(kind))
+
+
+def require_no_hidden_result(returned: Any, trace: Trace) -> None:
+    """Searches the objects that pass through, nearest first, for this call's traced values."""
+    for holder in find_within(returned, _may_hold):
+        found, seen = [holder], {id(holder)}
+        for each in itertools.islice(found, _MAX_SEARCHED):
+            if isinstance(each, Value) and each._trace is trace:
+                raise ValidationError(refusals.HIDDEN_RESULT.format(type(holder).__name__))
+            if isinstance(each, types.FunctionType):  # but not its globals
+                held = [each.__closure__, each.__defaults__]
+            else:
+                held = [] if isinstance(each, _OPAQUE) else gc.get_referents(each)
+            fresh = {id(x): x for x in held[:_MAX_SEARCHED] if id(x) not in seen}
+            seen.update(fresh)
+            found += fresh.values()
+
+
+def _may_hold(value: Any) -> bool:
+    return type(value) not in _PLAIN and not isinstance(value, _OPAQUE + _CONTAINERS)
 
 
 def is_traced(value: Any) -> bool:
@@ -83,6 +132,8 @@ def described(value: Any) -> tuple[Kind, Any]:
         return kind_of(value.shape, value.dtype), value
     if type(value) is Tensor and type(data := value._data) in (np.ndarray, DeviceArray):
         return kind_of(data.shape, data.dtype, value._quant), value
+    if isinstance(value, np.matrix):
+        raise ValidationError("* and ** of an np.matrix cannot be fused. Pass np.asarray of it.")
     given = take(value)
     return kind_for(given.info), given.array if type(given.array) is np.ndarray else value
 

@@ -29,13 +29,20 @@ def claimed(trace: Trace, function: Any, args: Sequence[Any], keywords: Mapping[
     if isinstance(claim.target, str):
         return trace.as_plugin(claim.plugin, trace.call, claim.target, args, keywords)
     # Its own copies, so that the views it takes do not count as the function's.
-    args = [trace.again(x, x._refusal) if isinstance(x, Value) else x for x in args]
+    copies = [trace.again(x, x._refusal) if isinstance(x, Value) else x for x in args]
     try:
-        return trace.as_plugin(claim.plugin, claim.target, *args, **keywords)
+        result = trace.as_plugin(claim.plugin, claim.target, *copies, **keywords)
     except TypeError as error:
         if not isinstance(error, Error):
             require_options(function, claim.target, args, keywords)
         raise
+    # But an argument or a view that it returns shares its elements with the function's value.
+    for given, copy in zip(args, copies, strict=True):
+        if copy is result:
+            return given
+        if isinstance(copy, Value) and isinstance(result, Value) and result._refusal:
+            given._refusal = copy._refusal
+    return result
 
 
 def require_options(
@@ -46,7 +53,9 @@ def require_options(
         signature.bind(*args, **keywords)
     except TypeError:
         unknown = [f"{name}=" for name in keywords if name not in signature.parameters]
-        raise refusals.option(function, unknown[0] if unknown else "these arguments") from None
+        if unknown:
+            raise refusals.option(function, unknown[0]) from None
+        raise refusals.option(function, "these arguments", "Pass its options by name") from None
 
 
 def as_type(value: Value, dtype: np.dtype[Any]) -> Any:
@@ -155,13 +164,16 @@ def call_ufunc(
         )
     outs, dtype = options.pop("out", ()), options.pop("dtype", None)
     casting = options.pop("casting", "same_kind")
+    if options.get("where", True) is not True:
+        remedy = f"Write y = np.where(mask, {refusals.name_of(ufunc)}(...), y), which never warns"
+        raise refusals.option(ufunc, "where=", remedy)
     for name, value in options.items():
         if name not in _UFUNC_DEFAULTS or not (
             type(value) in (bool, str) and value == _UFUNC_DEFAULTS[name]
         ):
             raise refusals.option(ufunc, f"{name}=")
     if outs and ufunc.nout > 1:
-        raise refusals.option(ufunc, "out=")
+        raise refusals.option(ufunc, "out=", "Use the values that it returns")
     if outs:
         trace.writable(outs[0])
     result = apply_ufunc(trace, ufunc, inputs, None if dtype is None else np.dtype(dtype), casting)

@@ -63,12 +63,16 @@ class Fused:
             raise ValidationError(
                 f"{self._name}: all steps run on one device. Give device= to the outer call."
             )
+        copies: list[Any] = []
         args, keywords = map_within(
             (args, keywords),
             is_array,
-            lambda x: trace.again(trace.lift(x), refusals.WRITE_TO_ARGUMENT),
+            lambda x: trace.copy(trace.lift(x), refusals.WRITE_TO_ARGUMENT),
+            copies,
         )
         returned = self._function(*args, **keywords)
+        with errors_about(self._name):
+            arguments.require_unchanged(copies)
         results = find_within(returned, is_traced)
         outs = iter(
             [None] * len(results) if out is None else arguments.listed_outs(out, len(results))
@@ -97,8 +101,9 @@ class Fused:
         compute = _FOR_PLANS if plans else functools.partial(eager.compute, device)
         trace = Trace(context, Traced, compute, plans)
         leaves = itertools.starmap(trace.leaf, pairs)
-        args = map_within(args, is_array, lambda array: next(leaves))
-        keywords = keywords and map_within(keywords, is_array, lambda array: next(leaves))
+        copies: list[Any] = []
+        args = map_within(args, is_array, lambda array: next(leaves), copies)
+        keywords = keywords and map_within(keywords, is_array, lambda array: next(leaves), copies)
         try:
             returned = self._function(*args, **keywords)
             numbers = list(map(trace.number_of, find_within(returned, is_traced)))
@@ -107,6 +112,10 @@ class Fused:
             raise
         finally:
             trace.is_open = False
+        if copies or not isinstance(returned, Value):
+            with errors_about(self._name):
+                arguments.require_unchanged(copies)
+                arguments.require_no_hidden_result(returned, trace)
         data, listed = list(trace.data.values()), None
         if trace.captured or out is not None:
             with errors_about(self._name):

@@ -17,8 +17,9 @@ MAX_STEPS = 10_000
 CONVERSION = (
     "NumPy asked for the elements of a traced value, which has none yet. That happens where it "
     "does not dispatch. For np.asarray(x) or np.array(x), write x or x.copy(); for "
-    "np.array([a, b]), np.stack([a, b]); for np.float32(x), x.astype(np.float32); and for table[x] "
-    "or np.take(table, x) of an array that is no argument, od.ops.gather(table, (x,))."
+    "np.array([a, b]), any other list of traced values, or an array that is filled by t[i] = a, "
+    "np.stack([a, b]); for np.float32(x), x.astype(np.float32); and for table[x] or "
+    "np.take(table, x) of an array that is no argument, od.ops.gather(table, (x,))."
 )
 MASK = (
     "indexing by a mask gives a shape that depends on the data. Write np.where(mask, x, 0), or "
@@ -31,6 +32,19 @@ ASSIGNMENT = (
 WRITE_TO_ARGUMENT = (
     "this writes to an array that the function did not make. Write x = x + y for x += y, return "
     "the result, and to overwrite an argument pass it as the call's out=."
+)
+WRITE_TO_UNTRACED = (
+    "this writes a traced value into an array that is not traced, such as np.zeros(x.shape). Start "
+    "from np.zeros_like(x, dtype) or np.full_like, which also take shape=, or write y = y + x for "
+    "y += x."
+)
+WRITE_TO_CONTAINER = (
+    "the function changes a {0} that it was given arrays in. It has a copy, so the change would be "
+    "lost. Work on {0}(argument), and return what the caller needs."
+)
+HIDDEN_RESULT = (
+    "the result has a traced value inside a {}, where no array can take its place. Return arrays "
+    "alone or in a tuple, named tuple, list or dict, and build the object from those."
 )
 WRITE_TO_VIEW = (
     "this writes to a view, or to a value that a view was taken of. Write x = x + y for x += y."
@@ -56,6 +70,10 @@ class NoAttributeError(ValidationError, AttributeError):
     """An AttributeError too, so that `hasattr` works."""
 
 
+class NotSupportedError(ValidationError, TypeError):
+    """A TypeError too, as Python's protocols expect."""
+
+
 def name_of(function: Any) -> str:
     module = str(getattr(function, "__module__", None) or "numpy")
     return f"{module.replace('numpy', 'np', 1)}.{function.__name__}"
@@ -69,10 +87,10 @@ def unclaimed(function: Any) -> ValidationError:
     )
 
 
-def option(function: Any, name: str) -> ValidationError:
+def option(function: Any, name: str, remedy: str = "Do without that") -> ValidationError:
     return ValidationError(
-        f"{name_of(function)} cannot be fused with {name}. Leave that out, or make the call "
-        "outside the fused function."
+        f"{name_of(function)} cannot be fused with {name}. {remedy}, or make the call outside the "
+        "fused function."
     )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .._base.errors import ValidationError
 from .._values.info import Shape, as_shape
@@ -21,13 +21,15 @@ from .trace import Value
 WHOLE = (None, None, None)
 
 
-def view(value: Value, how: str, argument: Any) -> Any:
+def view(value: Value, how: str, argument: Any, element: bool = False) -> Any:
     trace = value._trace
     made = view_of(value._kind, how, argument)
-    if how == "index" and not made.out.shape:  # NumPy copies a single element
+    if element and not made.out.shape:  # NumPy copies a single element
         return trace.record(made, trace.number_of(value))
     value._refusal = value._refusal or refusals.WRITE_TO_VIEW
-    return trace.record(made, trace.number_of(value), refusal=refusals.WRITE_TO_VIEW)
+    result = trace.record(made, trace.number_of(value), refusal=refusals.WRITE_TO_VIEW)
+    result._is_array = value._is_array or bool(value._kind.shape)
+    return result
 
 
 def _to_shape(value: Value, shape: Shape) -> Any:
@@ -70,6 +72,12 @@ def _permuting(function: Callable[..., Any]) -> Callable[..., Any]:
     return permute
 
 
+def _flip(m: Value, axis: Any = None) -> Any:
+    rank = len(m._kind.shape)
+    axes = range(rank) if axis is None else normalize_axis_tuple(axis, rank)
+    return index(m, tuple(slice(None, None, -1 if each in axes else None) for each in range(rank)))
+
+
 def _broadcast_to(array: Value, shape: Any) -> Any:
     shape = np.broadcast_to(stand_in(array._kind), shape).shape
     array._refusal = array._refusal or refusals.WRITE_TO_VIEW
@@ -103,6 +111,15 @@ def _stack(arrays: Sequence[Any], axis: int = 0, *, dtype: Any = None) -> Any:
         raise ValidationError(f"the shapes must be equal, and are {sorted(shapes)}.")
     copies = [np.expand_dims(each._trace.again(each), axis) for each in parts]
     return _concatenate(copies, axis, dtype=dtype)
+
+
+def _with_rank(parts: Sequence[Any], rank: int) -> list[Any]:
+    return [index(x.copy(), (None,) * (rank - x.ndim)) for x in _lifted(parts)]
+
+
+def _hstack(tup: Sequence[Any], *, dtype: Any = None) -> Any:
+    parts = _with_rank(tup, 1)
+    return _concatenate(parts, int(parts[0].ndim > 1), dtype=dtype)
 
 
 def _split(ary: Value, indices_or_sections: Any, axis: int = 0) -> list[Any]:
@@ -143,12 +160,18 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.ravel: lambda a, order="C": np.reshape(a, -1, order=order),
     np.copy: lambda a: a._trace.again(a),
     np.transpose: _transpose,
+    np.flip: _flip,
+    np.flipud: lambda m: _flip(m, 0),
+    np.fliplr: lambda m: _flip(m, 1),
     np.broadcast_to: _broadcast_to,
     np.concatenate: _concatenate,
     np.stack: _stack,
+    np.hstack: _hstack,
+    np.vstack: lambda tup, *, dtype=None: _concatenate(_with_rank(tup, 2), dtype=dtype),
     np.split: _split,
     np.full_like: _full_like,
     np.zeros_like: _filled(0),
+    np.empty_like: _filled(0),
     np.ones_like: _filled(1),
 }
 
@@ -179,7 +202,7 @@ def index(value: Value, key: Any) -> Any:
     given = list(key) if isinstance(key, tuple) else [key]
     if all(map(_is_basic, given)):
         items = _with_every_axis(given, len(value._kind.shape))
-        return view(value, "index", tuple(map(_encoded, items)))
+        return view(value, "index", tuple(map(_encoded, items)), ... not in given)
 
     def is_array(item: Any) -> bool:
         return not (item is None or item is ... or isinstance(item, slice))

@@ -28,12 +28,14 @@ _PLAIN = (str, int, float, type, np.dtype, Quant)
 class Value(TracedBase):
     """The state of a traced value. Traced gives it NumPy's manners."""
 
-    __slots__ = ("_kind", "_number", "_refusal", "_trace")
+    __slots__ = ("_is_array", "_kind", "_number", "_refusal", "_trace")
     _trace: Trace
     _number: int
     _kind: Kind
     _refusal: str | None
     """Why it cannot be written to."""
+    _is_array: bool
+    """With no axes: whether NumPy has an array here, which += changes, and not a scalar."""
 
 
 @functools.lru_cache(maxsize=1024, typed=True)
@@ -72,7 +74,7 @@ class Trace:
     def value_of(self, number: int, refusal: str | None = None) -> Any:
         value = self._make()
         value._trace, value._number, value._refusal = self, number, refusal
-        value._kind = self.steps[number][0].out
+        value._kind, value._is_array = self.steps[number][0].out, False
         if self.lines is not None:
             self.lines += [refusals.current_line()] * (len(self.steps) - len(self.lines))
         return value
@@ -85,9 +87,17 @@ class Trace:
         """Another value with the same elements. Steps never change, so a copy costs nothing."""
         return self.value_of(self.number_of(value), refusal)
 
+    def copy(self, value: Value, refusal: str | None = None) -> Any:
+        """As `again`, and an array stays an array."""
+        made = self.again(value, refusal)
+        made._is_array = value._is_array
+        return made
+
     def leaf(self, kind: Kind, array: Any) -> Any:
         self.data[len(self.steps)] = array
-        return self.add((kind.array,), refusals.WRITE_TO_ARGUMENT)
+        value = self.add((kind.array,), refusals.WRITE_TO_ARGUMENT)
+        value._is_array = True
+        return value
 
     def constant(self, number: Any, kind: Kind) -> int:
         if isinstance(number, np.generic) and number.dtype == kind.dtype:
@@ -118,7 +128,9 @@ class Trace:
                 kind_for(given.info), given.array if type(given.array) is np.ndarray else value
             )
             self.captured[id(value)] = value, leaf._number  # kept, so that the id stays its own
-        return self.value_of(self.captured[id(value)][1], refusals.WRITE_TO_ARGUMENT)
+        lifted = self.value_of(self.captured[id(value)][1], refusals.WRITE_TO_ARGUMENT)
+        lifted._is_array = True
+        return lifted
 
     def spend(self, count: int) -> None:
         self.count += count
@@ -173,8 +185,9 @@ class Trace:
         return self.record(recipe, *numbers)
 
     def _lifted(self, value: Any, many: bool) -> Any:
-        if many and isinstance(value, tuple):
-            return tuple(self._lifted(item, False) for item in value)
+        """A tuple is several operands only where `many` are taken, and else a list of numbers."""
+        if isinstance(value, tuple):
+            return tuple(self._lifted(item, False) for item in value) if many else list(value)
         return value if value is None or literals.is_literal(value) else self.lift(value)
 
     def _call_afresh(
@@ -235,7 +248,7 @@ class Trace:
 
     def writable(self, out: Any) -> Value:
         if not isinstance(out, Value):
-            raise ValidationError(refusals.WRITE_TO_ARGUMENT)
+            raise ValidationError(refusals.WRITE_TO_UNTRACED)
         if out._refusal:
             raise ValidationError(out._refusal)
         self.number_of(out)

@@ -47,6 +47,8 @@ _METHODS = (
     "all any argmax argmin argsort clip cumprod cumsum diagonal dot max mean min nonzero prod "
     "ravel repeat round searchsorted squeeze std sum swapaxes take trace var"
 )
+# These give an array even where it has no axes. Ufuncs and reductions give a scalar.
+_GIVE_ARRAYS = {np.where, np.copy, np.empty_like, np.zeros_like, np.ones_like, np.full_like}
 
 
 class _RefusedAsByNumPyError(ValidationError, IndexError):
@@ -62,7 +64,6 @@ class Traced(Value):
     """It has a shape and a type, and records what is done with it."""
 
     __slots__ = ()
-    __hash__ = None  # type: ignore[assignment]
 
     @property
     def shape(self) -> Shape:
@@ -89,6 +90,10 @@ class Traced(Value):
         return self._kind.dtype.itemsize
 
     @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
     def T(self) -> Any:
         return self.transpose()
 
@@ -102,7 +107,7 @@ class Traced(Value):
         return np.ravel(self.copy(), order).copy()
 
     def copy(self, order: str = "C") -> Any:
-        return self._trace.again(self)
+        return self._trace.copy(self)
 
     def astype(
         self,
@@ -118,6 +123,7 @@ class Traced(Value):
                 f"NumPy's rule {casting!r} does not cast {self.dtype} to {dtype}."
             )
         result = as_type(self, dtype)
+        result._is_array = self._is_array
         return self.copy() if copy and result is self else result
 
     def view(self, dtype: Any = None) -> Any:
@@ -143,28 +149,61 @@ class Traced(Value):
     def __contains__(self, item: Any) -> bool:
         return bool(np.any(self == item))
 
-    def item(self, _construct: str = ".item()") -> Any:
+    def item(self, *index: Any) -> Any:
+        place = index[0] if len(index) == 1 else index
+        source = self.copy() if isinstance(place, tuple) else self.flatten()
+        return (source[place] if index else self)._element(".item()")
+
+    def _element(self, construct: str) -> Any:
         """Computes the only element, here and now."""
         if self.size != 1:
             raise ValidationError(
-                f"{_construct} needs one element, but the value has shape {self.shape}. To choose "
+                f"{construct} needs one element, but the value has shape {self.shape}. To choose "
                 "by element write np.where(condition, a, b), & and |; else reduce it first, with "
                 ".any() or .all()."
             )
-        return self._trace.compute([self], _construct)[0].item()
+        return self._trace.compute([self], construct)[0].item()
 
     def __bool__(self) -> bool:
-        return bool(self.item("a branch or bool()"))
+        return bool(self._element("a branch or bool()"))
 
     def __int__(self) -> int:
-        return int(self.item("int()"))
+        return int(self._element("int()"))
 
     def __float__(self) -> float:
-        return float(self.item("float()"))
+        return float(self._element("float()"))
+
+    def __trunc__(self) -> Any:
+        return math.trunc(self._element("math.trunc()"))
+
+    def __round__(self, digits: int | None = None) -> Any:
+        if self.shape:
+            raise refusals.NotSupportedError(
+                f"round() takes a scalar, but the value has shape {self.shape}. Write np.round(x)."
+            )
+        return round(self._element("round()")) if digits is None else np.round(self, digits)
+
+    def __format__(self, spec: str) -> str:
+        if not self.shape:
+            return format(self.dtype.type(self._element("formatting")), spec)
+        if spec:
+            raise refusals.NotSupportedError(
+                f"the format {spec!r} takes a scalar, but the value has shape {self.shape}. Format "
+                "one element, or return the value."
+            )
+        return repr(self)
+
+    def __hash__(self) -> NoReturn:
+        raise refusals.NotSupportedError(
+            "a traced value cannot be a key or be in a set. For its number write x.item()."
+        )
 
     def __index__(self) -> int:
         if self.shape or self.dtype.kind not in "iu":
-            raise TypeError(f"only a 0-d integer is an index, but this is {self._kind.info}")
+            raise refusals.NotSupportedError(
+                f"only a 0-d integer is an index or a count, but this is {self._kind.info}. Write "
+                "int(x) for one element, and od.ops.gather(table, (x,)) to look up many."
+            )
         return int(self)
 
     def __array__(self, *args: Any, **keywords: Any) -> NoReturn:
@@ -191,7 +230,27 @@ class Traced(Value):
                 result = replayed(trace, name, values, _claimed, function, args, keywords)
         except (IndexError, TypeError, ValueError, OverflowError) as error:
             raise _as_by_numpy(error, refusals.name_of(function)) from error.__cause__
-        return result if out is None else assign(out, result)
+        if out is None:
+            if function in _GIVE_ARRAYS:
+                result._is_array = True
+            elif function is np.astype:
+                result._is_array = self._is_array
+            return result
+        # NumPy computes in the type of `out`, but for clip, which is a ufunc underneath.
+        if function is not np.clip and out._kind.info != result._kind.info:
+            raise refusals.option(
+                function,
+                f"an out= of {out._kind.info} for a result of {result._kind.info}",
+                "Make them agree, by dtype= or .astype",
+            )
+        return assign(out, result)
+
+    @classmethod
+    def __torch_function__(cls, function: Any, *details: Any, **keywords: Any) -> NoReturn:
+        raise refusals.NotSupportedError(
+            f"PyTorch's {function.__name__} cannot be fused. Write it with NumPy's functions, "
+            "which here take PyTorch's tensors too."
+        )
 
     def __getattr__(self, name: str) -> NoReturn:
         raise refusals.NoAttributeError(
@@ -242,7 +301,7 @@ def _reflected(ufunc: np.ufunc) -> Any:
 
 def _in_place(name: str) -> Any:
     def update(self: Traced, other: Any) -> Any:
-        if not self.shape and not self._refusal:  # NumPy has a scalar here, which never changes
+        if not (self.shape or self._is_array):  # NumPy has a scalar here, which never changes
             return NotImplemented
         return assign(self._trace.writable(self), getattr(self, f"__{name}__")(other))
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import ValidationError, warn
+from .providers import TracedBase
 
 
 def refuse_masked(value: Any) -> None:
@@ -24,7 +25,8 @@ def refuse_masked(value: Any) -> None:
 def warn_of_lost_meaning(value: Any) -> None:
     """A class that takes over NumPy's arithmetic does so because its bare values would mislead."""
     kind = type(value)
-    if getattr(kind, "__array_ufunc__", None) not in (None, np.ndarray.__array_ufunc__):
+    own = getattr(kind, "__array_ufunc__", None) not in (None, np.ndarray.__array_ufunc__)
+    if own and not isinstance(value, TracedBase):  # which has no values, and says so itself
         warn(
             f"this {kind.__name__} is taken as its bare values: units and labels are ignored. "
             "Bring the operands to the same units and order, and pass np.asarray(x)."

@@ -41,7 +41,9 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
         return (
             a.copy() if low is high else np.minimum(a, high) if low is None else np.maximum(a, low)
         )
-    dtype = np.result_type(a, low, high)
+    # Not np.result_type: NumPy clips bfloat16 in float32, having no loop for it.
+    empty = [np.empty(0, x.dtype) if hasattr(x, "dtype") else x for x in (a, low, high)]
+    dtype = np.clip(empty[0], empty[1], empty[2]).dtype
     x, low, high = (
         each if type(each) in (int, float, bool) else each.astype(dtype, copy=False)
         for each in (a, low, high)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from opdock import Kernel
 from opdock.plugin import Call, Operator, hookimpl, native_kernels, opencl_kernel
 
 from . import batches, launches, strategies
+from .claims import CLAIMS
 from .geometry import of_call
 from .operators import REDUCTIONS, SCATTER, refusal
 
@@ -77,6 +79,11 @@ def opdock_kernels() -> list[Kernel]:
             "sorted.cl", name="sorted", run=partial(batches.run, launches.by_sorting), priority=-1
         ),
     ]
+
+
+@hookimpl
+def opdock_numpy_functions() -> dict[Any, Any]:
+    return CLAIMS
 
 
 @hookimpl
