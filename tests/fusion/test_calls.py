@@ -2,6 +2,7 @@
 
 import collections
 import pickle
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -126,6 +127,23 @@ def test_a_plan_refuses_other_arguments(inputs, words):
         stretch.configure(X, 2.0).run(*inputs)
 
 
+def test_a_plan_notices_that_a_record_has_changed():
+    settings = types.SimpleNamespace(gain=2, offsets=X)
+    plan = od.fuse(lambda x, settings: x * settings.gain + settings.offsets).configure(X, settings)
+    assert_same(plan.run(X, settings), X * 3)
+    with pytest.raises(od.ValidationError, match="settings is namespace"):
+        plan.run(X, types.SimpleNamespace(gain=2, offsets=X + 1))
+    settings.gain = 5
+    with pytest.raises(od.ValidationError, match=r"'gain'\] is 5, but this plan is for 2"):
+        plan.run(X, settings)
+
+
+def test_a_plan_takes_nan_again_and_shares_no_result_between_runs():
+    plan = od.fuse(lambda x, fill: (np.where(x > 0, x, fill), np.zeros(2))).configure(X, np.nan)
+    plan.run(X, float("nan"))[1][:] = 7
+    assert_same(plan.run(X, np.nan), (np.where(X > 0, X, np.nan), np.zeros(2)))
+
+
 def test_a_plan_has_no_data_to_branch_on():
     with pytest.raises(od.ValidationError, match=r"test_calls.py:\d+: a branch or bool.*np.where"):
         od.fuse(lambda x: x if x.any() else -x).configure(X)
@@ -137,6 +155,9 @@ def test_pytorch():
     torch = pytest.importorskip("torch")
     x = torch.from_numpy(X.copy())
     assert_same(stretch(x), EXPECTED)
+    assert_same(od.fuse(lambda y: x * y)(x), X * X)
+    with pytest.raises(od.ValidationError, match=r"test_calls.py:\d+: PyTorch's exp cannot"):
+        od.fuse(lambda x: torch.exp(x) + 1)(x)
     version = x._version
     assert stretch(x, out=(x, None))[0] is x
     assert_same(x.numpy(), EXPECTED[0])

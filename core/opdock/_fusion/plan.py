@@ -32,15 +32,32 @@ class Recording(NamedTuple):
     outs: list[Any] | None
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class _Place:
     """Stands for an array in a plan's arguments or results."""
 
     number: int
 
+    def __repr__(self) -> str:
+        return "<array>"
+
 
 def _is_place(value: Any) -> bool:
     return type(value) is _Place
+
+
+def _is_record(value: Any) -> bool:
+    """A dataclass or its like, which compares by its fields and may change."""
+    return type(value).__hash__ is None and hasattr(value, "__dict__")
+
+
+def _equal(given: Any, expected: Any) -> bool:
+    if isinstance(expected, float | np.floating) and expected != expected:
+        return type(given) is type(expected) and bool(given != given)
+    try:
+        return not find_within((given, expected), is_array) and typed(given) == typed(expected)
+    except ValueError:  # an object that compares the arrays it holds
+        return False
 
 
 def _skeleton(value: Any, wanted: Callable[[Any], bool]) -> Any:
@@ -73,6 +90,8 @@ class FusedPlan:
         count = len(find_within((args, keywords), _is_place))
         self._kinds: list[Kind] = [step[0].out for step in trace.steps[:count]]
         self._expected, self._constants = self._by_name(args, keywords), data[count:]
+        records = find_within((args, keywords), _is_record)
+        self._records = [(each, _frozen(vars(each))) for each in records]
         self._returned = _frozen(_skeleton(returned, is_traced))
         with errors_about(name):
             self._program = running.program_of(context, trace.steps, results, trace.lines)
@@ -90,7 +109,7 @@ class FusedPlan:
         on_host = self._device.name == "cpu" and all(type(x) is np.ndarray for x in self._constants)
         self._usual = (
             [self._kinds[x.number] if _is_place(x) else x for x in args]
-            if flat and plain and on_host
+            if flat and plain and on_host and not records
             else None
         )
         self._single = _is_place(self._returned)
@@ -142,9 +161,7 @@ class FusedPlan:
             for place, each in enumerate(expected):
                 self._match(f"{name}[{place}]", given[place], each, found)
             return
-        elif given is expected or (
-            not find_within((given, expected), is_array) and typed(given) == typed(expected)
-        ):
+        elif given is expected or _equal(given, expected):
             return
         raise ValidationError(
             f"{name} is {given!s:.80}, but this plan is for {expected!s:.80}. Configure a plan for "
@@ -154,7 +171,9 @@ class FusedPlan:
     def _rebuilt(self, results: list[Any]) -> Any:
         if self._single or self._flat:
             return results[0] if self._single else tuple(results)
-        return map_within(_frozen(self._returned), _is_place, lambda place: results[place.number])
+        # An array that was made without the arguments is new in each call too.
+        own = map_within(_frozen(self._returned), lambda x: type(x) is np.ndarray, np.copy)
+        return map_within(own, _is_place, lambda place: results[place.number])
 
     def run(self, /, *args: Any, **keywords: Any) -> Any:
         """Takes the function's arguments, and `out=`."""
@@ -183,6 +202,8 @@ class FusedPlan:
         found: list[Any] = [None] * len(self._kinds)
         with errors_about(self._name):
             self._match("", self._by_name(args, keywords), self._expected, found)
+            for record, fields in self._records:
+                self._match(type(record).__name__, vars(record), fields, found)
             outs = None if out is None else arguments.listed_outs(out, len(self._program.results))
             data = [*found, *self._constants]
             if any(arrays.is_dask(unwrap(each)) or is_traced(each) for each in data):
