@@ -93,11 +93,42 @@ def test_explain_says_why_each_pass_ends():
     explanation = histogram.explain(*infos("f4"))
     assert operators(explanation) == [["min"], ["sub", "mul", "cast"], ["scatter"]]
     text = str(explanation)
-    assert "min must see all of its elements" in text
+    assert "It ends because min must see every element" in text
     assert "scatter takes whole arrays" in text
     assert "float32 -> uint8" in text
     assert f"test_passes.py:{histogram.__wrapped__.__code__.co_firstlineno + 2}" in text
     assert "float64" not in text
+
+
+@pytest.mark.parametrize(
+    ("expression", "reason"),
+    [
+        ("(y - y.min()) / y.max(), y", "min and max must see every element before their results"),
+        ("y.max(0), y.sum(1), y", "sum reduces other axes"),
+        ("y + x[(y > 1).astype('u1')[:, 0]], y", "add also needs the result of gather"),
+        ("y[1:] - y[:-1], y", "the result of mul is stored, for sub to read a view"),
+        ("od.ops.scatter(None, (y.astype('u1').ravel(),), 1, shape=9), y", "scatter takes whole"),
+        ("y.max(keepdims=True).T, y.T", "its results are returned"),
+    ],
+)
+def test_explain_gives_the_real_cause(expression, reason):
+    function = eval(f"lambda x: (y := x * 2, {expression})[1:]")
+    assert od.fuse(function).explain(*infos("f4")).passes[0].reason.startswith(reason)
+
+
+@pytest.mark.parametrize(
+    ("expression", "count"),
+    [
+        ("y, (y + 1).astype('u1').ravel()", 1),
+        ("y.max(), (y + 1).T.reshape(2, -1), (x - 1)[::-1]", 1),
+        ("y, od.ops.scatter(None, y.astype('u1').ravel(), 1, reduce='add', shape=(24,))", 2),
+    ],
+)
+def test_a_view_of_a_whole_result_splits_no_pass(expression, count):
+    function = eval(f"lambda x: (y := x * 2, {expression})[1:]")
+    x = np.arange(12, dtype="f4").reshape(3, 4)
+    assert len(od.fuse(function).explain(x).passes) == count
+    assert_same(od.fuse(function)(x), function(x))
 
 
 def test_an_accidental_float64_stands_out():

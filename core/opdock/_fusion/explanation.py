@@ -11,8 +11,8 @@ from .._declare.kernel import Kernel
 from .._select.explanation import printable
 from .._values.device import Device
 from .._values.info import Shape, TensorInfo
-from .graph import Node
-from .grouping import Pass, Stage, is_reduction
+from .graph import Node, in_order, is_reduction
+from .grouping import Pass, Stage
 from .passes import engine_of
 from .program import Program
 from .refusals import Line
@@ -56,7 +56,7 @@ class FusedExplanation:
         for number, (each, rows) in enumerate(zip(self.passes, tables, strict=True), 1):
             lines.append(f"pass {number}, over {each.shape}")
             lines += [f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in rows]
-            lines.append(f"  It ends as {each.reason}")
+            lines.append(f"  It ends because {each.reason}")
         return "\n".join(map(printable, "\n".join([*lines, *self.notes]).split("\n")))
 
 
@@ -73,21 +73,42 @@ def _step(node: Node) -> ExplainedStep:
     )
 
 
-def _obstacle(node: Node, user: Node) -> str:
-    op = engine_of(node).call.op
-    if is_reduction(node):
-        return f"{op} must see all of its elements before its result can be used."
-    if isinstance(user.what, View):
-        return f"the result of {op} is stored for a view of it ({user.what.how})."
+def _op(node: Node) -> str:
+    return engine_of(node).call.op
+
+
+def _readers(node: Node, users: dict[Node, list[Node]]) -> Iterator[Node]:
+    """The steps and joins that use it, or a view of it."""
+    waiting = list(users[node])
+    for user in waiting:
+        if isinstance(user.what, View):
+            waiting += users[user]
+        else:
+            yield user
+
+
+def _obstacle(node: Node, user: Node, later_stages: Sequence[Stage]) -> str:
     if isinstance(user.what, Join):
-        return f"the result of {op} goes into a joined array."
+        return f"the result of {_op(node)} goes into a joined array."
     later = engine_of(user)
     if not later.executor.link:
         return f"{later.call.op} takes whole arrays."
+    if node not in user.operands:
+        return f"the result of {_op(node)} is stored, for {later.call.op} to read a view of it."
     shape = (user.operands[0] if is_reduction(user) else user).kind.shape
     if shape != node.kind.shape:
         return f"{later.call.op} works over another shape, {shape}."
-    return f"{later.call.op} waits for another pass, or reduces other axes."
+    needs = set(in_order([user]))
+    between = itertools.takewhile(lambda x: user not in _nodes(x), later_stages)
+    if awaited := [x for stage in between for x in _nodes(stage) if x.engine and x in needs]:
+        return f"{later.call.op} also needs the result of {_op(awaited[-1])}, which comes later."
+    if is_reduction(user):
+        return f"{later.call.op} reduces other axes."
+    return f"{later.call.op} also reads a view or a joined array that is made after this pass."
+
+
+def _nodes(stage: Stage) -> list[Node]:
+    return [*stage.steps, *stage.tails] if isinstance(stage, Pass) else [stage]
 
 
 def _reason(program: Program, stage: Stage, users: dict[Node, list[Node]]) -> str:
@@ -97,11 +118,12 @@ def _reason(program: Program, stage: Stage, users: dict[Node, list[Node]]) -> st
         return program.faults[stage]
     if stage.is_cut:
         return "it has as many steps or arrays as one pass takes."
-    inside = {*stage.steps, *stage.tails}
-    leaving = (
-        (x, user) for x in [*stage.stored, *stage.tails] for user in users[x] if user not in inside
-    )
-    return next((_obstacle(*pair) for pair in leaving), "its results are returned.")
+    if used := dict.fromkeys(_op(x) for x in stage.tails if any(_readers(x, users))):
+        whose = "their results" if len(used) > 1 else "its result"
+        return f"{' and '.join(used)} must see every element before {whose} can be used."
+    inside, later = set(_nodes(stage)), program.stages[program.stages.index(stage) + 1 :]
+    leaving = ((x, user) for x in stage.stored for user in _readers(x, users) if user not in inside)
+    return next((_obstacle(*pair, later) for pair in leaving), "its results are returned.")
 
 
 def _notes(nodes: Sequence[Node]) -> Iterator[str]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 from .._declare.elementwise import Elementwise
+from .._declare.reduction import Reduction
 from .._plans.engine import Engine
 from .context import Context
 from .refusals import Line
@@ -35,6 +37,10 @@ class Node:
     @property
     def is_elementwise(self) -> bool:
         return bool(self.engine) and isinstance(self.engine and self.engine.operator, Elementwise)
+
+
+def is_reduction(node: Node) -> bool:
+    return bool(node.engine and isinstance(node.engine.operator, Reduction))
 
 
 def needed(steps: Sequence[Step], results: Iterable[int]) -> list[int]:
@@ -134,6 +140,32 @@ def _adapted(views: Views, whole: Kind, own: Kind) -> Views | None:
     return tuple(found)
 
 
+def _stay(order: Sequence[Node], results: Sequence[Node]) -> set[Node]:
+    """The views to take of a stored array: they need one anyway and keep all of its elements, and
+    their steps would leave a pass that runs at the old shape.
+    """
+    steps = {node for node in order if node.is_elementwise}
+    others = [node for node in order if node not in steps and not isinstance(node.what, View)]
+    # What is computed at its own shape in any case, and then the steps that could share its pass.
+    anchors = {*results, *(each for node in others for each in node.operands)} & steps
+    for node in reversed(order):
+        if node in anchors and node in steps:
+            anchors.update(node.operands)
+    for node in order:
+        kin = (x for x in node.operands if x.kind.shape == node.kind.shape)
+        if node in steps and not anchors.isdisjoint(kin):
+            anchors.add(node)
+    whole = (each for node in others if not is_reduction(node) for each in node.operands)
+    found = set()
+    for end in {*results, *whole}:
+        views = [end]
+        while isinstance(views[-1].what, View):
+            views.append(views[-1].operands[0])
+        if views[-1] in anchors and len({math.prod(x.kind.shape) for x in views}) == 1:
+            found.update(views[:-1])
+    return found
+
+
 def push_views(context: Context, results: Sequence[Node]) -> list[Node]:
     """A view of an elementwise step becomes that step on views, so that no array is stored for it.
 
@@ -148,12 +180,12 @@ def push_views(context: Context, results: Sequence[Node]) -> list[Node]:
         weights[node] = min(1 + below, _MAX_REPEATED_STEPS + 1) if node.is_elementwise else 0
 
     wanted: dict[Node, dict[Views, Any]] = {node: {} for node in order}
-    stored = set(results)
+    stored, staying = set(results), _stay(order, results)
     for node in results:
         wanted[node][()] = None
     for node in reversed(order):
         own = wanted[node]
-        if isinstance(node.what, View) and _moves(node.what):
+        if isinstance(node.what, View) and _moves(node.what) and node not in staying:
             passes = len(own) <= _MAX_VIEWS and max(map(len, own)) < _MAX_VIEW_DEPTH
             handed = {views: [(node.what, *views)] for views in own} if passes else {}
         elif node.is_elementwise and node.kind.shape and node not in stored:

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Sequence
 import attrs
 
 from .. import _runtime
-from .._declare.reduction import Reduction, reduced_axes
+from .._declare.reduction import reduced_axes
 from .._values.info import Shape
-from .graph import Node, in_order
+from .graph import Node, in_order, is_reduction
 from .steps import Leaf, View
 
 # With these, a launch has under 1,024 bytes of arguments, and a program builds in about a second.
@@ -33,10 +33,6 @@ class Pass:
 
 
 Stage = Pass | Node
-
-
-def is_reduction(node: Node) -> bool:
-    return bool(node.engine and isinstance(node.engine.operator, Reduction))
 
 
 def _bits_of(node: Node) -> Node:
