@@ -40,6 +40,11 @@ def rows_of(call):
     return call["x"].shape[:1]
 
 
+def smooth(x):
+    padded = np.pad(x, [(2, 2), (1, 1)], "edge")
+    return padded[4:, 2:] - 2 * padded[:-4, :-2] + x
+
+
 def horner(total, x):
     """Depends on the order of the elements."""
     total = np.zeros(4, "int32") if total is None else total.copy()
@@ -107,6 +112,7 @@ TENSORS = [
             ),
         ),
     ),
+    operator("smooth", smooth, same, law=Independent(halo=(2, 1))),
     operator("unsplit", lambda x: np.sort(x, axis=0), same),
 ]
 OTHERS = [
@@ -145,6 +151,7 @@ def test_chunks_follow_the_law(ops):
     assert ops.transpose(x).chunks == x.T.chunks
     assert ops.halve(x).chunks == ((2, 2, 2), (6, 4))
     assert ops.sort_rows(x).chunks == ((4, 4, 4), (10,))
+    assert ops.smooth(x).chunks == x.chunks
     assert ops.unsplit(x).npartitions == 1
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._base.errors import Error, PluginError, describe_exception
 from .._declare.call import Call, flatten, regroup
+from .._declare.elementwise import Elementwise
 from .._declare.kernel import Built, Kernel, KernelOptions, declare, known_attributes
 from .._declare.operator import Operator
 from .._declare.tolerance import Ulps, tolerance_for
@@ -18,6 +19,7 @@ from .._values import arrays
 from .._values.device import Device
 from .._values.dtypes import ALL_FLOATS
 from .._values.info import TensorInfo
+from .._values.layout import overlap
 from .._values.literals import rounded
 from .._values.tensor import wrap
 
@@ -35,6 +37,7 @@ def _present(array: Any, info: TensorInfo | None) -> Any:
 class Function:
     function: Callable[..., Any]
     attributes: tuple[str, ...]
+    takes_out: bool = False
     rank = -1
 
     def unmet(self, device: Device, types: Sequence[str]) -> str | None:
@@ -47,7 +50,8 @@ class Function:
         return []
 
     def configure(self, operator: Operator, call: Call) -> None:
-        pass
+        if self.takes_out:
+            _require_tensor(operator)
 
     def default_tuning(self, operator: Operator, call: Call) -> None:
         return None
@@ -67,17 +71,36 @@ class Function:
         }
         may_be_wider = isinstance(tolerance_for(operator.tolerance, call.dtype), Ulps)
 
-        def run(*operands: Any) -> Any:
-            *inputs, out = operands
+        def compute(inputs: Sequence[Any], **out: Any) -> Any:
             grouped = regroup(call, map(_present, inputs, infos))
             try:
                 with arrays.computing():
                     values = grouped.values()
-                    result = in_default_float_mode(self.function, *values, **attributes)
+                    return in_default_float_mode(self.function, *values, **attributes, **out)
             except (Error, Warning):
                 raise
             except Exception as error:
                 raise PluginError(f"{label} raised {describe_exception(error)}") from error
+
+        def run_into(*operands: Any) -> Any:
+            *inputs, out = operands
+            assert call.out
+            if out is None:
+                out = arrays.allocate(call.out.shape, call.out.storage)
+            elif isinstance(operator, Elementwise):
+                # Its inputs may be `out`, which a function of several steps would read too late.
+                inputs = [arrays.clean_copy(x) if overlap(x, out) else x for x in inputs]
+            result = compute(inputs, out=out)
+            if result is not None and out.size and not np.may_share_memory(result, out):
+                raise PluginError(
+                    f"{label} has takes_out=True, but returned a value of its own. Write the "
+                    "result into out, and return out or nothing."
+                )
+            return out
+
+        def run(*operands: Any) -> Any:
+            *inputs, out = operands
+            result = compute(inputs)
             if call.out is None:
                 return result
             result = np.asarray(result)
@@ -93,11 +116,25 @@ class Function:
             np.copyto(out, result)
             return out
 
-        return Built(run)
+        return Built(run_into if self.takes_out else run)
+
+
+def _require_tensor(operator: Operator) -> None:
+    if not operator.infer:
+        raise PluginError(f"{operator.name} has no out, so its kernel cannot have takes_out=True.")
 
 
 def numpy_kernel(
-    op: Operator | str, function: Callable[..., Any], **options: Unpack[KernelOptions]
+    op: Operator | str,
+    function: Callable[..., Any],
+    *,
+    takes_out: bool = False,
+    **options: Unpack[KernelOptions],
 ) -> Kernel:
-    """A CPU kernel that is a Python function with the signature of the operator's reference."""
-    return declare(op, "numpy", Function(function, known_attributes(options)), options)
+    """A CPU kernel that is a Python function with the signature of the operator's reference.
+
+    With `takes_out` it also gets `out=`, a NumPy array that it fills, which saves a copy.
+    """
+    if takes_out and isinstance(op, Operator):
+        _require_tensor(op)
+    return declare(op, "numpy", Function(function, known_attributes(options), takes_out), options)

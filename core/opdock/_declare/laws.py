@@ -8,11 +8,19 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
+from .._base.errors import PluginError, describe_exception
 from .._values.info import Shape
 from .._values.window import Window
 from .call import Call, flatten
 
 Index: TypeAlias = tuple[slice, ...]
+Halo: TypeAlias = int | Sequence[int]
+
+
+def ranges(shape: Shape, index: Index) -> tuple[range, ...]:
+    """The positions that `index` takes on each axis."""
+    padded = (*index, *[slice(None)] * (len(shape) - len(index)))
+    return tuple(range(extent)[part] for extent, part in zip(shape, padded, strict=True))
 
 
 def broadcast_slices(shape: Shape, window_slices: Index) -> Index:
@@ -54,12 +62,70 @@ class Law:
         return found
 
 
+def _as_widths(halo: Any) -> int | tuple[int, ...]:
+    items = halo if isinstance(halo, tuple | list) else [halo]
+    if not all(isinstance(n, int | np.integer) and n >= 0 for n in items):
+        raise PluginError(
+            "a halo is a whole number from 0 up, one for each axis, or a function of the call that "
+            f"returns either, but got {halo!r}."
+        )
+    return tuple(map(int, items)) if items is halo else int(halo)
+
+
+def _as_halo(halo: Halo | Callable[[Call], Halo]) -> Halo | Callable[[Call], Halo]:
+    return halo if callable(halo) else _as_widths(halo)
+
+
 @attrs.frozen(kw_only=True)
 class Independent(Law):
     """Parts write separate regions of `out`. The window is `out`'s shape, unless `shape` says."""
 
+    halo: Halo | Callable[[Call], Halo] = attrs.field(default=0, converter=_as_halo)
+    """A part is computed over a window that is this much wider on each side, and then trimmed."""
+
     def _default_shape(self, call: Call) -> Shape:
         return call.out.shape if call.out else ()
+
+    def widened(self, call: Call, window: Window) -> Window:
+        """With its halo, as far as the whole window reaches."""
+        if self.halo == 0:
+            return window
+        try:
+            halo = _as_widths(self.halo(call) if callable(self.halo) else self.halo)
+        except Exception as error:
+            raise PluginError(f"the halo of {call.op}: {describe_exception(error)}") from error
+        widths = (halo,) * len(call.shape) if isinstance(halo, int) else halo
+        if len(widths) != len(call.shape):
+            raise PluginError(
+                f"the halo of {call.op} is {halo}, but this call's window is {call.shape}. Give "
+                "one width for each axis, or refuse other ranks in infer."
+            )
+        sides = list(zip(window.start, window.stop, widths, call.shape, strict=True))
+        return Window(
+            tuple(max(start - width, 0) for start, _, width, _ in sides),
+            tuple(min(stop + width, extent) for _, stop, width, extent in sides),
+        )
+
+    def part_slices(self, call: Call, window: Window) -> list[Index]:
+        """The inputs have their halo, and `out` has none."""
+        own, wide = Law.part_slices(self, call, window), self.widened(call, window)
+        return own if wide is window else [*Law.part_slices(self, call, wide)[:-1], own[-1]]
+
+    def trim(self, call: Call, window: Window) -> tuple[Shape, Index]:
+        """The shape of a part's result with its halo, and where the part's own region is in it."""
+        assert call.out
+        own, wide = (
+            ranges(call.out.shape, Law.part_slices(self, call, each)[-1])
+            for each in (window, self.widened(call, window))
+        )
+        starts = [b.index(a[0]) if a and a[0] in b else 0 for a, b in zip(own, wide, strict=True)]
+        index = tuple(slice(n, n + len(a)) for n, a in zip(starts, own, strict=True))
+        if own != tuple(b[part] for b, part in zip(wide, index, strict=True)):
+            raise PluginError(
+                f"the slices of {call.op} do not fit its halo: a wider window's region of out "
+                "must contain that of the window."
+            )
+        return tuple(map(len, wide)), index
 
 
 @attrs.frozen

@@ -10,7 +10,13 @@ from typing import Any
 import attrs
 
 from .._base import settings
-from .._base.errors import IndexOutOfRangeError, ValidationError, errors_about, warn_once
+from .._base.errors import (
+    IndexOutOfRangeError,
+    PluginError,
+    ValidationError,
+    errors_about,
+    warn_once,
+)
 from .._base.locks import cached_property
 from .._base.memo import Memo
 from .._declare import laws
@@ -18,12 +24,15 @@ from .._declare.call import Call, flatten, items_of, regroup
 from .._declare.kernel import Kernel
 from .._declare.tolerance import Ulps, tolerance_for
 from .._select.selector import Selection
+from .._values import pytorch
+from .._values.arrays import allocate
+from .._values.device_array import DeviceArray
 from .._values.info import Shape, TensorInfo, known_info
 from .._values.tensor import Tensor, info_of, wrap
 from .._values.window import Window, whole
 from . import describe, tuning
 from .execute import Executor, clashes
-from .operands import Operands, gather
+from .operands import Operands, check_out, gather
 
 _SCALAR = itemgetter(())
 
@@ -170,6 +179,23 @@ class Engine:
 
     def run_part(self, views: Sequence[Any], window: Window) -> Any:
         """Run the part `window`, given its slices of the flattened inputs and of `out`."""
+        law = self.operator.law
+        if not isinstance(law, laws.Independent):
+            return self._run_views(views, window)
+        if (wide := law.widened(self.call, window)) == window:
+            return self._run_views(views, window)
+        *inputs, out = views
+        shape, own = law.trim(self.call, window)
+        if isinstance(out, DeviceArray):
+            result = self._run_views([*inputs, out._session.empty(shape, out.dtype)], wide)
+            out._session.copy(result[own], out)
+        else:
+            check_out(out)
+            result = self._run_views([*inputs, allocate(shape, out.dtype.newbyteorder("="))], wide)
+            pytorch.for_writing(out)[...] = result[own]
+        return out
+
+    def _run_views(self, views: Sequence[Any], window: Window) -> Any:
         infos = tuple(
             None if view is None else info_of(view.shape, view.dtype, info and info.quant)
             for view, info in zip(views, self._infos, strict=True)
@@ -191,9 +217,35 @@ class Engine:
         inputs = regroup(self.call, infos)
         call = attrs.evolve(self.call, inputs=inputs, out=infos[-1], shape=window.shape)
         selection = attrs.evolve(self.selection, call=call, shortlist=())
-        if not (selection.obstacle(self.kernel) or selection.deferral(self.kernel)):
+        if isinstance(self.operator.law, laws.Independent) and not self._is_inferred(call):
+            # No kernel was promised such a call. The reference checks the shape of its result.
+            reference = selection.catalog.kernels[call.op][-1]
+            selection = attrs.evolve(selection, forced=reference.name)
+        elif not (selection.obstacle(self.kernel) or selection.deferral(self.kernel)):
             selection = attrs.evolve(selection, forced=self.kernel.name)
         return Engine(selection, self.all_tuned)
+
+    def _is_inferred(self, part: Call) -> bool:
+        """A kernel trusts `out` to fit its inputs, so slices must agree with `infer`."""
+        law = self.operator.law
+        assert self.operator.infer and part.out and isinstance(law, laws.Independent)
+        try:
+            shape = self.operator.infer(attrs.evolve(part, shape=())).shape
+            if shape == part.out.shape:
+                return True
+            verdict = f"infers {shape}"
+        except ValidationError as refusal:
+            if law.slices is None or law.halo:
+                return True  # only a part's size is refused, as at the edge of a stencil
+            if part.device.name == "cpu":
+                return False
+            verdict = f"refuses those ({str(refusal).rstrip('.')})"
+        inputs = ", ".join(f"{name} {info.shape}" for name, info in flatten(part.inputs) if info)
+        raise PluginError(
+            f"the window law of {part.op}, from the plugin {self.operator.plugin}, gives a part "
+            f"{inputs} and out {part.out.shape}, but the operator {verdict}. Mend its slices=, or "
+            "give a stencil whose result has its input's size Independent(halo=)."
+        )
 
     def _check_part(self, window: Any, arrays: list[Any]) -> None:
         if not isinstance(window, Window) or not self.window.contains(window):
@@ -209,13 +261,14 @@ class Engine:
         if out is None:
             raise ValidationError("window= needs out=, which the parts fill between them.")
         names = [name for name, _ in flatten(self.call.inputs)]
+        has_halo = isinstance(law, laws.Independent) and law.widened(self.call, window) != window
         for name, array, may_be_out in zip(names, inputs, self.executor.may_be_out, strict=True):
             if isinstance(law, laws.Ordered) and name == law.target:
                 if out.size and (clashes(array, out, True) or not clashes(array, out, False)):
                     raise ValidationError(
                         f"parts are applied in place, so window= needs out={name}."
                     )
-            elif clashes(array, out, may_be_out):
+            elif clashes(array, out, may_be_out and not has_halo):
                 raise ValidationError(
                     f"with window=, one part would overwrite what another reads, since out "
                     f"overlaps {name}. Pass a copy of {name}."

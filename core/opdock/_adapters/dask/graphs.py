@@ -7,16 +7,18 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
+import attrs
 import dask.array as da
 from dask.task_spec import List, Task, TaskRef
 
 from ..._declare import laws
 from ..._declare.call import flatten
+from ..._declare.laws import ranges
 from ..._declare.reduction import Reduction, reduced_axes
 from ..._values import arrays
 from ..._values.window import Window
 from .job import Job
-from .pieces import Pieces, ranges
+from .pieces import Pieces
 
 Chunks: TypeAlias = tuple[tuple[int, ...], ...]
 Edges: TypeAlias = Sequence[Sequence[int]]
@@ -95,10 +97,13 @@ class Graph:
         Any cuts give the same result; these spare most tasks from joining chunks. The law shows
         which axes of an input go with an axis of the window: those that a thin part narrows.
         """
-        grid, entire = [], self._law.part_slices(self._call, self._window)
+        law = self._law
+        if isinstance(law, laws.Independent):
+            law = attrs.evolve(law, halo=0)  # with it, a thin part may span a short axis
+        grid, entire = [], law.part_slices(self._call, self._window)
         for axis, extent in enumerate(self._window.shape):
             cuts = {0, extent}
-            thin = self._law.part_slices(self._call, _narrowed(self._window, axis, 0, 1))
+            thin = law.part_slices(self._call, _narrowed(self._window, axis, 0, 1))
             for place, each in enumerate(self._inputs):
                 if each and self._chunked[place] and place != without:
                     shape = each.array.shape

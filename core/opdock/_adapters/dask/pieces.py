@@ -12,15 +12,9 @@ import numpy as np
 from dask.task_spec import List, Task, TaskRef
 
 from ..._base.errors import ValidationError
-from ..._declare.laws import Index
+from ..._declare.laws import Index, ranges
 from ..._values import arrays, literals
 from ..._values.info import Shape
-
-
-def ranges(shape: Shape, index: Index) -> tuple[range, ...]:
-    """The positions that `index` takes on each axis."""
-    padded = (*index, *[slice(None)] * (len(shape) - len(index)))
-    return tuple(range(extent)[part] for extent, part in zip(shape, padded, strict=True))
 
 
 @attrs.frozen
