@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from .._declare.elementwise import Elementwise
-from .._declare.laws import Law, Ordered
+from .._declare.laws import Independent, Law, Ordered
 from .._declare.reduction import Reduction
 from .._declare.samples import Indices, Sample, Values
 from .._values import dtypes
@@ -20,11 +20,14 @@ from .._values.info import Shape
 from .._values.tensor import Tensor
 from ._memory import INPUT_ONLY, LAYOUTS
 from ._sampling import special_values
+from ._shapes import RANKS
 from ._subjects import Subject
 from ._trial_maker import TrialMaker
 from ._trials import Trial, is_array
 
 _ROW, _MATRIX, _CUBE = (67,), (5, 67), (2, 3, 19)
+# Odd, and past a row of a 4K image.
+_LONG = 4099
 _EMPTY: list[Shape] = [(0,), (3, 0), (0, 5)]
 # Around the width of each register and work-group, and of their usual multiples.
 _LENGTHS = sorted(
@@ -43,6 +46,19 @@ _BROADCASTS: list[tuple[Shape, Shape]] = [
 ]
 
 
+def _has_core_loops(maker: TrialMaker) -> bool:
+    return isinstance(maker.subject.operator, Elementwise | Reduction)
+
+
+def _long_on_each_axis(maker: TrialMaker) -> Iterator[Shape]:
+    """In the two lowest ranks above 1 that are served. One does for the core's own loops, and for
+    indices, whose axes are only a batch."""
+    indexed = any(each.role == "index" for each in maker.subject.operator.inputs)
+    forms = filter(None, map(maker.form, RANKS[1:]))
+    for form in itertools.islice(forms, 1 if indexed or _has_core_loops(maker) else 2):
+        yield from (form.stretched(axis, _LONG) for axis in form.free)
+
+
 def lengths(maker: TrialMaker) -> Iterator[Trial]:
     yield from maker.trials([(length,) for length in _LENGTHS])
     for shape in maker.shapes(_ROW, _MATRIX):
@@ -50,7 +66,8 @@ def lengths(maker: TrialMaker) -> Iterator[Trial]:
     yield from maker.trials(
         [(), *_EMPTY, (1, 1), (67, 1), (37, 3), _CUBE, (2, 1, 2, 3, 1, 2, 5)], 2
     )
-    yield from map(maker.trial, maker.served((13, 331)))
+    yield from map(maker.trial, maker.served(maker.fitted((13, 331))))
+    yield from maker.trials(_long_on_each_axis(maker))
     yield from maker.trials(maker.large_shapes())
 
 
@@ -188,6 +205,11 @@ def windows(maker: TrialMaker) -> Iterator[Trial]:
                 continue
             trial = attrs.evolve(trial, out=target)
         yield attrs.evolve(trial, parts=parts)
+    if isinstance(operator.law, Independent) and not _has_core_loops(maker):
+        # `split` cuts the first axis, but a halo or slices can be wrong on any.
+        for shape in maker.shapes((37, 41), (13, 11, 15)):
+            for sample in maker.served(shape) if operator.law.halo else maker.in_turn(shape):
+                yield maker.trial(sample, parts=2, tiled=True)
 
 
 def repeatability(maker: TrialMaker) -> Iterator[Trial]:
@@ -210,6 +232,15 @@ def order(maker: TrialMaker) -> Iterator[Trial]:
                 yield attrs.evolve(trial, relaid=("fortran", "reversed"))
         for trial in maker.trials(maker.large_shapes()[-1:], 3, threads=(1, 2, 7)):
             yield attrs.evolve(trial, relaid=("fortran",))
+
+
+def fusion(maker: TrialMaker) -> Iterator[Trial]:
+    """As a step between two others. On a device that costs a build, so one type stands for all."""
+    subject, types = maker.subject, maker.subject.kernel.dtypes
+    if not isinstance(subject.operator, Elementwise) or subject.kernel.backend == "numpy":
+        return
+    if subject.on_host or subject.dtype == ("float32" if "float32" in types else types[0]):
+        yield from maker.trials(maker.shapes((1031,)), edit=maker.mixed, fused=True, out=None)
 
 
 def validation(maker: TrialMaker) -> Iterator[Trial]:
@@ -236,6 +267,7 @@ CHECKS: dict[str, Callable[[TrialMaker], Iterator[Trial]]] = {
     "windows": windows,
     "repeatability": repeatability,
     "order": order,
+    "fusion": fusion,
     "validation": validation,
 }
 # The reference gives the expected results, so the other checks would compare it with itself.

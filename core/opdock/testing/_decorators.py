@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import attrs
 
 from .._api.registry import Registry, default
-from .._base.errors import NoKernelError, PluginError, ValidationError
+from .._base.errors import NoKernelError, PluginError, ValidationError, warn_once
 from .._declare.kernel import Kernel
 from .._declare.operator import as_dtypes
 from .._plans.plan import Plan
@@ -143,6 +143,8 @@ def conformance_tests(
         if subject is None:
             pytest.fail(str(problem), pytrace=False)
         outcome = check_one(subject)
+        for text in outcome.warnings:
+            warn_once(f"the C compiler warns:\n{text}")
         if outcome.status == "declined":
             pytest.skip(outcome.message)
         if outcome.status != "passed":

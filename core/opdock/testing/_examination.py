@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import textwrap
 from collections.abc import Iterator
 
 import attrs
 
+from .._backends.native.kernels import MicroKernel
 from .._base.errors import Error, describe_exception
 from .._declare.kernel import Kernel
 from ._checks import checks_for, trials_of
 from ._reproducer import program, shrink
 from ._subjects import Subject
 from ._trial_maker import TrialMaker
-from ._trials import FaultError, attempt
+from ._trials import FaultError, attempt, prepare
 
 
 @attrs.frozen
@@ -35,6 +37,10 @@ class Outcome:
     reproducer: str = ""
     """A program that makes the call that failed."""
     calls: int = 0
+    refused: int = 0
+    """How many samples were left out, as `validate` refuses them or the kernel declines them."""
+    warnings: tuple[str, ...] = ()
+    """What the C compiler warned of."""
 
     def __str__(self) -> str:
         verdict = f"fails the check of {self.check}" if self.check else f"is {self.status}"
@@ -65,6 +71,7 @@ def outcome_of_death(subject: Subject, step: Step, message: str) -> Outcome:
     trial = next(
         itertools.islice(trials_of(TrialMaker(subject), step.check), step.trial, None), None
     )
+    outcome = attrs.evolve(outcome, warnings=_warnings(subject))
     return attrs.evolve(outcome, reproducer=program(subject, trial) if trial else "")
 
 
@@ -76,10 +83,27 @@ def _idle(subject: Subject, reason: str) -> Outcome:
     return outcome_of(subject, "untested", message=f"no sample reaches it ({reason}) {advice}.")
 
 
+def _warnings(subject: Subject) -> tuple[str, ...]:
+    implementation = subject.kernel._implementation
+    if isinstance(implementation, MicroKernel):
+        with contextlib.suppress(Error, OSError):  # the check of the build reports those
+            return tuple(implementation.library(subject.operator, subject.dtype).warnings())
+    return ()
+
+
 def examine(subject: Subject) -> Iterator[Step | Outcome]:
     """Each step before it runs, and the outcome. A later outcome replaces an earlier one."""
+    maker = TrialMaker(subject)
+    for each in _examine(subject, maker):
+        if isinstance(each, Outcome):
+            yield attrs.evolve(each, refused=maker.refused, warnings=_warnings(subject))
+        else:
+            yield each
+
+
+def _examine(subject: Subject, maker: TrialMaker) -> Iterator[Step | Outcome]:
     yield (step := Step())
-    maker, calls = TrialMaker(subject), 0
+    calls = 0
     try:
         if reason := subject.unbuildable():
             yield outcome_of(subject, "failed", step.check, f"it {reason}")
@@ -91,6 +115,9 @@ def examine(subject: Subject) -> Iterator[Step | Outcome]:
         for check in checks_for(subject):
             yield (step := Step(check))
             for number, trial in enumerate(trials_of(maker, check)):
+                if trial.fused:
+                    yield Step()  # a build has more time than a call
+                    prepare(subject, trial)
                 yield Step(check, number)
                 try:
                     calls += attempt(subject, trial)

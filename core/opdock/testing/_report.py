@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import attrs
 
 from .._api.registry import Registry, default
+from .._backends.native import diagnostics
 from .._base import limits
 from .._base.errors import PluginError
 from .._declare.kernel import Kernel
@@ -19,7 +20,7 @@ from ._subjects import kernels_of, subjects_of
 
 # Each worker runs threads of its own, and on a device holds a context.
 _MAX_WORKERS = 8
-HEADINGS = ("operator", "kernel", "device", "types", "calls", "result")
+HEADINGS = ("operator", "kernel", "device", "types", "calls", "refused", "result")
 
 
 @attrs.frozen(repr=False)
@@ -51,13 +52,16 @@ class Report:
             kernel, device = group[0].kernel, group[0].device
             types = sum(each.status == "passed" for each in group)
             counts = f"{types}/{len(group)}", str(sum(each.calls for each in group))
-            rows.append((kernel.op, kernel.name, device, *counts, _result(group)))
+            refused = str(sum(each.refused for each in group))
+            rows.append((kernel.op, kernel.name, device, *counts, refused, _result(group)))
         return rows
 
     def _closing(self) -> str:
         """One failure in full for each kernel and check, what did not run, and the verdict."""
         firsts = {(each.kernel, each.device, each.check): each for each in self.failures[::-1]}
-        paragraphs = [*map(str, reversed(firsts.values())), *self.problems]
+        paragraphs = [*_told_once(list(reversed(firsts.values()))), *self.problems]
+        if warned := diagnostics.distinct(text for x in self.outcomes for text in x.warnings):
+            paragraphs.append("\n".join(["The C compiler warns:", *warned]))
         if self.not_run:
             names = ", ".join(dict.fromkeys(kernel.name for kernel in self.not_run))
             paragraphs.append(f"Not run here, so not checked: {names}.")
@@ -74,6 +78,16 @@ class Report:
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
         return "\n".join([*lines, "", self._closing()])
+
+
+def _told_once(failures: list[Outcome]) -> Iterator[str]:
+    """A source that does not build fails on every ISA level, for one cause."""
+    groups: dict[object, list[Outcome]] = collections.defaultdict(list)
+    for each in failures:
+        groups[diagnostics.identity(each.message) if each.check == "build" else each].append(each)
+    for first, *others in groups.values():
+        names = ", ".join(dict.fromkeys(each.kernel.name for each in others))
+        yield f"{first}\nThe same stops {names}." if others else str(first)
 
 
 def _result(group: list[Outcome]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import tempfile
 from collections.abc import Iterator
 from typing import Any
@@ -14,9 +15,10 @@ from .._declare.laws import Merged
 from .._declare.tolerance import Ulps
 from .._values.dtypes import Array
 from .._values.tensor import Tensor
+from . import _chains
 from ._compare import bits_of
 from ._subjects import Subject
-from ._trials import FaultError, Trial, attempt, is_array, tolerance_of, window_order
+from ._trials import FaultError, Trial, attempt, is_array, tolerance_of, window_order, windows_of
 
 _MAX_PRINTED_ELEMENTS = 400
 _IMPORTS = {
@@ -35,7 +37,13 @@ def _halves(subject: Subject, trial: Trial) -> Iterator[Trial]:
             each[(*index, ...)] if is_array(each) else each
             for each, index in zip(trial.flat, slices, strict=False)
         )
-        yield attrs.evolve(trial, inputs=trial.regroup(flat))
+        half = attrs.evolve(trial, inputs=trial.regroup(flat))
+        if _size(half) < _size(trial):  # with its halo, a half may be the whole
+            yield half
+
+
+def _size(trial: Trial) -> int:
+    return sum(math.prod(each.shape) for each in trial.flat if is_array(each))
 
 
 def _fault_of(subject: Subject, trial: Trial) -> FaultError | None:
@@ -132,10 +140,16 @@ def program(subject: Subject, trial: Trial) -> str:
         lines.append(f"od.set_num_threads({max(trial.threads)})")
     if trial.parts:
         windows = f"plan.window.split({trial.parts})" + "[::-1]" * (window_order(subject) < 0)
+        if trial.tiled:
+            whole = subject.reference().configure(*trial.inputs, **trial.attributes).window
+            windows = f"[{', '.join(f'od.{each}' for each in windows_of(trial, whole)[::-1])}]"
         merged = isinstance(subject.operator.law, Merged)
         lines.append(f'plan = od.configure("{op}", {arguments}, {forced})')
         lines.append(f"parts = [plan.run({inputs}{out}, window=part) for part in {windows}]")
         lines.append(f"result = {'plan.merge(parts)' if merged else 'parts[-1]'}")
+    elif trial.fused:
+        lines.append(_chains.source(subject, trial.inputs, trial.attributes))
+        lines.append(f'result = chain(np.array(True), {inputs}, device="{device}")')
     else:
         lines.append(f"result = od.ops.{op}({arguments}{out}, {forced})")
     lines.append(f"assert_same(result, expected{f', {tolerance}' if tolerance else ''})")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from .._declare.tolerance import tolerance_for
 from .._values.dtypes import Array, kind_of
 from .._values.info import Shape
 from . import _sampling as sampling
+from ._shapes import RANKS, Form, form_of
 from ._subjects import Subject
 from ._trials import Trial
 
@@ -32,6 +34,9 @@ class TrialMaker:
     subject: Subject
     refusal: str = "the operator gives no samples"
     """Why the latest sample that was left out was left out."""
+    refused: int = 0
+    """How many samples were left out."""
+    _forms: dict[int, Form | None] = attrs.field(factory=dict)
     _served: dict[Shape, list[Sample]] = attrs.field(factory=dict)
     _rng: np.random.Generator = attrs.field(factory=np.random.default_rng)
     _turn: int = 0
@@ -44,10 +49,33 @@ class TrialMaker:
     def declared(self, shape: Shape) -> list[Sample]:
         return list(self.subject.operator.sample_calls(self.subject.dtype, shape))
 
+    def _obstacle(self, sample: Sample) -> str | None:
+        inputs = sample._described(self.subject.dtype)
+        return self.subject.validate(*inputs, **sample.attributes).reason
+
     def serves(self, sample: Sample) -> bool:
-        status = self.subject.validate(*sample._described(self.subject.dtype), **sample.attributes)
-        self.refusal = status.reason or self.refusal
-        return bool(status)
+        if reason := self._obstacle(sample):
+            self.refusal = reason
+            self.refused += 1
+        return not reason
+
+    def _is_served(self, shape: Shape) -> bool:
+        return not all(map(self._obstacle, self.declared(shape)))
+
+    def form(self, rank: int) -> Form | None:
+        if rank not in self._forms:
+            self._forms[rank] = form_of(rank, self._is_served)
+        return self._forms[rank]
+
+    def refitted(self, shape: Shape) -> Shape | None:
+        """In place of a refused shape, one with its extents in the nearest rank that is served."""
+        nearest = sorted(RANKS, key=lambda rank: (abs(rank - len(shape)), -rank))
+        form = next(filter(None, map(self.form, nearest)), None) if shape else None
+        fitted = form.holding(shape) if form else shape
+        return None if fitted == shape else fitted
+
+    def fitted(self, shape: Shape) -> Shape:
+        return shape if self.served(shape) else self.refitted(shape) or shape
 
     def served(self, shape: Shape) -> list[Sample]:
         if shape not in self._served:
@@ -56,11 +84,12 @@ class TrialMaker:
 
     def any_shape(self) -> Shape | None:
         """A small shape at which the kernel serves a sample."""
-        return next(filter(self.served, _FALLBACK_SHAPES), None)
+        forms = (form.smallest for form in map(self.form, RANKS) if form)
+        return next(filter(self.served, itertools.chain(_FALLBACK_SHAPES, forms)), None)
 
     def shapes(self, *wanted: Shape) -> list[Shape]:
-        """Those at which the kernel serves a sample, or else any one at which it does."""
-        found = list(filter(self.served, wanted))
+        """Those, fitted, at which the kernel serves a sample, or else any at which it does."""
+        found = list(filter(self.served, dict.fromkeys(map(self.fitted, wanted))))
         fallback = None if found else self.any_shape()
         return found if fallback is None else [fallback]
 
@@ -73,7 +102,12 @@ class TrialMaker:
             workload = implementation.default_tuning(self.subject.operator, call) or 0
             size = max(min(7 * workload, 1 << 18), min(2 * workload, _MAX_ELEMENTS))
         awkward = [(size + 67,), (size // 331 + 1, 331)]
-        return list(filter(self.served, awkward)) or self.shapes((size,), (size // 256, 256))
+        found = list(filter(self.served, awkward))
+        return found or self._fitted_or_even(awkward[1], size)
+
+    def _fitted_or_even(self, matrix: Shape, size: int) -> list[Shape]:
+        fitted = self.fitted(matrix)
+        return [fitted] if self.served(fitted) else self.shapes((size,), (size // 256, 256))
 
     def configure(self, sample: Sample) -> Any:
         return self.subject.configure(*sample._described(self.subject.dtype), **sample.attributes)
@@ -92,7 +126,10 @@ class TrialMaker:
 
     def trials(self, shapes: Iterable[Shape], count: int = 1, **options: Any) -> Iterator[Trial]:
         for shape in shapes:
-            for sample in self.in_turn(shape, count):
+            samples = list(self.in_turn(shape, count))
+            if not samples and (fitted := self.refitted(shape)):
+                samples = list(self.in_turn(fitted, count))
+            for sample in samples:
                 yield self.trial(sample, **options)
 
     def trial(self, sample: Sample, edit: sampling.Editor | None = None, **options: Any) -> Trial:

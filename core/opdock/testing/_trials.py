@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -16,6 +17,8 @@ from .._declare.tolerance import Tolerance, Ulps, tolerance_for
 from .._plans.plan import Plan
 from .._values.info import TensorInfo
 from .._values.tensor import Tensor
+from .._values.window import Window
+from . import _chains
 from ._compare import bits_of, difference
 from ._memory import Edge, Placed
 from ._subjects import Subject, thread_count
@@ -46,6 +49,10 @@ class Trial:
     resident: bool = True
     """Whether the operands are put on the kernel's device before the call."""
     parts: int = 0
+    tiled: bool = False
+    """Whether each axis is cut into that many parts."""
+    fused: bool = False
+    """Whether the call is a step of a fused function."""
     threads: tuple[int, ...] = (1,)
     """The call runs once for each of these pool sizes."""
     relaid: tuple[str, ...] = ()
@@ -213,19 +220,40 @@ def _run_once(subject: Subject, trial: Trial, info: TensorInfo | None, expected:
     if isinstance(result, Tensor):
         result = result.to("cpu")
     if trial.judged and (found := difference(result, expected, *tolerance_of(subject))):
-        raise FaultError(f"in {trial.parts} parts, {found}" if trial.parts else found)
+        raise FaultError(
+            f"in {trial.parts} parts{' on each axis' * trial.tiled}, {found}"
+            if trial.parts
+            else found
+        )
     return result
 
 
 def _call(subject: Subject, trial: Trial, inputs: tuple[Any, ...], out: dict[str, Any]) -> Any:
+    if trial.fused:
+        chain = _chains.fused(subject, trial.inputs, trial.attributes)
+        return chain(np.array(True), *inputs, device=subject.device)
     if not trial.parts:
         return subject.call(*inputs, **trial.attributes, **out)
     plan: Plan = subject.configure(*inputs, **trial.attributes)
-    windows = plan.window.split(trial.parts)[:: window_order(subject)]
+    windows = windows_of(trial, plan.window)[:: window_order(subject)]
     results = [plan.run(*inputs, **out, window=window) for window in windows]
     if not isinstance(subject.operator.law, Merged):
         return out["out"]
     return plan.merge([*results[2:], plan.merge(results[:2])])
+
+
+def windows_of(trial: Trial, whole: Window) -> list[Window]:
+    if not trial.tiled:
+        return whole.split(trial.parts)
+    cuts = (sorted({n * k // trial.parts for k in range(trial.parts + 1)}) for n in whole.shape)
+    tiles = itertools.product(*map(itertools.pairwise, cuts))
+    return [Window(*zip(*sides, strict=True)) for sides in tiles]
+
+
+def prepare(subject: Subject, trial: Trial) -> None:
+    """Build the other steps of a fused trial."""
+    chain = _chains.fused(subject, trial.inputs, trial.attributes)
+    chain.configure(np.array(True), *trial.inputs, device=subject.device)
 
 
 def window_order(subject: Subject) -> int:

@@ -16,6 +16,7 @@ from ..._base import disk_cache, settings
 from ..._base.errors import DeviceError
 from ..._base.locks import ForkSafeLock
 from .. import sources
+from . import diagnostics
 
 INCLUDES = (Path(__file__).parent / "include", sources.SHARED_INCLUDE)
 
@@ -45,6 +46,10 @@ class Compiler:
 
     def compile(self, unit: str, flags: Sequence[str], libraries: Sequence[str] = ()) -> bytes:
         """The shared library built from the text `unit`."""
+        return self.build(unit, flags, libraries)[0]
+
+    def build(self, unit: str, flags: Sequence[str], libraries: Sequence[str]) -> tuple[bytes, str]:
+        """That, and what the compiler said."""
         arguments = [*FLAGS, *flags, *(f"-I{folder}" for folder in INCLUDES), "unit.c", "-ounit.so"]
         arguments += [f"-l{name}" for name in (*libraries, "m")]
         try:
@@ -55,7 +60,7 @@ class Compiler:
                     raise DeviceError(f"{self} exited with {status}\n{log}".strip())
                 if log:
                     settings.log.info("%s says:\n%s", self, log)
-                return (folder / "unit.so").read_bytes()
+                return (folder / "unit.so").read_bytes(), log
         except (OSError, subprocess.TimeoutExpired) as error:
             raise DeviceError(f"cannot run {self}: {error}") from None
 
@@ -75,7 +80,7 @@ class Compiler:
             except BaseException:
                 process.kill()
                 raise
-        return process.returncode, log.decode(errors="replace").strip()
+        return process.returncode, "\n".join(diagnostics.split(log.decode(errors="replace")))
 
     def __str__(self) -> str:
         return shlex.join(self.command)

@@ -13,7 +13,7 @@ from ..._base.errors import DeviceError
 from ..._base.locks import ForkSafeLock, cached_property
 from ..._declare.signature import Signature
 from .. import sources
-from . import compiler, isa
+from . import compiler, diagnostics, isa
 from .abi import Entry, Fold
 
 PREBUILT_FOLDER = "_prebuilt"
@@ -51,6 +51,7 @@ class Library:
         self._linked = linked
         self._loaded: ctypes.CDLL | None = None
         self._entries: dict[Signature, Entry | Fold] = {}
+        self._log = ""
         self._lock = ForkSafeLock()
 
     @cached_property
@@ -90,7 +91,7 @@ class Library:
     def prebuilt_path(self) -> Path:
         """Where a wheel carries it. Wheels outlive releases of the core, so the name depends on
         what the plugin wrote and on nothing of the core's."""
-        files = _with_local_headers(self.source)
+        files = with_local_headers(self.source)
         names = [each.name for each in self.signatures]
         key = disk_cache.digest(
             *map(sources.read, files), self._defines, *names, self._params, *self._linked
@@ -125,11 +126,21 @@ class Library:
             if found is None:
                 raise DeviceError(compiler.fault(probe=False))
             with waiting.building(str(self)):
-                binary = found.compile(self.unit(), self.level.flags, self._linked)
+                binary, self._log = found.build(self.unit(), self.level.flags, self._linked)
         except DeviceError as error:
             raise DeviceError(f"cannot build {self}: {error}") from None
         settings.log.info("built %s in %.1f s", self, time.perf_counter() - started)
         return binary
+
+    def _log_key(self) -> str:
+        return f"log-{self._cache_key(compiler.find())}"
+
+    def warnings(self) -> list[str]:
+        """What the compiler warned of when it built the library, in this process or an earlier."""
+        log = self._log
+        if not log and (stored := disk_cache.find(self._log_key())):
+            log = stored.read_text(encoding="utf-8", errors="replace")
+        return [each for each in diagnostics.split(log) if "warning: " in each]
 
     def _load(self) -> ctypes.CDLL:
         if library := _try_loading(self.prebuilt_path):
@@ -139,6 +150,8 @@ class Library:
                 return library
             disk_cache.discard(cached)
         binary = self.compile()
+        if self._log:
+            disk_cache.store(self._log_key(), self._log.encode())
         if library := _try_loading(disk_cache.store(self._cache_key(compiler.find()), binary)):
             return library
         try:
@@ -174,7 +187,7 @@ class Library:
         return f"{self.source.name} for {self.level.name}"
 
 
-def _with_local_headers(source: Path) -> list[Path]:
+def with_local_headers(source: Path) -> list[Path]:
     files = [source.resolve()]
     for path in files:
         for name in sources.LOCAL_INCLUDE.findall(sources.read(path)):
