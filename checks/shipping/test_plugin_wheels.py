@@ -48,9 +48,9 @@ def test_an_extension_of_each_bundled_plugin_works_unedited(installed, tmp_path)
     for name, op in names.items():
         installed.run("opdock", "new", name, "--extends", op, "--dir", tmp_path)
     with holding(installed, names, "--no-build-isolation", *tmp_path.iterdir()):
-        assert winner(installed, "floor") == ("my_floor", "numpy")
+        assert winner(installed, "floor") == ("my_floor", "native")
         for name in names:
-            installed.run("opdock", "check", name)
+            installed.run("opdock", "check", name, "--device", "cpu")
         installed.run("pytest", "-q", cwd=tmp_path / "opdock-my_floor")
 
 

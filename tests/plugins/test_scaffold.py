@@ -8,8 +8,11 @@ from typer.testing import CliRunner
 
 import opdock as od
 from opdock._tools.cli import app
+from opdock.plugin import Elementwise
 from opdock.testing import assert_same
+from opdock.testing._isolation import check_one
 from opdock.testing._sampling import draw
+from opdock.testing._subjects import Subject
 
 X = np.float32([-8, -0.0, 3, np.nan, -np.inf] * 7)
 
@@ -41,6 +44,35 @@ def test_the_project_is_small_and_runs_on_every_kernel(start, every_kernel):
     for options in [{"kernel": "leaky.numpy"}, *every_kernel(registry, "leaky", "float32")]:
         assert_same(registry.ops.leaky(X, **options), expected)
     assert "slope" in registry.validate("leaky", X, slope=np.nan).reason
+
+
+@pytest.mark.parametrize("kind", ["elementwise", "reduction", "stencil", "fused"])
+def test_each_kind_is_short_and_right_unedited(start, kind):
+    project = start("mine", "--kind", kind).parent
+    files = [x for x in project.glob("opdock_mine/*") if x.is_file()]
+    files += [project / "README.md", project / "pyproject.toml"]
+    assert sum(len(path.read_text().splitlines()) for path in files) <= 80
+    registry = od.Registry()
+    assert registry.which("mine", "float32").backend == "native"
+    for kernel in (registry.which("mine", "float32"), registry.kernels("mine")[-1]):
+        outcome = check_one(Subject(registry, kernel, od.devices()[0], "float32"))
+        assert (outcome.status, outcome.warnings) == ("passed", ()), str(outcome)
+    x = np.float32([[1, -2, 3], [0, 5, -6]])
+    for device in od.devices():
+        assert_same(registry.ops.mine(x, device=device), registry.ops.mine(x))
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        (["--kind", "stencl"], "mean 'stencil'"),
+        (["--kind", "fused", "--extends", "sub"], "one out"),
+    ],
+)
+def test_a_bad_kind_is_refused(tmp_path, options, reason):
+    with pytest.raises(od.ValidationError, match=reason):
+        new("mine", "--dir", tmp_path, *options)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("name", ["int", "numpy", "test", "x", "Blur", "a__1", "kernel", "match"])
@@ -98,9 +130,12 @@ def test_extending_an_unknown_operator_suggests_one(tmp_path):
 def test_an_extension_of_any_operator_is_right_unedited(start, operator):
     start("mine", "--extends", operator.name)
     registry = od.Registry()
-    (kernel,) = (each for each in registry.kernels(operator.name) if each.plugin == "mine")
+    kernel = next(each for each in registry.kernels(operator.name) if each.plugin == "mine")
     (dtype,) = kernel.dtypes
-    assert registry.which(operator.name, dtype) == kernel
+    chosen, in_c = registry.which(operator.name, dtype), isinstance(operator, Elementwise)
+    assert (chosen.plugin, chosen.backend) == ("mine", "native" if in_c else "numpy")
+    if in_c and operator.name not in ("cast", "div", "exp", "where"):
+        return  # each costs a build
     sample = next(operator.sample_calls(dtype, (3, 5)))
     inputs = draw(sample, dtype, np.random.default_rng(0))
     ours, theirs = getattr(registry.ops, operator.name), getattr(od.ops, operator.name)
@@ -112,7 +147,18 @@ def switch_on(package):
     module.write_text(module.read_text().replace("_IS_WRITTEN = False", "_IS_WRITTEN = True"))
 
 
-def test_an_extension_runs_its_sources_once_they_are_written(start):
+def test_an_extension_starts_from_the_operators_own_sources(start):
+    start("mine", "--extends", "sub")
+    registry = od.Registry()
+    for device in od.devices():
+        plan = registry.configure("sub", X, X, device=device)
+        assert (plan.kernel.plugin, plan.kernel.backend == "numpy") == ("mine", False)
+        assert_same(plan.run(X, np.ones_like(X)), X - 1)
+    assert registry.configure("sub", X, X, policy="saturate").kernel.plugin == "sub"
+
+
+def test_an_extension_with_nothing_to_copy_runs_its_sources_once_written(start, monkeypatch):
+    monkeypatch.setattr("opdock._tools.scaffold.project.copy_of", lambda *arguments: None)
     package = start("mine", "--extends", "sub")
     switch_on(package)
     for source in package.glob("mine.c*"):

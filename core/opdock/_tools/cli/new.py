@@ -18,11 +18,17 @@ def command(
         str | None,
         typer.Option(metavar="OP", help="Add a kernel to this operator instead of defining one."),
     ] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            "--kind", metavar="KIND", help="elementwise (the default), reduction, stencil or fused."
+        ),
+    ] = None,
 ) -> None:
     """Write the project of a new plugin, which works as it is."""
     from ..scaffold import write_project
 
-    project = write_project(name, folder, extends)
+    project = write_project(name, folder, extends, kind)
     say(f"Wrote {project}. Its README.md says what to edit. Try it with:")
     say(f"  pip install -e {shlex.quote(str(project.absolute()))}")
     say(f"  opdock check {name}")

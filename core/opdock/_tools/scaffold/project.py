@@ -8,14 +8,16 @@ from pathlib import Path
 from string import Template
 
 from ..._api import registry
-from ..._base.errors import ValidationError
+from ..._base.errors import ValidationError, suggest
 from ..._declare.elementwise import Elementwise
 from ..._declare.operator import Operator
+from .copying import copy_of
 from .names import check_free
 
 TEMPLATES = Path(__file__).parent / "templates"
+KINDS = ("elementwise", "reduction", "stencil", "fused")
 
-# Where each template goes. A project takes it from the first of its folders that has one.
+# Where each template goes. A project takes it from the first of its folders that has one, if any.
 _DESTINATIONS = {
     "pyproject.toml": "pyproject.toml",
     "README.md": "README.md",
@@ -48,25 +50,36 @@ def _describe(operator: Operator) -> dict[str, str]:
     }
 
 
-def _render(name: str, extended: Operator | None) -> dict[str, str]:
-    fields, folders = {"name": name}, ["operator", "project"]
+def _render(name: str, kind: str, extended: Operator | None) -> dict[str, str]:
+    fields, start, files = {"name": name}, [kind], {}
     if extended:
         fields |= _describe(extended)
-        shape = "elementwise" if isinstance(extended, Elementwise) else "general"
-        folders = [shape, "extension", "project"]
-    files = {}
+        if not isinstance(extended, Elementwise):
+            start = ["general_stub", "extension"]
+        elif copy := copy_of(registry.default, extended, fields["dtype"], name):
+            start, fields = ["copied", "extension"], fields | copy.fields
+            files = {f"opdock_{name}/{file}": text for file, text in copy.files.items()}
+        else:
+            start = ["elementwise_stub", "extension"]
     for template, destination in _DESTINATIONS.items():
-        paths = (TEMPLATES / folder / f"{template}.in" for folder in folders)
-        text = next(path for path in paths if path.exists()).read_text(encoding="utf-8")
-        files[destination.format(name=name)] = Template(text).substitute(fields)
+        paths = (TEMPLATES / folder / f"{template}.in" for folder in [*start, "project"])
+        if path := next(filter(Path.exists, paths), None):
+            text = path.read_text(encoding="utf-8")
+            files[destination.format(name=name)] = Template(text).substitute(fields)
     return files
 
 
-def write_project(name: str, folder: Path, extends: str | None = None) -> Path:
-    """Write `folder`/opdock-`name`, with a new operator or with a kernel for `extends`."""
+def write_project(
+    name: str, folder: Path, extends: str | None = None, kind: str | None = None
+) -> Path:
+    """Write `folder`/opdock-`name`, with a new operator of a `kind`, or kernels for `extends`."""
+    if kind is not None and extends is not None:
+        raise ValidationError("--kind is for a new operator, and --extends is not. Leave one out.")
+    if kind is not None and kind not in KINDS:
+        raise ValidationError(f"there is no kind {kind!r}. {suggest(kind, KINDS)}")
     check_free(name, registry.default)
     extended = None if extends is None else registry.default._planner.catalog.operator(extends)
-    files, folder = _render(name, extended), Path(os.path.expanduser(folder))
+    files, folder = _render(name, kind or KINDS[0], extended), Path(os.path.expanduser(folder))
     project = folder / f"opdock-{name}"
     if os.path.lexists(project):
         raise ValidationError(
