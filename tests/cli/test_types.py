@@ -113,7 +113,7 @@ def test_mistakes_in_a_quantization(cli):
         ("sub bytes.npy 300", np.int16([-295, -100])),
         ("greater bytes.npy 5.5", np.array([False, True])),
         ("bitwise_or bytes.npy 256", np.int16([261, 456])),
-        ("floor bytes.npy", np.float16([5, 200])),
+        ("floor bytes.npy", np.float32([5, 200])),
         ("sub bytes.npy 9 --dtype F32", np.float32([-4, 191])),
         ("where bytes.npy 1 0", np.int64([1, 1])),
         ("scatter 1,2,3 positions.npy 9", np.int64([9, 2, 9])),
@@ -128,8 +128,8 @@ def test_an_advised_cast_makes_the_call_work(cli, line, expected):
 
 
 def test_advice_overwrites_no_file(cli):
-    Path("bytes-float16.npy").write_bytes(b"precious")
-    assert follow(cli, cli("run", "floor", "bytes.npy"))[0][-1] == "bytes-float16-2.npy"
+    Path("bytes-float32.npy").write_bytes(b"precious")
+    assert follow(cli, cli("run", "floor", "bytes.npy"))[0][-1] == "bytes-float32-2.npy"
 
 
 def test_a_mask_beside_an_image_is_advised_to_select(cli):
@@ -147,7 +147,7 @@ def test_a_number_beside_quantized_data_is_advised_its_quantization(cli):
     ("line", "ending"),
     [
         ("sub 300 1 --dtype U8", "or --dtype int16."),
-        ("floor 1 --dtype U8", "--dtype float16."),
+        ("floor 1 --dtype U8", "--dtype float32."),
         ("bitwise_not 1.5", "to 18446744073709551615."),
         ("where 2 bytes.npy 0", "from 0 to 1."),
         ("scatter 1,2 0.5 9", "Use whole numbers."),

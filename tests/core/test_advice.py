@@ -25,6 +25,49 @@ def test_the_suggested_cast_loses_nothing(a, b, advice):
     assert od.validate("sub", BYTES.astype(a), BYTES.astype(b)).reason.endswith(advice)
 
 
+def advised(call, **operands):
+    """The result of a refused call, once the first cast that its message advises is made."""
+    remedy = re.search(r"od\.ops\.cast\((\w+), .*?\)", refusal(call, operands))
+    operands[remedy[1]] = eval(remedy[0], {"od": od, **operands})
+    return eval(call, {"od": od, **operands})
+
+
+def test_the_suggested_cast_keeps_negative_floats():
+    assert advised("od.ops.shift_left(a, 1)", a=np.float32([-3, 4])).tolist() == [-6, 8]
+
+
+def test_the_suggested_cast_keeps_a_16_bit_float_that_is_there():
+    assert advised("od.ops.div(a, b)", a=BYTES, b=np.float16([2])).dtype == "float16"
+
+
+def test_the_suggested_cast_of_numbers_names_an_operand():
+    assert advised("od.ops.div(a, b)", a=1, b=2) == 0.5
+
+
+def test_the_suggested_result_type_needs_nothing_else():
+    dtype = re.search(r'dtype="(\w+)"', od.validate("cast", BYTES).reason)[1]
+    assert od.ops.cast(BYTES, dtype).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "od.ops.where([1, 0, 2], x, 0)",
+        "od.ops.gather(x, [2**70])",
+        "od.Tensor.full(3, 300, 'U8')",
+        "od.Tensor(x.copy()).copy_from(300)",
+    ],
+)
+def test_no_cast_is_advised_for_a_number_whose_type_is_fixed(call):
+    assert re.search(r"Use whole numbers from \S+ to \d+\.$", refusal(call, {"x": BYTES}))
+
+
+def test_the_advice_for_a_view_of_no_axes_works():
+    one = od.Tensor(np.array(0x0101, "uint16"))
+    assert ".reshape(1)" in refusal("t.view('U8')", {"t": one})
+    assert one.reshape(1).view("U8").numpy().tolist() == [1, 1]
+
+
 def test_sum_is_not_taken_for_sub():
     assert "Did you mean" not in od.validate("scatter", BYTES, [0], 1, reduce="sum").reason
     assert "mean 'update'" in od.validate("scatter", BYTES, [0], 1, reduce="updat").reason
@@ -102,6 +145,7 @@ MISTAKES = [
     ("od.ops.sub(a, b)", {"a": "q", "b": "float32"}, [0, 0, 0]),
     ("od.ops.floor(x)", {"x": "uint8"}, [0, 1, 2]),
     ("od.ops.floor(x)", {"x": "q"}, [0, 1, 2]),
+    ("od.ops.power(a, 20)", {"a": "uint8"}, [0, 1, 2**20]),
     ("od.ops.where(condition, 7.0, a)", {"condition": "uint8", "a": "float32"}, [0, 7, 7]),
     ("od.ops.where(condition, 7.0, a)", {"condition": "q", "a": "float32"}, [0, 7, 7]),
     ("od.ops.sub(x, 0.5)", {"x": "uint8"}, [-0.5, 0.5, 1.5]),
@@ -131,6 +175,13 @@ def test_the_advice_for_a_mask_keeps_the_image(kind):
     operands = {"a": kind(BYTES + 200), "b": kind(BYTES != 1)}
     remedy = re.search(r"od\.ops\.\w+\(.*?\)", refusal("od.ops.bitwise_and(a, b)", operands))[0]
     assert values_of(eval(remedy, {"od": od, **operands})) == [200, 0, 202]
+
+
+def test_the_advice_for_a_mask_as_indices_works(kind):
+    operands = {"x": kind(BYTES + 200), "mask": kind(BYTES != 1), "np": np}
+    remedy = re.search(r"Use (.*)\.$", refusal("od.ops.gather(x, mask)", operands))[1]
+    indices = eval(remedy, {"od": od, **operands})
+    assert values_of(od.ops.gather(operands["x"], indices)) == [200, 202]
 
 
 @pytest.mark.filterwarnings("ignore:Exporting an unversioned DLPack capsule")

@@ -29,9 +29,12 @@ class OutputType:
         if self.attribute is None:
             return self.by_input.get(dtype, dtype)
         if (chosen := attributes.get(self.attribute.name, self.attribute.default)) is None:
+            choices = self.attribute.choices
+            plain = (each for each in ("float32", *choices) if each not in dtypes.QUANTIZED)
+            example = next((each for each in plain if each in choices), choices[0])
             raise ValidationError(
                 f"the result's type is missing. Pass {self.attribute.name}="
-                f'"{self.attribute.choices[-1]}" or another type, or an array as out.'
+                f'"{example}" or another type, or an array as out.'
             )
         return dtypes.canonical(chosen)
 

@@ -12,10 +12,20 @@ def cast(name: str, dtype: str) -> str:
     return f'od.ops.cast({name}, "{dtype}"{quant})'
 
 
+def _target(given: set[str], accepted: Sequence[str]) -> str:
+    plain = [each for each in dtypes.TABLE if each in accepted and each not in dtypes.QUANTIZED]
+    # A 16-bit float holds any byte, but hardly what is computed from it.
+    roomy = [each for each in plain if each in given or each not in ("float16", "bfloat16")]
+    if lossless := dtypes.narrowest_for(given, roomy) or dtypes.narrowest_for(given, plain):
+        return lossless
+    widest = (plain or accepted)[-1]
+    # uint64 would turn every negative float into 0.
+    return "int64" if widest == "uint64" and "int64" in plain else widest
+
+
 def to_one_type(given: Mapping[str, str], accepted: Sequence[str]) -> str:
     """Casts to one of the `accepted` types, which lose nothing or as little as can be."""
-    plain = [each for each in dtypes.TABLE if each in accepted and each not in dtypes.QUANTIZED]
-    target = dtypes.narrowest_for(given.values(), plain) or (plain or accepted)[-1]
+    target = _target(set(given.values()), accepted)
     casts = [cast(name, target) for name, own in given.items() if own != target]
     subject = (
         "it"

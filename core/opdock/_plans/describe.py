@@ -53,10 +53,10 @@ def infer(catalog: Catalog, call: Call) -> Call:
     operator = catalog.operators[call.op]
     if call.dtype not in operator.dtypes:
         values = (each for each in operator.inputs if each.role == "value" and not each.dtype)
-        given = {
-            each.name: call.dtype for each in values if call[each.name] and call[each.name].ndim
-        }
-        remedy = advice.to_one_type(given or {"x": call.dtype}, operator.dtypes)
+        names = [each.name for each in values if call[each.name]]
+        # Numbers follow the operand that is cast.
+        names = [name for name in names if call[name].ndim] or names[:1]
+        remedy = advice.to_one_type(dict.fromkeys(names, call.dtype), operator.dtypes)
         raise ValidationError(f"takes {', '.join(operator.dtypes)}, but got {call.dtype}. {remedy}")
     if len(items_of(call.inputs.values())) >= _runtime.MAX_OPERANDS:
         raise ValidationError(f"a call has fewer than {_runtime.MAX_OPERANDS} input arrays.")

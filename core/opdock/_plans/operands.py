@@ -163,10 +163,13 @@ def _take_index(value: Any) -> Argument:
             for item in np.asarray(value, object).flat
         )
         typed = isinstance(value, np.generic) or not whole
-        value = natural if typed else literals.literal_array(value, _INT64)
+        value = natural if typed else literals.literal_array(value, _INT64, fixed=True)
     given = take(value)
     if given.info.dtype not in dtypes.INTEGERS:
-        hint = "np.nonzero(mask)" if given.info.dtype == "bool" else advice.cast("indices", "int64")
+        hint = advice.cast("indices", "int64")
+        if given.info.dtype == "bool":
+            mask = "mask" if isinstance(given.array, np.ndarray) else "od.Tensor(mask).numpy()"
+            hint = f"np.nonzero({mask})"
         raise ValidationError(
             f"indices are integers, but these are {given.info.dtype}. Use {hint}."
         )
@@ -185,7 +188,7 @@ def _common_type(operator: Operator, values: Mapping[str, Argument]) -> str | No
 
 def _take_fixed(name: str, value: Any, dtype: str) -> Argument:
     if literals.is_literal(value):
-        return take(literals.literal_array(value, dtypes.TABLE[dtype].storage))
+        return take(literals.literal_array(value, dtypes.TABLE[dtype].storage, fixed=True))
     given = take(value)
     if given.info.dtype != dtype:
         raise ValidationError(
@@ -212,6 +215,23 @@ def _default_type(untyped: Mapping[str, Any]) -> str:
         return "float64"
 
 
+def _literal_type(operator: Operator, untyped: Mapping[str, Any], out: Argument | None) -> str:
+    """With no array beside them: `out`'s type, unless it says nothing about the inputs."""
+    if out is None:
+        return _default_type(untyped)
+    wanted = out.info.dtype
+    if operator.out_has_call_type:
+        return wanted
+
+    def gives_out(dtype: str) -> bool:
+        return dtype in operator.dtypes and any(
+            each.out == wanted for each in operator.signatures(dtype)
+        )
+
+    default = _default_type(untyped)
+    return wanted if gives_out(wanted) and not gives_out(default) else default
+
+
 def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = None) -> Operands:
     """With no array to go by, literals take the `expected` type if there is one."""
     inputs: dict[str, Any] = dict.fromkeys(operand.name for operand in operator.inputs)
@@ -234,8 +254,7 @@ def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = 
     with errors_about("out"):
         out = None if bound.get("out") is None else take_out(bound["out"])
 
-    of_out = out.info.dtype if out and operator.out_has_call_type else None
-    dtype = _common_type(operator, values) or expected or of_out or _default_type(untyped)
+    dtype = _common_type(operator, values) or expected or _literal_type(operator, untyped, out)
     for name, value in untyped.items():
         with errors_about(name):
             if dtype in dtypes.QUANTIZED:

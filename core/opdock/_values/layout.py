@@ -72,6 +72,11 @@ def viewed(shape: Shape, old: np.dtype[Any], new: np.dtype[Any]) -> Shape:
     """The shape of the same bytes as another type. The last axis takes up a change of width."""
     if old.itemsize == new.itemsize:
         return shape
+    if not shape and new.itemsize < old.itemsize:
+        raise ValidationError(
+            f"cannot view {old} () as {new}: a narrower type needs a last axis. "
+            "Use .reshape(1) first."
+        )
     if not shape or shape[-1] * old.itemsize % new.itemsize:
         raise ValidationError(
             f"cannot view {old} {shape} as {new}: that needs a last axis whose bytes are a "

@@ -46,8 +46,11 @@ def _holds_more_than_numbers(value: Any, depth: int) -> bool:
     return isinstance(getattr(value, "quant", None), Quant)
 
 
-def literal_array(literal: Any, dtype: np.dtype[Any]) -> Array:
-    """A literal as `dtype`. Floats round; a value that an integer type cannot hold is refused."""
+def literal_array(literal: Any, dtype: np.dtype[Any], *, fixed: bool = False) -> Array:
+    """A literal as `dtype`. Floats round; a value that an integer type cannot hold is refused.
+
+    A `fixed` type does not come from the arrays beside it, so casting them would not help.
+    """
     array = natural_array(literal)
     if kind_of(dtype) == "f":
         try:
@@ -64,9 +67,10 @@ def literal_array(literal: Any, dtype: np.dtype[Any]) -> Array:
     for suspect in suspects:
         value = suspect.item() if isinstance(suspect, np.generic | np.ndarray) else suspect
         if not (low <= value <= high and value % 1 == 0):
+            wider = ', or cast the arrays to a wider type, e.g. od.ops.cast(x, "float64")'
             raise ValidationError(
-                f"{dtype} cannot hold {value} exactly. Use whole numbers from {low} to {high}, "
-                'or cast the arrays to a wider type, e.g. od.ops.cast(x, "float64").'
+                f"{dtype} cannot hold {value} exactly. "
+                f"Use whole numbers from {low} to {high}{'' if fixed else wider}."
             )
     return array.astype(dtype)
 

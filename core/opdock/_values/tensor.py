@@ -69,7 +69,7 @@ class Tensor:
         storage = _plain_storage(dtype, "od.Tensor(od.Tensor.full(shape, q, {!r}), quant)")
         if not literals.is_literal(value) or literals.natural_array(value).ndim:
             raise ValidationError(f"full takes one number, but got {type(value).__name__}.")
-        element = in_default_float_mode(literals.literal_array, value, storage)
+        element = in_default_float_mode(lambda: literals.literal_array(value, storage, fixed=True))
         tensor = cls.empty(shape, storage, device)
         if isinstance(tensor._data, DeviceArray):
             tensor._data._session.fill(tensor._data, element)
@@ -164,7 +164,9 @@ class Tensor:
     def copy_from(self, x: Any) -> Tensor:
         """Overwrite the elements with those of `x`, which has this shape and type. Returns self."""
         if literals.is_literal(x) and self._quant is None:
-            values = in_default_float_mode(literals.literal_array, x, self.dtype)
+            values = in_default_float_mode(
+                lambda: literals.literal_array(x, self.dtype, fixed=True)
+            )
             x = values if values.ndim else np.broadcast_to(values, self.shape)
         source, target = Tensor(x), self._data
         if source.info != self.info:

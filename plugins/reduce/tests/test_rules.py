@@ -96,6 +96,21 @@ def test_plain_calls_choose_scalar_or_array_by_the_rank_of_each():
             assert_same(result, expected)
 
 
+@pytest.mark.parametrize(
+    ("op", "values", "dtype", "expected"),
+    [
+        ("sum", [2**24, 1, 1], "float32", 2**24 + 2),
+        ("sum", [0.5, 2], "float16", 2.5),
+        ("sum", [2**64 - 2, 1], "uint64", 2**64 - 1),
+        ("mean", [1, 2], "float32", 1.5),
+        ("count_nonzero", [0.5, 0], "int64", 1),
+        ("any", [0.5, 0], "bool", True),
+    ],
+)
+def test_a_list_takes_outs_type_only_where_that_decides_the_result(op, values, dtype, expected):
+    assert getattr(od.ops, op)(values, out=np.zeros((), dtype)).item() == expected
+
+
 def test_an_out_of_no_axes_is_returned_as_it_is():
     out = np.zeros((), "float32")
     for _ in range(3):

@@ -125,8 +125,6 @@ class Remedies:
 
     def _widen(self, match: re.Match[str]) -> str:
         """To the narrowest type of the operator that holds the files and the numbers."""
-        if not re.search(rf"\b({'|'.join(self._values)}): ", match.string):
-            return ""  # it is about an index or a mask, whose type is fixed
         held = [Tensor(self._inputs[name]).info.dtype for name in self._files]
         # 16-bit floats would round the very number that did not fit.
         fitting = filter(self._numbers_fit, (*dtypes.INTEGERS, "float32", "float64"))
