@@ -34,7 +34,11 @@ def test_every_kernel_describes_itself():
         assert (kernels[-1].backend, kernels[-1].dtypes) == ("numpy", operator.dtypes)
         for kernel in kernels:
             assert kernel.op == operator.name and kernel.name.startswith(kernel.plugin)
-            assert kernel.isa in {"native": ISAS, "opencl": [None], "numpy": [None]}[kernel.backend]
+            # A fused kernel has its steps' level, which takes a device to tell.
+            levels = [None] if kernel.name.endswith(".fused") else ISAS
+            assert (
+                kernel.isa in {"native": levels, "opencl": [None], "numpy": [None]}[kernel.backend]
+            )
     bundled = {each.name for each in od.plugins() if each.distribution == "opdock"}
     assert all(-100 <= each.priority <= 0 for each in od.kernels() if each.plugin in bundled)
 
@@ -51,7 +55,8 @@ def test_which_and_explain_agree(device):
     for operator in od.operators():
         for dtype in {operator.dtypes[0], operator.dtypes[-1]}:
             verdicts = od.explain(operator.name, dtype, device).verdicts
-            assert [each.kernel for each in verdicts] == od.kernels(operator.name)
+            names = [each.name for each in od.kernels(operator.name)]
+            assert [each.kernel.name for each in verdicts] == names
             assert all(each.reason for each in verdicts)
             chosen = [each.kernel for each in verdicts if each.chosen and each.usable]
             runnable = od.kernels(operator.name, dtype, device)
