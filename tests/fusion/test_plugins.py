@@ -121,8 +121,12 @@ def test_only_a_claim_replaces_a_claim():
 def test_bad_claims_name_their_plugin():
     with pytest.raises(od.PluginError, match="expected a dict such as"):
         registry_with(stranger=plugin(claims={"hypot": np.hypot}))
-    registry = registry_with(stranger=plugin(claims={np.exp2: lambda x: x > 0}))
-    with pytest.raises(od.PluginError, match=r"stranger claims np\.exp2.*float32"):
+    for claim in (lambda x: x > 0, lambda x: x[:1], lambda x: None):
+        registry = registry_with(stranger=plugin(claims={np.exp2: claim}))
+        with pytest.raises(od.PluginError, match=r"stranger claims np\.exp2.*float32 \(67,\)"):
+            registry.fuse(np.exp2)(X)
+    registry = registry_with(stranger=plugin(claims={np.exp2: lambda x, y: x}))
+    with pytest.raises(od.PluginError, match=r"stranger claims np\.exp2.*argument: 'y'"):
         registry.fuse(np.exp2)(X)
 
 

@@ -33,8 +33,14 @@ def claimed(trace: Trace, function: Any, args: Sequence[Any], keywords: Mapping[
     try:
         result = trace.as_plugin(claim.plugin, claim.target, *copies, **keywords)
     except TypeError as error:
-        if not isinstance(error, Error):
-            require_options(function, claim.target, args, keywords)
+        if isinstance(error, Error):
+            raise
+        if isinstance(function, np.ufunc):  # which has no options that the user could get wrong
+            raise PluginError(
+                f"the plugin {claim.plugin} claims {refusals.name_of(function)}, but its function "
+                f"fails on that ufunc's inputs: {error}"
+            ) from error
+        require_options(function, claim.target, args, keywords)
         raise
     # But an argument or a view that it returns shares its elements with the function's value.
     for given, copy in zip(args, copies, strict=True):
@@ -124,13 +130,17 @@ def apply_ufunc(
         elif each._kind.dtype is not loop[place] or each._kind.quant:
             operands[place] = as_type(each, loop[place])
     result = claimed(trace, ufunc, operands, {})
-    if ufunc.nout == 1 and not (isinstance(result, Value) and result._kind.dtype == loop[-1]):
+    if ufunc.nout > 1:
+        return result
+    shape = broadcast_shapes(*[each._kind.shape for each in operands if isinstance(each, Value)])
+    made = result._kind if isinstance(result, Value) else None
+    if not made or (made.dtype, made.shape) != (loop[-1], shape):
         plugin = trace.context.catalog.claims[ufunc].plugin
         raise PluginError(
             f"the plugin {plugin} claims {refusals.name_of(ufunc)}, and must give a traced value "
-            f"of {loop[-1]}, but gave {result!r}."
+            f"of {loop[-1]} {shape}, but gave {result!r}."
         )
-    return trace.again(result) if ufunc.nout == 1 else result
+    return trace.again(result)
 
 
 def plain_ufunc(trace: Trace, ufunc: np.ufunc, *inputs: Any) -> Any:
