@@ -3,21 +3,23 @@ PYTHON ?= python3
 VENV := .venv
 PY := $(VENV)/bin/python
 PYTEST := $(PY) -m pytest
-# Whoever names OpenCL drivers of their own gets no second one from the extra `pocl`.
-DRIVER := $(if $(OCL_ICD_VENDORS),,pocl$(shell echo ,))
+# Whoever names OpenCL drivers of their own gets no second one from the extra `pocl`, whose wheel
+# needs glibc.
+GLIBC := $(shell getconf GNU_LIBC_VERSION 2>/dev/null)
+DRIVER := $(if $(OCL_ICD_VENDORS),,$(if $(GLIBC),pocl$(shell echo ,)))
 
 PLUGINS := $(wildcard plugins/*/opdock_*/__init__.py)
 BUILD_INPUTS := pyproject.toml setup.py plugins $(wildcard core/opdock/_extension/*) \
 	core/opdock/_backends/native/include/opdock/abi.h core/opdock/_backends/include/opdock/formats.h
 C_SOURCES = $(shell find core plugins examples tests checks -name '*.[ch]' -o -name '*.cl')
-CHECKS := test-conformance test-processes test-shipping test-cross test-compilers test-pythons \
-	test-release test-sanitize test-oclgrind test-leaks test-large
+CHECKS := test-conformance test-processes test-drivers test-shipping test-interop test-compilers \
+	test-cross test-pythons test-release test-sanitize test-oclgrind test-leaks test-large
 
 # Many tests start an interpreter, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test bench lint stub clean checks $(CHECKS)
+.PHONY: help demo test bench lint stub clean checks test-exhaustive $(CHECKS)
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
@@ -43,18 +45,29 @@ lint: $(VENV)/has-lint ## ruff, mypy, clang-format, and the direction of imports
 stub: $(VENV)/has-test ## Regenerate ops.pyi after changing a bundled operator
 	$(PY) -m opdock._tools.stub
 
+test-exhaustive: $(VENV)/has-test ## The whole conformance kit and the plugins' sweeps; not in CI
+	$(PY) -m opdock check
+	$(PYTEST) -q -n auto --maxprocesses 8 --dist worksteal -m slow plugins
+
 checks: $(CHECKS) ## All of the slower checks below
 
 $(CHECKS): $(VENV)/has-test
 
-test-conformance: ## The conformance kit on every kernel and type
-	$(PY) -m opdock check
+test-conformance: ## The conformance kit on every kernel, with a sample of the types
+	$(PY) -m checks.sample cpu
+	$(PY) -m checks.sample opencl
 
-test-processes: ## Forks, exits, damaged caches, broken surroundings, a Dask cluster and wide sweeps
-	$(PYTEST) -q -n 2 -m slow
+test-processes: ## Forks, exits, damaged caches, broken surroundings, a Dask cluster, random programs
+	$(PYTEST) -q -n 2 --dist worksteal -m slow tests
+
+test-drivers: ## The kit and fusion on Intel's OpenCL driver for CPUs; needs micromamba
+	$(PY) -m checks.drivers
 
 test-shipping: ## Wheels, and a plugin's life in a new environment
-	$(PYTEST) -q checks/shipping
+	$(PYTEST) -q checks/shipping --ignore checks/shipping/test_interop.py
+
+test-interop: ## An installed wheel with PyTorch, pandas, xarray, Arrow, pint and astropy
+	$(PYTEST) -q checks/shipping/test_interop.py
 
 test-release: ## What earlier releases offered, wrote and prebuilt still works
 	$(PYTEST) -q checks/release

@@ -48,7 +48,7 @@ def python() -> Path:
 
 
 def dependencies() -> Path:
-    wanted = staging.PROJECT["dependencies"]
+    wanted = [*staging.PROJECT["dependencies"], "pytest"]
     key = hashlib.sha256(repr(wanted).encode()).hexdigest()[:8]
     folder = staging.workspace("aarch64") / f"packages-{key}"
     if not folder.exists():

@@ -5,14 +5,18 @@ Usage: python -m checks.compilers [gcc | clang | gcc-aarch64 | clang-aarch64]...
 
 from __future__ import annotations
 
+import functools
 import platform
 import sys
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import opdock as od
 from opdock._backends.native.compiler import Compiler
 from opdock._backends.native.library import Library
+from opdock._base import disk_cache
 
 from . import aarch64, staging
 
@@ -23,6 +27,8 @@ COMPILERS = {
     "gcc-aarch64": ("aarch64", (aarch64.COMPILER,)),
     "clang-aarch64": ("aarch64", ("clang", "--target=aarch64-linux-gnu")),
 }
+# Clang has given all of its warnings before it optimizes, which is most of the work.
+_FRONT_END = ("-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-Qunused-arguments")
 
 
 def libraries(machine: str) -> list[Library]:
@@ -34,11 +40,39 @@ def libraries(machine: str) -> list[Library]:
     return [each for each in distinct.values() if each.level.machine in (None, machine)]
 
 
-def build(library: Library, command: tuple[str, ...]) -> bytes:
-    try:
-        return Compiler((*command, *STRICT), "").compile(library.unit(), library.level.flags)
-    except od.DeviceError as error:
-        sys.exit(f"{library}: {error}")
+@functools.cache
+def _version(program: str) -> str:
+    """A script stands for what it says, too."""
+    return staging.run(program, "--version") + (Path(program).read_text() if "/" in program else "")
+
+
+def build(library: Library, command: Sequence[str]) -> bytes:
+    """Kept under build/, since the checks of other processors and Pythons need the same ones."""
+    key = disk_cache.digest(library._digest, _version(command[0]), *command, *STRICT)
+    kept = staging.workspace("libraries") / key
+    if not kept.exists():
+        try:
+            binary = Compiler((*command, *STRICT), "").compile(library.unit(), library.level.flags)
+        except od.DeviceError as error:
+            sys.exit(f"{library}: {error}")
+        kept.with_suffix(".partial").write_bytes(binary)
+        kept.with_suffix(".partial").rename(kept)
+    return kept.read_bytes()
+
+
+def build_all(wanted: Sequence[Library], command: Sequence[str]) -> list[bytes]:
+    with ThreadPoolExecutor(od.get_num_threads()) as pool:
+        return list(pool.map(lambda library: build(library, command), wanted))
+
+
+def prebuild(site: Path, machine: str, command: Sequence[str], levels: Sequence[str] = ()) -> None:
+    """Put libraries where a wheel would have them. By default those of all levels."""
+    wanted = [each for each in libraries(machine) if not levels or each.level.name in levels]
+    for library, binary in zip(wanted, build_all(wanted, command), strict=True):
+        plugin, prebuilt = library.source.parent.name.removeprefix("opdock_"), library.prebuilt_path
+        folder = site / "opdock/_bundled" / plugin / prebuilt.parent.name
+        folder.mkdir(exist_ok=True)
+        (folder / prebuilt.name.replace(platform.machine(), machine)).write_bytes(binary)
 
 
 def check(name: str) -> None:
@@ -47,21 +81,13 @@ def check(name: str) -> None:
     site = staging.workspace(f"compilers/{name}") / "site"
     staging.stage(site, [*command, "-O3", *STRICT], headers)
     wanted = libraries(machine)
-    with ThreadPoolExecutor(od.get_num_threads()) as pool:
-        binaries = list(pool.map(lambda library: build(library, command), wanted))
+    build_all(wanted, (*command, *_FRONT_END * (command[0] == "clang")))
     levels = ", ".join(dict.fromkeys(library.level.name for library in wanted))
     staging.passed(f"{name}: the extension and {len(wanted)} libraries ({levels}), no warnings")
 
     if name == "clang":
-        for library, binary in zip(wanted, binaries, strict=True):
-            plugin, prebuilt = library.source.parent.name, library.prebuilt_path
-            folder = (
-                site / "opdock/_bundled" / plugin.removeprefix("opdock_") / prebuilt.parent.name
-            )
-            folder.mkdir(exist_ok=True)
-            (folder / prebuilt.name).write_bytes(binary)
-        output = staging.conformance(sys.executable, site, CC="clang")
-        staging.passed("clang: conformance", output)
+        settings = staging.settings_for(sys.executable, site, CC=" ".join([*command, *STRICT]))
+        staging.passed("clang: conformance", staging.conformance(sys.executable, settings))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import re
 import shlex
 import sys
 import sysconfig
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import attrs
@@ -25,21 +26,21 @@ class Processor:
     levels: set[str]
     chosen: dict[str, str]
     """The level that must win, by type."""
-    dtypes: tuple[str, ...] = ()
-    """Limits the kit, if it checks all of these levels elsewhere: natively or on neoverse-n1."""
+    repeats: bool = True
+    """Whether the kit checks all of these levels elsewhere: natively or on neoverse-n1."""
 
 
 PROCESSORS = {
     "neoverse-n1": Processor(
-        "aarch64", {"baseline", "neon", "neon_fp16"}, {"float32": "neon", "float16": "neon_fp16"}
+        "aarch64",
+        {"baseline", "neon", "neon_fp16"},
+        {"float32": "neon", "float16": "neon_fp16"},
+        repeats=False,
     ),
-    "cortex-a53": Processor(
-        "aarch64", {"baseline", "neon"}, {"uint8": "neon", "float16": "neon"}, staging.FEW_DTYPES
-    ),
-    "Nehalem": Processor(
-        "x86_64", {"baseline", "sse4"}, {"uint8": "sse4", "float16": "sse4"}, staging.FEW_DTYPES
-    ),
+    "cortex-a53": Processor("aarch64", {"baseline", "neon"}, {"uint8": "neon", "float16": "neon"}),
+    "Nehalem": Processor("x86_64", {"baseline", "sse4"}, {"uint8": "sse4", "float16": "sse4"}),
 }
+PINNED_HASHES = "plugins/math/tests/test_same_bits.py"
 
 # For each row loop, the instructions that it must have, with their lanes.
 INSTRUCTIONS = {
@@ -86,8 +87,12 @@ def check_instructions() -> None:
 def _site(machine: str) -> Path:
     site = staging.workspace(f"cross/{machine}") / "site"
     if machine == "aarch64":
-        return staging.stage(site, [aarch64.COMPILER, "-O3"], aarch64.headers())
-    return staging.stage(site, ["gcc", "-O3"])
+        staging.stage(site, [aarch64.COMPILER, "-O3"], aarch64.headers())
+        compilers.prebuild(site, machine, [aarch64.COMPILER])
+    else:
+        staging.stage(site, ["gcc", "-O3"])
+        compilers.prebuild(site, machine, ["gcc"])
+    return site
 
 
 def _emulated_python(name: str, machine: str) -> Path:
@@ -108,11 +113,12 @@ def check_processor(name: str) -> None:
     site, python = _site(processor.machine), _emulated_python(name, processor.machine)
     arm = processor.machine == "aarch64"
     packages = aarch64.dependencies() if arm else sysconfig.get_path("platlib")
-    variables: dict[str, staging.Word] = {
-        "PYTHONPATH": f"{site}{os.pathsep}{packages}",
-        "OPDOCK_CACHE_DIR": site.parent / "cache",
-        "CC": aarch64.COMPILER if arm else "gcc",
-    }
+    variables = staging.settings_for(
+        python,
+        site,
+        PYTHONPATH=f"{site}{os.pathsep}{packages}",
+        CC=aarch64.COMPILER if arm else "gcc",
+    )
 
     def levels(*query: str) -> set[str]:
         output = staging.run(python, "-m", "opdock", *query, "--json", **variables)
@@ -124,10 +130,21 @@ def check_processor(name: str) -> None:
     for dtype, level in processor.chosen.items():
         if (chosen := levels("which", f"--dtype={dtype}")) != {level}:
             sys.exit(f"{name} must get {level} for {dtype}, but opdock chose {chosen}")
-    output = staging.run(python, "-m", "checks.workload", **variables)
-    staging.passed(f"{name} ({', '.join(sorted(usable))}): every kernel and type", output)
-    output = staging.conformance(python, site, processor.dtypes, **variables)
-    staging.passed(f"{name}: conformance", output)
+
+    def run(what: str, *arguments: str) -> None:
+        staging.passed(f"{name}: {what}", staging.run(python, "-m", *arguments, **variables))
+
+    staging.passed(f"{name} gets {', '.join(sorted(usable))}")
+    if processor.repeats:
+        run("every kernel, on sampled types", "checks.workload", "sampled")
+        return
+    pytest = ("pytest", "-q", "-pno:cacheprovider", "--opdock-device=cpu")
+    with ThreadPoolExecutor() as pool:
+        every = pool.submit(run, "every kernel and type", "checks.workload", "every")
+        run("fusion", "checks.workload", "fused")
+        run("the pinned hashes", *pytest, PINNED_HASHES)
+        every.result()
+    staging.passed(f"{name}: conformance", staging.conformance(python, variables))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Every OpenCL kernel under Oclgrind, which finds races, bad accesses and misuse of the API.
 
-Usage: python -m checks.oclgrind [OP]...
+Usage: python -m checks.oclgrind [PLUGIN | fusion]...
 """
 
 from __future__ import annotations
@@ -8,17 +8,19 @@ from __future__ import annotations
 import re
 import shutil
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from unittest import mock
 
 import opdock as od
 from opdock._backends.opencl import session
+from opdock.plugin import Elementwise, Reduction
 
-from . import staging, workload
+from . import sample, staging, workload
 
 DEVICE = "gpu"  # as which the simulator describes itself
-# One of each width and of each way to compute.
+# For operators with launches of their own: one of each width and of each way to compute.
 DTYPES = ("bool", "uint8", "int16", "int32", "uint64", "float16", "float32", "float64", "qasymm8")
 # Small groups keep the simulation short, and still give these shapes several groups each.
 OPTIONS: tuple[str, ...] = (
@@ -32,6 +34,9 @@ OPTIONS: tuple[str, ...] = (
 # Its optimizer makes 128-bit integers, and its inliner aliasing hints, that it cannot interpret.
 OPTIONS += ("--build-options", "-cl-opt-disable -Dalways_inline=noinline")
 SHAPES = ((1,), (1203,), (5, 7))
+# Whole runs of lanes, which reductions read in another way.
+WHOLE_RUNS = (21, 80)
+PROGRAMS = range(1000, 1020)
 # Thresholds that are lowered, so that these shapes reach the kernels meant for large inputs.
 LOWERED = {"opdock._bundled.scatter.launches._CACHED_SLOTS": 100}
 PLANTED = {"RACE": "data race", "OVERRUN": "Invalid write"}
@@ -42,7 +47,19 @@ def allocate_exactly() -> None:
     session._POOLED_SHARE_OF_LIMIT = 0
 
 
-def simulate(op: str) -> None:
+def _jobs(plugin: str) -> Iterator[workload.Job]:
+    own = {kernel.op for kernel in od.kernels() if kernel.plugin == plugin}
+    for operator in (each for each in od.operators() if each.name in own):
+        shared = isinstance(operator, Elementwise | Reduction)
+        dtypes = sample.dtypes(operator.name) if shared else DTYPES
+        shapes = [*SHAPES, *[WHOLE_RUNS] * isinstance(operator, Reduction)]
+        found = list(workload.jobs(DEVICE, operator.name, dtypes, shapes))
+        unused = set(od.kernels(operator.name, device=DEVICE)) - {job.kernel for job in found}
+        assert not unused, f"no sample reaches {unused}"
+        yield from found
+
+
+def simulate(part: str) -> None:
     """Runs inside Oclgrind."""
     allocate_exactly()
     for name, value in LOWERED.items():
@@ -58,13 +75,15 @@ def simulate(op: str) -> None:
 
     real_launch = session.Session.launch
     mock.patch.object(session.Session, "launch", launch).start()
-    jobs = list(workload.jobs(DEVICE, DTYPES, SHAPES, [op]))
-    for number, job in enumerate(jobs):
-        job.check(DEVICE, strided=number % 2 == 1)
-    unused = set(od.kernels(op, device=DEVICE)) - {job.kernel for job in jobs}
-    assert not unused, f"no sample reaches {unused}"
+    if part == "fusion":
+        for strided in (False, True):
+            workload.check_passes(DEVICE, WHOLE_RUNS, strided)
+        workload.check_programs(DEVICE, PROGRAMS)
+    else:
+        for number, job in enumerate(_jobs(part)):
+            job.check(DEVICE, strided=number % 2 == 1)
     assert launched == defined, f"no sample launches {defined - launched}"
-    print(f"{len(jobs)} calls of {', '.join(sorted(launched))}")
+    print(", ".join(sorted(launched)))
 
 
 def watch(name: str, *arguments: str) -> tuple[str, str]:
@@ -79,11 +98,12 @@ def watch(name: str, *arguments: str) -> tuple[str, str]:
     return output, log.read_text(errors="replace") + "\n".join(misuse)
 
 
-def check(op: str) -> None:
-    output, findings = watch(op, "-c", f"import {__spec__.name} as check; check.simulate({op!r})")
+def check(part: str) -> None:
+    call = f"import {__spec__.name} as check; check.simulate({part!r})"
+    output, findings = watch(part, "-c", call)
     if findings:
-        sys.exit(f"{findings[:6000]}\nOclgrind found faults in {op}")
-    staging.passed(op, output)
+        sys.exit(f"{findings[:6000]}\nOclgrind found faults in {part}")
+    staging.passed(part, output)
 
 
 if __name__ == "__main__":
@@ -94,4 +114,4 @@ if __name__ == "__main__":
             sys.exit(f"Oclgrind missed the planted {fault}")
     staging.passed("Oclgrind sees a planted race and a planted overrun")
     with ThreadPoolExecutor(od.get_num_threads()) as pool:
-        list(pool.map(check, sys.argv[1:] or [operator.name for operator in od.operators()]))
+        list(pool.map(check, sys.argv[1:] or ["fusion", *(each.name for each in od.plugins())]))

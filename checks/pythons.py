@@ -7,6 +7,7 @@ Usage: python -m checks.pythons [3.11 | 3.12 | 3.13]...
 from __future__ import annotations
 
 import os
+import platform
 import shutil
 import sys
 from collections.abc import Iterator
@@ -60,10 +61,13 @@ def check(version: str) -> None:
     staging.run(*pip, *needed, *driver, "pytest")
 
     headers = staging.run(python, "-c", _HEADERS).splitlines()
-    site = staging.stage(folder / "site", ["cc", "-O3", *compilers.STRICT], headers)
     cache = staging.workspace("pythons/cache")
-    output = staging.conformance(python, site, staging.FEW_DTYPES, OPDOCK_CACHE_DIR=cache)
-    staging.passed(f"Python {version}: conformance", output)
+    site = staging.stage(folder / "site", ["cc", "-O3", *compilers.STRICT], headers)
+    compilers.prebuild(site, platform.machine(), ["gcc"])
+    settings = staging.settings_for(python, site, OPDOCK_CACHE_DIR=cache)
+    output = staging.conformance(python, settings)
+    output += staging.run(python, "-m", "checks.workload", "fused", **settings)
+    staging.passed(f"Python {version}: conformance and fusion", output)
     pytest = ("-m", "pytest", "-q", "-p", "no:cacheprovider")
     output = staging.run(python, *pytest, *TESTS, PYTHONPATH=site, OPDOCK_CACHE_DIR=cache)
     staging.passed(f"Python {version}: threads, forks and exit", output)

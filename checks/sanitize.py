@@ -14,8 +14,9 @@ from pathlib import Path
 import attrs
 
 import opdock as od
+from opdock.plugin import Elementwise
 
-from . import staging, workload
+from . import compilers, sample, staging, workload
 
 
 @attrs.frozen
@@ -38,17 +39,25 @@ SANITIZERS = {
 
 def contend() -> None:
     """Runs under ThreadSanitizer: Python threads compete for a pool that changes its size."""
-    jobs = list(workload.jobs("cpu", ["uint8", "float32"], [(301, 1009)]))
+    sample.build_types_apart()
+    shape, jobs = (301, 1010), list[workload.Job]()
+    for number, operator in enumerate(od.operators()):
+        dtypes = sample.dtypes(operator.name)
+        # All elementwise operators share their threading. The others divide their work themselves.
+        chosen = [dtypes[number % len(dtypes)]] if isinstance(operator, Elementwise) else dtypes
+        jobs += workload.jobs("cpu", operator.name, chosen, [shape])
 
     def run(number: int) -> None:
         od.set_num_threads((4, 2, 7)[number % 3])
         jobs[number].check("cpu", strided=number % 2 == 1)
+        if number % 50 < 2:
+            workload.check_passes("cpu", shape, strided=number % 2 == 1)
 
     for number in range(len(jobs)):  # alone first, so that each one surely gets the pool
         run(number)
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(run, range(len(jobs))))
-    print(f"{2 * len(jobs)} calls")
+    print(f"{2 * len(jobs)} calls, and fused passes among them")
 
 
 def _python(folder: Path, runtime: str) -> Path:
@@ -82,7 +91,11 @@ def check(name: str) -> None:
         if not status or words not in output:
             sys.exit(f"{output}\nthe sanitizer missed the planted {fault}")
     if name == "address":
-        output = staging.conformance(python, site, **variables)
+        best = str(od.which("sub", "uint8").isa)
+        compilers.prebuild(site, platform.machine(), [str(cc)], [best])
+        settings = staging.settings_for(python, site, **variables)
+        staging.passed("address: conformance", staging.conformance(python, settings))
+        output = staging.run(python, "-m", "checks.workload", "best", "fused", **settings)
     else:
         variables["OPDOCK_DISABLE_ISA"] = "sse4,neon"  # all levels share their threading
         call = f"import {__spec__.name} as check; check.contend()"

@@ -21,9 +21,6 @@ INCLUDES = [ROOT / "core/opdock/_backends" / each for each in ("native/include",
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 HOST_HEADERS = (sysconfig.get_path("include"), np.get_include())
 
-# Where the kit would only repeat itself, it gets these types, which reach every operator.
-FEW_DTYPES = ("uint8", "float16", "qasymm8")
-
 Word = str | Path
 
 _HANG_SECONDS = 1500
@@ -111,14 +108,18 @@ def stage(site: Path, compiler: Sequence[str], headers: Sequence[Word] = HOST_HE
     return site
 
 
-def conformance(python: Word, site: Path, dtypes: Sequence[str] = (), /, **variables: Word) -> str:
-    """Run the conformance kit on the CPU kernels of the package in `site`."""
+def settings_for(python: Word, site: Path, /, **variables: Word) -> dict[str, Word]:
+    """The variables under which `python` runs the compiled kernels of the package in `site`."""
     settings = {"PYTHONPATH": site, "OPDOCK_CACHE_DIR": site.parent / "cache", **variables}
     imported = run(python, "-c", "import opdock._runtime as r; print(r.__file__)", **settings)
     if str(site) not in imported:
         sys.exit(f"expected the extension in {site}, but got {imported}")
-    # Where nothing compiles, opdock warns and the kit would check only the NumPy kernels.
+    # Where nothing compiles, opdock warns and a check would reach only the NumPy kernels.
     strict = {"PYTHONWARNINGS": "error:opdock:RuntimeWarning", **settings}
     run(python, "-m", "opdock", "which", "--dtype=float32", "--expect=native", **strict)
-    narrowed = [f"--dtype={dtype}" for dtype in dtypes]
-    return run(python, "-m", "opdock", "check", "--device=cpu", *narrowed, **strict)
+    return strict
+
+
+def conformance(python: Word, settings: Mapping[str, Word], *ops: str) -> str:
+    """The conformance kit on the thin sample of the CPU kernels."""
+    return run(python, "-m", "checks.sample", "--thin", "cpu", *ops, **settings)

@@ -1,8 +1,14 @@
-"""Each operator's samples on every compiled kernel, for tools that watch the calls being made."""
+"""Each operator's samples on every compiled kernel, for tools that watch the calls being made.
+
+Usage: python -m checks.workload [every | best | sampled | fused]...
+`best` is every type on the chosen kernel alone, and `sampled` every kernel on a few types.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import runpy
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -12,17 +18,20 @@ import opdock as od
 from opdock.testing import assert_same
 from opdock.testing._sampling import draw
 
+from . import sample, staging
+
 
 @attrs.frozen
 class Job:
     kernel: od.Kernel
     dtype: str
+    judge: od.Kernel
     inputs: tuple[Any, ...]
     options: dict[str, Any]
 
     def check(self, device: str, strided: bool) -> None:
         function = getattr(od.ops, self.kernel.op)
-        expected = function(*self.inputs, **self.options, kernel=od.kernels(self.kernel.op)[-1])
+        expected = function(*self.inputs, **self.options, kernel=self.judge)
         inputs = [_placed(each, device, strided) for each in self.inputs]
         actual = function(*inputs, **self.options, kernel=self.kernel, device=device)
         try:
@@ -51,29 +60,83 @@ def _placed(operand: Any, device: str, strided: bool) -> Any:
 
 def jobs(
     device: str,
-    dtypes: Sequence[str],
+    op: str,
+    dtypes: Iterable[str],
     shapes: Sequence[tuple[int, ...]],
-    ops: Sequence[str] = (),
     special: bool = False,
 ) -> Iterator[Job]:
+    """Where the reference is only within a tolerance, the lowest ISA level fixes the bits."""
     rng = np.random.default_rng(0)
+    operator = next(each for each in od.operators() if each.name == op)
+    for dtype in (each for each in dtypes if each in operator.dtypes):
+        usable = od.kernels(op, dtype, device)
+        kernels = [each for each in usable if each.backend != "numpy" and each.exact]
+        assert kernels, f"no compiled kernel of {op} serves {dtype} on {device}"
+        judge = od.kernels(op, dtype, "cpu")[-2 if operator.tolerance else -1]
+        for shape in shapes:
+            for call in operator.sample_calls(dtype, shape):
+                inputs, options = draw(call, dtype, rng, special), call.attributes
+                for kernel in kernels:
+                    if od.validate(op, *inputs, **options, kernel=kernel, device=device):
+                        yield Job(kernel, dtype, judge, inputs, options)
+
+
+def _several_passes(x: Any, row: Any) -> Any:
+    shifted = np.maximum(x * row, -3) - x.max(axis=1, keepdims=True)
+    return shifted, (shifted > 0).sum(), shifted.argmax(axis=0), x[1:] - x[:-1]
+
+
+def _sums(x: Any) -> Any:
+    return (x + x).sum(), x.sum(axis=0), x.sum(axis=1)
+
+
+def check_passes(device: str, shape: tuple[int, int], strided: bool) -> None:
+    """Fused passes and float sums whose first fold proves nothing, so that the second one runs."""
+    rng = np.random.default_rng(0)
+    x, row = rng.normal(size=shape).astype(np.float32), rng.normal(size=shape[1]).astype(np.float32)
+    placed = _placed((x, row), device, strided)
+    assert_same(tuple(map(_on_host, od.fuse(_several_passes)(*placed))), _several_passes(x, row))
+
+    x[::7, ::5], x[3::7, 2::5] = 2.0**100, 2.0**100
+    x[::7, 2::5], x[3::7, ::5] = -(2.0**100), -(2.0**100)
+    reference = od.kernels("sum")[-1]
+    cases = (x + x, None), (x, 0), (x, 1)
+    expected = tuple(od.ops.sum(each, axis=axis, kernel=reference) for each, axis in cases)
+    on_device = _placed(x, device, strided)
+    assert_same(tuple(map(_on_host, od.fuse(_sums)(on_device))), expected)
+    assert_same(_on_host(od.ops.sum(on_device, axis=0)), expected[1])
+
+
+def check_programs(device: str, seeds: Iterable[int]) -> None:
+    check = runpy.run_path(str(staging.ROOT / "tests/fusion/random_programs.py"))["check"]
+    for seed in seeds:
+        check(seed, device)
+
+
+def _check_kernels(part: str) -> str:
+    sample.build_types_apart()
+    count = 0
     for operator in od.operators():
-        for dtype in dtypes:
-            if dtype not in operator.dtypes or (ops and operator.name not in ops):
-                continue
-            usable = od.kernels(operator.name, dtype, device)
-            kernels = [each for each in usable if each.backend != "numpy" and each.exact]
-            assert kernels, f"no compiled kernel of {operator.name} serves {dtype} on {device}"
-            for shape in shapes:
-                for sample in operator.sample_calls(dtype, shape):
-                    inputs, options = draw(sample, dtype, rng, special), sample.attributes
-                    for kernel in kernels:
-                        if od.validate(kernel.op, *inputs, **options, kernel=kernel, device=device):
-                            yield Job(kernel, dtype, inputs, options)
+        dtypes = sample.dtypes(operator.name, turn=1) if part == "sampled" else operator.dtypes
+        for job in jobs("cpu", operator.name, dtypes, [(3, 67)], special=True):
+            if part != "best" or job.kernel.isa == od.which(operator.name, job.dtype).isa:
+                count += 1
+                job.check("cpu", strided=count % 3 == 0)
+    return f"{count} calls"
+
+
+def _check_fusion(programs: int = 100) -> str:
+    od.set_num_threads(3)
+    for strided in (False, True):
+        check_passes("cpu", (301, 1010), strided)
+    check_programs("cpu", range(1000, 1000 + programs))
+    return f"{programs} fused programs"
 
 
 if __name__ == "__main__":
-    every_type = list(dict.fromkeys(dtype for each in od.operators() for dtype in each.dtypes))
-    for count, job in enumerate(jobs("cpu", every_type, [(3, 67)], special=True), start=1):
-        job.check("cpu", strided=count % 3 == 0)
-    print(f"{count} calls")
+    print(
+        ", ".join(
+            _check_fusion() if part == "fused" else _check_kernels(part)
+            for part in sys.argv[1:] or ["every", "fused"]
+        )
+    )

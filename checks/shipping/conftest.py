@@ -1,9 +1,11 @@
-"""One build of the distributions, installed in one new environment outside the checkout."""
+"""One build of the distributions, installed in a new environment outside the checkout."""
 
+import hashlib
 import json
 import os
 import shutil
 import subprocess
+import sys
 import venv
 from pathlib import Path
 
@@ -88,9 +90,16 @@ def bare(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def dist(bare, tree):
-    """The sdist, and the wheel that is built from it."""
-    bare.run("python", "-m", "build", "--outdir", bare.folder / "dist", tree)
-    return bare.folder / "dist"
+    """The sdist, and the wheel that is built from it. They are kept until a file changes."""
+    digest = hashlib.sha256(sys.version.encode())
+    for path in sorted(path for path in tree.rglob("*") if path.is_file()):
+        digest.update(f"\0{path.relative_to(tree)}\0".encode() + path.read_bytes())
+    kept = CHECKOUT / "build/shipping" / digest.hexdigest()[:16]
+    if not kept.exists():
+        shutil.rmtree(kept.parent, ignore_errors=True)
+        bare.run("python", "-m", "build", "--outdir", kept.with_suffix(".partial"), tree)
+        kept.with_suffix(".partial").rename(kept)
+    return kept
 
 
 @pytest.fixture(scope="session")

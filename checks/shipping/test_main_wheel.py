@@ -20,6 +20,10 @@ def files_in(folder):
     return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
 
 
+def plugins_in(tree):
+    return [folder.name for folder in (tree / "plugins").iterdir()]
+
+
 def package_files(tree):
     names = {name for name in files_in(tree / "core") if "/_extension/" not in name}
     for package in tree.glob("plugins/*/opdock_*"):
@@ -45,18 +49,19 @@ def test_the_wheel_has_every_data_file_and_every_level(dist, tree):
         assert {name.split("-")[-2] for name in built} | {"neon_fp16"} >= LEVELS[platform.machine()]
 
 
-def test_it_runs_on_the_vector_path_with_no_compiler(installed):
-    home = installed.run("python", ON_THE_VECTOR_PATH, compiler=False)
+def test_it_runs_on_the_vector_path_with_no_compiler(installed, tree):
+    home = installed.run("python", ON_THE_VECTOR_PATH, *plugins_in(tree), compiler=False)
     assert Path(home.strip()).is_relative_to(installed.folder)
 
 
-def test_the_adapters_work_from_the_wheel(installed, tree):
-    report = installed.run("pytest", "-q", "-pno:cacheprovider", "tests/adapters", cwd=tree)
-    assert " passed" in report
+def test_the_wheel_is_small(dist):
+    assert next(dist.glob("*.whl")).stat().st_size < 8_000_000
 
 
 def test_a_git_url_installs_and_a_stale_build_folder_does_not_ship(installed, tree, tmp_path):
     repository = shutil.copytree(tree, tmp_path / "repository")
+    for plugin in set(plugins_in(tree)) - {"floor"}:  # which would only be compiled again
+        shutil.rmtree(repository / "plugins" / plugin)
     library = f"lib.{sysconfig.get_platform()}-{sys.implementation.cache_tag}"
     stale = repository / "build" / library / "opdock/deleted.py"
     stale.parent.mkdir(parents=True)
@@ -68,5 +73,7 @@ def test_a_git_url_installs_and_a_stale_build_folder_does_not_ship(installed, tr
     target = tmp_path / "target"
     installed.run("pip", "install", "--no-deps", "--target", target, f"git+{repository.as_uri()}")
     assert not (target / "opdock/deleted.py").exists()
-    home = installed.run("python", ON_THE_VECTOR_PATH, compiler=False, PYTHONPATH=str(target))
+    home = installed.run(
+        "python", ON_THE_VECTOR_PATH, "floor", compiler=False, PYTHONPATH=str(target)
+    )
     assert Path(home.strip()).is_relative_to(target)

@@ -1,0 +1,49 @@
+"""The conformance kit and fusion on Intel's OpenCL driver for CPUs, from conda-forge.
+
+Usage: python -m checks.drivers
+"""
+
+from __future__ import annotations
+
+import shutil
+import sys
+
+import opdock as od
+
+from . import staging
+
+_VENDORS = "import opdock as od; print(*(each.vendor for each in od.devices()[1:]), sep='\\n')"
+
+
+def _settings() -> dict[str, staging.Word]:
+    folder = staging.workspace("drivers")
+    prefix = folder / "intel"
+    if not (prefix / "etc/OpenCL/vendors").exists():
+        if not shutil.which("micromamba"):
+            sys.exit("this check needs micromamba")
+        create = ("create", "--yes", "--channel=conda-forge", f"--prefix={prefix}")
+        staging.run("micromamba", *create, "intel-opencl-rt>=2026")
+    return {
+        "OCL_ICD_VENDORS": prefix / "etc/OpenCL/vendors",
+        # With the system's older one, the loader skips the driver in silence.
+        "LD_PRELOAD": prefix / "lib/libstdc++.so.6",
+        "OPDOCK_CACHE_DIR": folder / "cache",
+    }
+
+
+def _one_operator_for_each_source() -> list[str]:
+    found = {}
+    for kernel in od.kernels():
+        if kernel.backend == "opencl":
+            found[kernel._implementation.path] = kernel.op
+    return sorted(set(found.values()))
+
+
+if __name__ == "__main__":
+    settings = _settings()
+    if "Intel" not in (vendors := staging.run(sys.executable, "-c", _VENDORS, **settings)):
+        sys.exit(f"the first OpenCL device is not Intel's: {vendors}")
+    kit = ("-m", "checks.sample", "opencl", *_one_operator_for_each_source())
+    staging.passed("Intel: conformance", staging.run(sys.executable, *kit, **settings))
+    fused = ("-m", "pytest", "-q", "-n2", "-m", "not slow", "-k", "opencl", "tests/fusion")
+    staging.passed("Intel: fusion", staging.run(sys.executable, *fused, **settings))
