@@ -9,6 +9,7 @@ import shutil
 import sys
 
 import opdock as od
+from opdock._backends.opencl.kernels import Source
 
 from . import staging
 
@@ -34,7 +35,7 @@ def _settings() -> dict[str, staging.Word]:
 def _one_operator_for_each_source() -> list[str]:
     found = {}
     for kernel in od.kernels():
-        if kernel.backend == "opencl":
+        if isinstance(kernel._implementation, Source):
             found[kernel._implementation.path] = kernel.op
     return sorted(set(found.values()))
 

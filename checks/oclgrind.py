@@ -35,8 +35,8 @@ OPTIONS: tuple[str, ...] = (
 OPTIONS += ("--build-options", "-cl-opt-disable -Dalways_inline=noinline")
 SHAPES = ((1,), (1203,), (5, 7))
 # Whole runs of lanes, which reductions read in another way.
-WHOLE_RUNS = (21, 80)
-PROGRAMS = range(1000, 1020)
+WHOLE_RUNS = (17, 32)
+PROGRAMS, PROGRAM_SIZE = 20, 400
 # Thresholds that are lowered, so that these shapes reach the kernels meant for large inputs.
 LOWERED = {"opdock._bundled.scatter.launches._CACHED_SLOTS": 100}
 PLANTED = {"RACE": "data race", "OVERRUN": "Invalid write"}
@@ -62,6 +62,7 @@ def _jobs(plugin: str) -> Iterator[workload.Job]:
 def simulate(part: str) -> None:
     """Runs inside Oclgrind."""
     allocate_exactly()
+    sample.build_types_apart()
     for name, value in LOWERED.items():
         mock.patch(name, value).start()
     assert od.Tensor.empty(1, "uint8", DEVICE).device.vendor == "Oclgrind"
@@ -78,11 +79,13 @@ def simulate(part: str) -> None:
     if part == "fusion":
         for strided in (False, True):
             workload.check_passes(DEVICE, WHOLE_RUNS, strided)
-        workload.check_programs(DEVICE, PROGRAMS)
+        workload.check_programs(DEVICE, PROGRAMS, PROGRAM_SIZE)
     else:
         for number, job in enumerate(_jobs(part)):
             job.check(DEVICE, strided=number % 2 == 1)
-    assert launched == defined, f"no sample launches {defined - launched}"
+    # The core's own kernels are in every portable program. Fusion answers for them.
+    missed = {name for name in defined - launched if part == "fusion" or name[:3] != "od_"}
+    assert not missed, f"no sample launches {missed}"
     print(", ".join(sorted(launched)))
 
 

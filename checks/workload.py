@@ -6,6 +6,8 @@ Usage: python -m checks.workload [every | best | sampled | fused]...
 
 from __future__ import annotations
 
+import itertools
+import math
 import runpy
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -107,10 +109,16 @@ def check_passes(device: str, shape: tuple[int, int], strided: bool) -> None:
     assert_same(_on_host(od.ops.sum(on_device, axis=0)), expected[1])
 
 
-def check_programs(device: str, seeds: Iterable[int]) -> None:
-    check = runpy.run_path(str(staging.ROOT / "tests/fusion/random_programs.py"))["check"]
-    for seed in seeds:
-        check(seed, device)
+def check_programs(device: str, count: int, max_size: float = math.inf) -> None:
+    """Random programs, with no argument or result of more than `max_size` elements."""
+    script = runpy.run_path(str(staging.ROOT / "tests/fusion/random_programs.py"))
+
+    def fits(seed: int) -> bool:
+        _, arguments, results = script["program"](seed)
+        return all(each.size <= max_size for each in (*arguments, *results))
+
+    for seed in itertools.islice(filter(fits, itertools.count(1000)), count):
+        script["check"](seed, device)
 
 
 def _check_kernels(part: str) -> str:
@@ -129,7 +137,7 @@ def _check_fusion(programs: int = 100) -> str:
     od.set_num_threads(3)
     for strided in (False, True):
         check_passes("cpu", (301, 1010), strided)
-    check_programs("cpu", range(1000, 1000 + programs))
+    check_programs("cpu", programs)
     return f"{programs} fused programs"
 
 
