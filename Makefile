@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 PY := $(VENV)/bin/python
 PYTEST := $(PY) -m pytest
+SUITE := $(PYTEST) -q -n auto --maxprocesses 8 --dist worksteal -p checks.levels
 # Whoever names OpenCL drivers of their own gets no second one from the extra `pocl`, whose wheel
 # needs glibc.
 GLIBC := $(shell getconf GNU_LIBC_VERSION 2>/dev/null)
@@ -28,7 +29,7 @@ demo: $(VENV)/has-demo ## Process a photograph; IMAGE=path takes your own
 	$(PY) examples/demo.py $(if $(IMAGE),"$$IMAGE")
 
 test: $(VENV)/has-test ## The tests of the core and of every plugin
-	$(PYTEST) -q -n auto --maxprocesses 8 --dist worksteal -m "not slow"
+	$(SUITE) -m "not slow and not middle_level"
 
 bench: $(VENV)/has-bench ## Compare with NumPy, OpenCV and PyTorch; ARGS=--help for options
 	$(PY) -m benchmarks $(ARGS)
@@ -47,13 +48,14 @@ stub: $(VENV)/has-test ## Regenerate ops.pyi after changing a bundled operator
 
 test-exhaustive: $(VENV)/has-test ## The whole conformance kit and the plugins' sweeps; not in CI
 	$(PY) -m opdock check
-	$(PYTEST) -q -n auto --maxprocesses 8 --dist worksteal -m slow plugins
+	$(SUITE) -m slow plugins
 
 checks: $(CHECKS) ## All of the slower checks below
 
 $(CHECKS): $(VENV)/has-test
 
-test-conformance: ## The conformance kit on every kernel, with a sample of the types
+test-conformance: ## The other ISA levels' tests, and the kit on a sample of the types
+	$(SUITE) -m "middle_level and not slow" || [ $$? = 5 ] # 5: this machine has no such level
 	$(PY) -m checks.sample cpu
 	$(PY) -m checks.sample opencl
 

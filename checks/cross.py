@@ -52,7 +52,7 @@ INSTRUCTIONS = {
         "int32": ["sqsub.4s"],
         "int64": ["sqsub.2d"],
         "float16": ["fcvtl.4s", "fsub.4s", "fcvtn.4h"],
-        "qasymm8": ["ucvtf.4s", "frintn.4s", "fcvtns.4s", "sqxtn.4h", "sqxtun.8b"],
+        "qasymm8": ["scvtf.4s", "frintn.4s", "fcvtns.4s", "sqxtn.4h", "sqxtun.8b"],
         "qasymm8_signed": ["scvtf.4s", "frintn.4s", "fcvtns.4s", "sqxtn.8b"],
         "qsymm16": ["scvtf.4s", "frintn.4s", "fcvtns.4s", "sqxtn.4h"],
     },

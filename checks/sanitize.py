@@ -74,8 +74,9 @@ def check(name: str) -> None:
     compiler = ["gcc", "-g1", *sanitizer.flags]
     site = staging.stage(folder / "site", [*compiler, "-O1"])
     python = _python(folder, sanitizer.runtime)
-    # Instrumented code takes several times as long to compile at -O3.
-    cc = staging.script(folder / "cc", f'exec {shlex.join(compiler)} "$@" -O1')
+    # Instrumented code takes several times as long to compile at -O3. It also gets warnings that
+    # are about the instruments; checks/compilers.py looks for the real ones.
+    cc = staging.script(folder / "cc", f'exec {shlex.join(compiler)} "$@" -O1 -w')
     variables: dict[str, staging.Word] = {
         "PYTHONPATH": site,
         "PYTHONMALLOC": "malloc",
