@@ -14,8 +14,11 @@ import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import attrs
+
+import opdock as od
 
 from . import aarch64, compilers, staging
 
@@ -44,7 +47,7 @@ PINNED_HASHES = "plugins/math/tests/test_same_bits.py"
 
 # For each row loop, the instructions that it must have, with their lanes.
 INSTRUCTIONS = {
-    ("sub.c", "neon"): {
+    ("sub", "neon"): {
         "uint8": ["uqsub.16b"],
         "int8": ["sqsub.16b"],
         "uint16": ["uqsub.8h"],
@@ -56,30 +59,32 @@ INSTRUCTIONS = {
         "qasymm8_signed": ["scvtf.4s", "frintn.4s", "fcvtns.4s", "sqxtn.8b"],
         "qsymm16": ["scvtf.4s", "frintn.4s", "fcvtns.4s", "sqxtn.4h"],
     },
-    ("sub.c", "neon_fp16"): {"float16": ["fsub.8h"]},
-    ("floor.c", "neon"): {
+    ("sub", "neon_fp16"): {"float16": ["fsub.8h"]},
+    ("floor", "neon"): {
         "float16": ["fcvtl.4s", "frintm.4s", "fcvtn.4h"],
         "float32": ["frintm.4s"],
         "float64": ["frintm.2d"],
     },
-    ("floor.c", "neon_fp16"): {"float16": ["frintm.8h"]},
+    ("floor", "neon_fp16"): {"float16": ["frintm.8h"]},
 }
 _FUSED = ("fmla", "fmls", "fmadd", "fmsub", "fnmadd", "fnmsub")
 
 
 def check_instructions() -> None:
-    by_name = {(each.source.name, each.level.name): each for each in compilers.libraries("aarch64")}
+    operators = {each.name: each for each in od.operators()}
     binary = staging.workspace("cross") / "library.so"
-    for name, wanted in INSTRUCTIONS.items():
-        binary.write_bytes(compilers.build(by_name[name], (aarch64.COMPILER,)))
+    for (op, level), wanted in INSTRUCTIONS.items():
+        kernel: Any = next(each for each in od.kernels(op) if each.isa == level)
+        (library,) = kernel._implementation.libraries(operators[op])
+        binary.write_bytes(compilers.build(library, (aarch64.COMPILER,)))
         for dtype, instructions in wanted.items():
             function = f"--disassemble=od_row_of_type_{dtype}"
             listing = staging.run("aarch64-linux-gnu-objdump", function, binary)
             found = {".".join(pair) for pair in re.findall(r"\t(\w+)\tv\d+\.(\w+)", listing)}
             if missing := set(instructions) - found:
-                sys.exit(f"{by_name[name]}, {dtype}: no {', '.join(sorted(missing))}\n{listing}")
+                sys.exit(f"{library}, {dtype}: no {', '.join(sorted(missing))}\n{listing}")
             if fused := [word for word in _FUSED if f"\t{word}\t" in listing]:
-                sys.exit(f"{by_name[name]}, {dtype}: {fused[0]} rounds once instead of twice")
+                sys.exit(f"{library}, {dtype}: {fused[0]} rounds once instead of twice")
     staging.passed("the NEON kernels saturate, round and convert with vector instructions")
 
 
@@ -123,7 +128,8 @@ def check_processor(name: str) -> None:
     def levels(*query: str) -> set[str]:
         output = staging.run(python, "-m", "opdock", *query, "--json", **variables)
         answer, _ = json.JSONDecoder().raw_decode(output, output.index("[\n"))
-        return {kernel["isa"] for kernel in answer}
+        # A kernel that is composed of others names one level for all of its types.
+        return {kernel["isa"] for kernel in answer if not kernel["name"].endswith(".fused")}
 
     if (usable := levels("kernels", "--device=cpu") - {None}) != processor.levels:
         sys.exit(f"{name} must run {processor.levels}, but opdock finds {usable}")

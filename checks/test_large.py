@@ -1,4 +1,4 @@
-"""Over 2**31 elements, for each way to walk them, on each device that has the memory. Needs 10 GB."""
+"""Over 2**31 elements, on each device that has the memory. Needs 10 GB."""
 
 import gc
 
