@@ -32,6 +32,21 @@ def test_a_mask_is_refused_with_a_remedy(make):
     assert od.ops.minmax(eval(remedy, {"np": np, "x": x, "value": 4})) == (3, 5)
 
 
+def test_a_tensor_takes_no_dask_array_of_masked_chunks():
+    da = library("dask.array")
+    x = da.ma.masked_greater(da.from_array(VALUES, chunks=2), 10)
+    for call in (
+        od.Tensor,
+        od.Tensor(VALUES.copy()).copy_from,
+        lambda x: od.Tensor.quantize(x, od.Quant(1, 0), "qasymm8"),
+    ):
+        with pytest.raises(od.ValidationError, match="would lose its mask") as caught:
+            call(x)
+    remedy = str(caught.value).partition("Pass ")[2][:-1]
+    filled = eval(remedy, {"dask": library("dask"), "x": x, "value": 4})
+    assert od.Tensor(filled).numpy().tolist() == [3, 4, 5]
+
+
 def test_a_ccd_frame_without_a_mask_is_taken():
     assert od.ops.minmax(library("astropy.nddata").CCDData(VALUES, unit="adu")) == (3, 9999)
 

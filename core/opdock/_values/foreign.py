@@ -10,11 +10,10 @@ from .._base.errors import ValidationError, warn
 from .providers import TracedBase
 
 
-def refuse_masked(value: Any) -> None:
+def refuse_masked(value: Any, filled: str = "x.filled(value)") -> None:
     """To pandas `mask` is a method, and to xarray maybe a coordinate: only flags count."""
     if isinstance(getattr(value, "mask", None), np.ndarray | np.bool_ | bool):
-        fills = hasattr(value, "filled")
-        remedy = "x.filled(value)" if fills else "np.where(x.mask, value, x.data)"
+        remedy = filled if hasattr(value, "filled") else "np.where(x.mask, value, x.data)"
     elif isinstance(nulls := getattr(value, "null_count", None), int) and nulls:
         remedy = "x.fill_null(value)"  # Arrow
     else:

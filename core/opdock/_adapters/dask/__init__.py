@@ -20,7 +20,7 @@ from ..._declare.call import flatten, items_of
 from ..._plans.engine import Engine
 from ..._plans.operands import gather
 from ..._select.catalog import Catalog
-from ..._values import arrays
+from ..._values import arrays, foreign
 from ..._values.device import Device
 from ..._values.device_array import DeviceArray
 from ..._values.info import TensorInfo
@@ -31,6 +31,8 @@ from .job import ChunkTask, Job
 
 
 def hold(array: Any) -> Any:
+    _refuse_masked(array)
+    foreign.warn_of_lost_meaning(array._meta)
     return array
 
 
@@ -64,6 +66,10 @@ def _view_chunk(chunk: Any, dtype: np.dtype[Any]) -> Any:
     return arrays.row_major(np.asarray(chunk)).view(dtype)
 
 
+def _refuse_masked(array: Any) -> None:
+    foreign.refuse_masked(array._meta, "dask.array.ma.filled(x, value)")
+
+
 def _check(data: Any) -> None:
     if isinstance(data, DeviceArray) or arrays.is_pyopencl(data):
         raise ValidationError(
@@ -75,8 +81,9 @@ def _check(data: Any) -> None:
             raise ValidationError(
                 "this Dask array's chunk sizes are unknown. Call its .compute_chunk_sizes() first."
             )
+        _refuse_masked(data)
         if not isinstance(data._meta, np.generic):
-            arrays.host_array(data._meta)  # refuses masked chunks, and those on a GPU
+            arrays.host_array(data._meta)  # refuses chunks on a GPU
 
 
 def _row_major(value: Any) -> Any:
