@@ -265,6 +265,12 @@ def test_palette_images_give_their_colours(cli):
     assert_reads(cli, "in.png", np.uint8([[[40, 50, 60, 255], [10, 20, 30, 0]]]))
 
 
+def test_a_tiff_palette_of_8_bit_colours(cli):
+    ramp = np.arange(256, dtype=np.uint16)
+    tifffile.imwrite("in.tif", np.uint8([[0, 200]]), colormap=[ramp, ramp // 2, 255 - ramp])
+    assert_reads(cli, "in.tif", np.uint8([[[0, 0, 255], [200, 100, 55]]]))
+
+
 def test_an_interlaced_png(cli):
     write_png("in.png", 2, 2, 8, 0, [b"\1", b"\2", b"\3\4"], interlaced=1)
     assert_reads(cli, "in.png", np.uint8([[1, 2], [3, 4]]))

@@ -132,7 +132,8 @@ def _as_shown(frames: Array, page: Any) -> Array:
     from tifffile import PHOTOMETRIC
 
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        palette = (page.colormap.T >> 8).astype(np.uint8)
+        # Some writers store colours of 8 bits in place of 16, and libtiff tells them apart so too.
+        palette = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
         return np.concatenate([palette.take(frames[..., 0], axis=0), frames[..., 1:]], axis=-1)
     if page.photometric == PHOTOMETRIC.YCBCR and page.compression == 1 and frames.itemsize == 1:
         size = frames.shape[2], frames.shape[0] * frames.shape[1]
