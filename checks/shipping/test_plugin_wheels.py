@@ -44,7 +44,7 @@ def test_a_new_plugin_works_unedited_and_prebuilds(installed, tmp_path):
 
 def test_an_extension_of_each_bundled_plugin_works_unedited(installed, tmp_path):
     operators = {each["plugin"]: each["name"] for each in installed.query("operators")}
-    names = {f"my_{op}": op for op in operators.values()}
+    names = {f"my_{op}": op for op in (operators | {"floor": "floor"}).values()}
     for name, op in names.items():
         installed.run("opdock", "new", name, "--extends", op, "--dir", tmp_path)
     with holding(installed, names, "--no-build-isolation", *tmp_path.iterdir()):
