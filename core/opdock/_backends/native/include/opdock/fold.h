@@ -14,14 +14,15 @@
 #else
 #define OD_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
 #endif
-#define OD_EACH_LANE(count) OD_INDEPENDENT for (int lane = 0; lane < (count); lane++)
+/* Narrower indices may wrap, and then the compiler makes no vector code of them. */
+#define OD_EACH_LANE(count) OD_INDEPENDENT for (int64_t lane = 0; lane < (count); lane++)
 #define OD_EACH_GROUP(type, groups, lanes)                                                 \
   for (type *group = groups, *end = group + (lanes + OD_GROUP_LANES - 1) / OD_GROUP_LANES; \
        group < end; group++)
 #define OD_FIELD_LANES(type, name) type name[OD_GROUP_LANES];
 #define OD_GET_FIELD(type, name) state.name = group->name[lane];
 #define OD_SET_FIELD(type, name) group->name[lane] = state->name;
-#define OD_KEEP_FIELD(type, name) state.name = lane < valid ? state.name : before.name;
+#define OD_KEEP_FIELD(type, name) state.name = (int)lane < valid ? state.name : before.name;
 #define OD_OWN_PARAMS const od_params params = *(const od_params *)given
 #define OD_LARGE OD_IS_LARGE(sizeof(od_state))
 #define od_group OD_NAME(od_group)
@@ -34,13 +35,13 @@ typedef struct {
   OD_STATE(OD_FIELD_LANES)
 } od_group;
 
-OD_INLINE od_state OD_NAME(od_state_in)(const od_group *group, int lane) {
+OD_INLINE od_state OD_NAME(od_state_in)(const od_group *group, int64_t lane) {
   od_state state;
   OD_STATE(OD_GET_FIELD)
   return state;
 }
 
-OD_INLINE void OD_NAME(od_set_state)(od_group *group, int lane, const od_state *state) {
+OD_INLINE void OD_NAME(od_set_state)(od_group *group, int64_t lane, const od_state *state) {
   OD_STATE(OD_SET_FIELD)
 }
 
@@ -113,6 +114,11 @@ OD_INLINE void OD_NAME(od_fold_in_memory)(od_state *states, const od_rows *rows,
   }
 }
 
+/* GCC would merge a batch's sum of bytes into the state's, and so do all of it in 64 bits. Before
+ * version 12 this attribute also drops the command line's options. */
+#if OD_BITS == 8 && __GNUC__ >= 12 && !defined(__clang__)
+__attribute__((optimize("no-tree-reassoc")))
+#endif
 static void OD_NAME(od_fold_rows)(void *groups, const od_rows *all, const od_param *given) {
   OD_OWN_PARAMS;
   const od_rows rows = *all;
@@ -120,6 +126,7 @@ static void OD_NAME(od_fold_rows)(void *groups, const od_rows *all, const od_par
     OD_NAME(od_fold_in_memory)(groups, &rows, &params);
     return;
   }
+  const int64_t lead = rows.lanes > OD_GROUP_LANES ? OD_BATCH : 4 * OD_BATCH;
   for (int64_t row = 0, count; row < rows.rows; row += count) {
     count = rows.rows - row >= OD_BATCH ? OD_BATCH : rows.rows - row >= 3 ? 3 : 1;
     const int64_t first = rows.first + row * rows.step;
@@ -129,6 +136,9 @@ static void OD_NAME(od_fold_rows)(void *groups, const od_rows *all, const od_par
       const int valid = (int)od_lesser(rows.lanes - lane, OD_GROUP_LANES);
       const char *values = rows.data + row * rows.stride + lane * (int)sizeof(od_type);
       int64_t stride = rows.stride;
+      /* The processor's own prefetcher loses track of several rows that are read side by side. */
+      for (int ahead = 0; ahead < count; ahead++) OD_EACH(line, (int)sizeof(od_type))
+      __builtin_prefetch(values + (lead + ahead) * stride + line * OD_GROUP_LANES, 0, 2);
       if (OD_IS_WIDENED || valid < OD_GROUP_LANES) {
         OD_NAME(od_stage_rows)(staged, values, stride, (int)count, valid);
         values = (const char *)staged;
@@ -151,7 +161,7 @@ static void OD_NAME(od_halve_lanes)(void *groups, int lanes, const od_param *giv
   for (int index = 0; !OD_LARGE && index * OD_GROUP_LANES < lanes; index++) {
     const od_group from = ((od_group *)groups)[index];
     od_group *to = (od_group *)groups + index / 2;
-    const int offset = index % 2 * HALF;
+    const int64_t offset = index % 2 * HALF;
     OD_EACH_LANE(HALF) {
       od_state state = OD_NAME(od_state_in)(&from, 2 * lane);
       const od_state other = OD_NAME(od_state_in)(&from, 2 * lane + 1);
@@ -164,7 +174,7 @@ static void OD_NAME(od_halve_lanes)(void *groups, int lanes, const od_param *giv
 static void OD_NAME(od_finish_lanes)(const void *groups, int lanes, void *out, uint8_t *unsure,
                                      const od_param *given) {
   OD_OWN_PARAMS;
-  for (int done = 0; done < lanes; done += OD_GROUP_LANES) {
+  for (int64_t done = 0; done < lanes; done += OD_GROUP_LANES) {
     _Alignas(OD_VECTOR_BYTES) od_out_value values[OD_GROUP_LANES];
     if (OD_LARGE) memset(values, 0, sizeof values);
     const int count = OD_LARGE ? (int)od_lesser(lanes - done, OD_GROUP_LANES) : OD_GROUP_LANES;
