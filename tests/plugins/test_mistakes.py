@@ -1,10 +1,19 @@
 """A plugin author's usual mistakes are found, and located."""
 
+import re
+
 import numpy as np
 import pytest
 
 import opdock as od
-from opdock.plugin import Attribute, Elementwise, hookimpl, native_kernels, numpy_kernel
+from opdock.plugin import (
+    Attribute,
+    Elementwise,
+    hookimpl,
+    native_kernels,
+    numpy_kernel,
+    portable_kernels,
+)
 from opdock.testing import check
 
 X = np.float32([1.5, -2.5])
@@ -82,3 +91,46 @@ def test_a_log_that_ignores_line_marks_gets_the_sources_lines():
     text = 'core\n#line 1 "a.cl"\none\n#line 7 "b.h"\nseven\neight\n'
     log = "<kernel>:1:2: x\n<kernel>:3:4: y\n<kernel>:6:9: z"
     assert restore_lines(log, text) == "<kernel>:1:2: x\na.cl:1:4: y\nb.h:8:9: z"
+
+
+BRANCHES = r"""#if 0
+#include "long.h"
+#elif 1 && \
+    1
+#error here
+#endif
+#if 0
+#include <opdock/math.h>
+#else /* a comment
+  that goes on */
+#error here
+#endif
+#if 0
+#if 1
+#include "long.h"
+#endif
+#endif // no /* comment starts
+#error here
+/*
+#include "long.h"
+#else
+*/
+#error here
+#define OPENS "/*"
+#include "long.h" /* a comment
+  that goes on */
+#error here
+OD_ELEMENTWISE(x) { return x; }
+"""
+
+
+def test_errors_keep_their_lines_after_an_include_that_is_skipped(opdock_registry, tmp_path):
+    (tmp_path / "long.h").write_text("/* a header */\n" * 50)
+    (tmp_path / "branches.c").write_text(BRANCHES)
+    kernels = portable_kernels("floor", tmp_path / "branches.c", dtypes="F32")
+    opdock_registry.register(guest(kernels=lambda: kernels))
+    wrong = {n for n, line in enumerate(BRANCHES.splitlines(), 1) if line == "#error here"}
+    for device in od.devices():
+        with pytest.raises(od.DeviceError) as raised:
+            opdock_registry.ops.floor(X, device=device)
+        assert set(map(int, re.findall(r"branches\.c:(\d+)", str(raised.value)))) == wrong

@@ -29,8 +29,13 @@ Params: TypeAlias = Mapping[str, Callable[[Call], Any]]
 
 LOCAL_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)".*$', re.MULTILINE)
 SHARED_INCLUDE = Path(__file__).parent / "include"
-_INCLUDE = re.compile(
-    r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<(opdock/[^>\n]+)>).*$', re.MULTILINE
+_COMMENT = r"/\*[\s\S]*?\*/|//(?:\\\n|.)*"
+_LITERAL = r'"(?:\\[\s\S]|[^"\\\n])*"' + r"|'\\?.'"
+# Comments and literals match too, so that what looks like a directive inside one is passed over.
+_DIRECTIVE = re.compile(
+    r'^[ \t]*#[ \t]*(?:include[ \t]*(?:"(?P<local>[^"\n]+)"|<(?P<shared>opdock/[^>\n]+)>)'
+    rf"|(?P<branch>elif|else|endif))(?:{_COMMENT}|\\\n|.)*|{_COMMENT}|{_LITERAL}",
+    re.MULTILINE,
 )
 PARAM = struct.Struct("=qdf4x")  # od_param
 _FORMAT_KINDS = {"b": 0x10, "i": 0x20, "u": 0x30, "f": 0x40}
@@ -60,21 +65,27 @@ def read(path: Path) -> str:
 def expand(path: Path, _including: tuple[Path, ...] = ()) -> str:
     """The source with its own headers and <opdock/math.h> written in, so that no path goes to a
     compiler."""
+    text, shifted = read(path), False
 
     def mark(line: int) -> str:
         name = re.sub(r"[^\w.+-]", "_", path.name, flags=re.ASCII)
         return f'#line {line} "{name}"'
 
-    def include(match: re.Match[str]) -> str:
-        header = (path.parent / match[1] if match[1] else SHARED_INCLUDE / match[2]).resolve()
-        if not header.is_file():
-            return match[0]
-        chain = (*_including, path.resolve())
-        body = "" if header in chain else expand(header, chain)
-        return body + "\n" + mark(match.string.count("\n", 0, match.start()) + 2)
+    def rewrite(match: re.Match[str]) -> str:
+        nonlocal shifted
+        written = match[0]
+        if name := match["local"] or match["shared"]:
+            header = ((path.parent if match["local"] else SHARED_INCLUDE) / name).resolve()
+            if not header.is_file():
+                return written
+            chain = (*_including, path.resolve())
+            written, shifted = "" if header in chain else expand(header, chain), True
+        # A compiler that skips a branch counts the header's lines, but obeys no mark among them.
+        elif not (match["branch"] and shifted):
+            return written
+        return written + "\n" + mark(text.count("\n", 0, match.end()) + 2)
 
-    text = read(path)
-    body = _INCLUDE.sub(include, text)
+    body = _DIRECTIVE.sub(rewrite, text)
     once = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b.*$", re.MULTILINE)
     if once.search(text):
         guard = "OD_ONCE_" + disk_cache.digest(path.name, text)[:16]
