@@ -335,5 +335,6 @@ def test_a_bad_declaration_is_refused_in_plain_words(mistake, reason):
 
 @pytest.mark.parametrize("operand", [Operand("y", optional=True), Operand("y", role="index")])
 def test_an_elementwise_operator_warns_of_inputs_that_are_no_required_values(operand):
-    with pytest.warns(RuntimeWarning, match="required value"):
+    with pytest.warns(RuntimeWarning, match="required value") as caught:
         declare(["x", operand])
+    assert caught[0].filename == __file__

@@ -122,6 +122,7 @@ def warn_once(message: str) -> None:
 
 def warn(message: str) -> None:
     frame, level = _getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    ours = _PACKAGE, "<attrs generated"  # a declaration's __init__ has no file
+    while frame.f_back and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1
     warnings.warn(f"opdock: {message}", RuntimeWarning, stacklevel=level)
