@@ -79,7 +79,7 @@ def _idle(subject: Subject, reason: str) -> Outcome:
     others = (attrs.evolve(subject, dtype=dtype) for dtype in subject.kernel.dtypes)
     if any(TrialMaker(other).any_shape() is not None for other in others):
         return outcome_of(subject, "declined", message=reason)
-    advice = "Give the operator a sample that it serves"
+    advice = "Mend that cause, or give the operator a sample that the kernel serves"
     return outcome_of(subject, "untested", message=f"no sample reaches it ({reason}) {advice}.")
 
 
