@@ -14,6 +14,8 @@ from opdock._backends.opencl.kernels import Source
 from . import staging
 
 _VENDORS = "import opdock as od; print(*(each.vendor for each in od.devices()[1:]), sep='\\n')"
+# This driver does not promise to round quotients correctly, and opdock says so.
+_WARNINGS = "-ofilterwarnings=error::RuntimeWarning\nignore:.*does not round float32 quotients"
 
 
 def _settings() -> dict[str, staging.Word]:
@@ -46,5 +48,16 @@ if __name__ == "__main__":
         sys.exit(f"the first OpenCL device is not Intel's: {vendors}")
     kit = ("-m", "checks.sample", "opencl", *_one_operator_for_each_source())
     staging.passed("Intel: conformance", staging.run(sys.executable, *kit, **settings))
-    fused = ("-m", "pytest", "-q", "-n2", "-m", "not slow", "-k", "opencl", "tests/fusion")
+    fused = (
+        "-m",
+        "pytest",
+        "-q",
+        "-n2",
+        _WARNINGS,
+        "-m",
+        "not slow",
+        "-k",
+        "opencl",
+        "tests/fusion",
+    )
     staging.passed("Intel: fusion", staging.run(sys.executable, *fused, **settings))

@@ -168,7 +168,9 @@ def test_pyopencl(opencl):
     import pyopencl as cl
     import pyopencl.array
 
-    queue = cl.CommandQueue(cl.Context([cl.get_platforms()[0].get_devices()[0]]))
+    # Intel's driver does not keep a queue's context alive.
+    context = cl.Context([cl.get_platforms()[0].get_devices()[0]])
+    queue = cl.CommandQueue(context)
     x = cl.array.to_device(queue, X)
     for run in (stretch, stretch.configure(x).run):
         assert_same([each.get() for each in run(x)], list(EXPECTED))
