@@ -15,6 +15,7 @@ import pytest
 
 import opdock as od
 from opdock._backends import devices
+from opdock._base.memo import Memo
 from opdock.plugin import hookimpl
 
 LENGTH = 60_000
@@ -123,10 +124,12 @@ def test_nothing_keeps_operands_or_results_alive(device):
 def test_device_buffers(device):
     if device.name == "cpu":
         pytest.skip("it has no buffers")
-    caller, pool = Caller(device), devices.session_of(device)._pool
+    caller, session = Caller(device), devices.session_of(device)
+    pool = session._pool
 
     def buffers_after(shapes):
         caller.call(shapes, 20)
+        session._constants = Memo(64)  # a bounded cache, whose fill goes up and down
         drop_plans()
         return pool.active_blocks, pool.active_bytes
 
