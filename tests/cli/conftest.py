@@ -105,9 +105,3 @@ def install(tmp_path):
         return record.parent
 
     return write
-
-
-@pytest.fixture
-def opencl():
-    if len(od.devices()) == 1:
-        pytest.skip("there is no OpenCL device")

@@ -98,10 +98,3 @@ def every_kernel():
         return found
 
     return options
-
-
-@pytest.fixture
-def opencl():
-    if len(od.devices()) < 2:
-        pytest.skip("needs an OpenCL device")
-    return "opencl"
