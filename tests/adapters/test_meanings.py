@@ -1,5 +1,7 @@
 """Arrays that mean more than their values: masks are refused, and units and labels warned of."""
 
+import sys
+
 import numpy as np
 import pytest
 from pytest import importorskip as library
@@ -11,6 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Exporting an unversioned DLPack 
 
 VALUES, MASK = np.array([3.0, 9999, 5]), np.array([False, True, False])
 SQUARE = np.arange(4.0).reshape(2, 2)
+COLUMNS = {"whole": [3.0, 4.0], "holed": [None, 5]}
 
 MASKED = {
     "numpy": lambda: np.ma.array(VALUES, mask=MASK),
@@ -19,6 +22,8 @@ MASKED = {
     "Masked": lambda: library("astropy.utils.masked").Masked(VALUES, MASK),
     "arrow": lambda: library("pyarrow").array(VALUES, mask=MASK),
     "chunked arrow": lambda: library("pyarrow").chunked_array([[3.0, None], [5.0]]),
+    "arrow table": lambda: library("pyarrow").table(COLUMNS),
+    "arrow batch": lambda: library("pyarrow").record_batch(COLUMNS),
 }
 
 
@@ -29,7 +34,8 @@ def test_a_mask_is_refused_with_a_remedy(make):
         with pytest.raises(od.ValidationError, match="would lose its mask"):
             call(x)
     remedy = od.validate("minmax", x).reason.partition("Pass ")[2][:-1]
-    assert od.ops.minmax(eval(remedy, {"np": np, "x": x, "value": 4})) == (3, 5)
+    names = {"np": np, "pyarrow": sys.modules.get("pyarrow"), "x": x, "value": 4}
+    assert od.ops.minmax(eval(remedy, names)) == (3, 5)
 
 
 def test_a_tensor_takes_no_dask_array_of_masked_chunks():
