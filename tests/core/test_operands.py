@@ -290,3 +290,27 @@ def test_arguments_by_name_and_wrong_ones():
     for message, call in mistakes.items():
         with pytest.raises(od.ValidationError, match=message):
             call()
+
+
+def test_large_integers_keep_their_digits():
+    odd = 2**63 + 1
+    assert int(od.ops.max([odd, 1])) == odd
+    assert int(od.ops.max([np.uint64(2**60 + 1), -3])) == 2**60 + 1
+    assert od.ops.sub([odd + 1, 2], 1).tolist() == [odd, 1]
+    assert od.ops.sub(odd + 1, 1).item() == odd
+    assert od.ops.equal([odd], [odd - 2]).tolist() == [False]
+    assert od.ops.cast([odd, 1], "uint64").tolist() == [odd, 1]
+    assert od.Tensor([odd, 1]).numpy().tolist() == [odd, 1]
+    for small in (2, odd + 1):  # the first call must leave no route that rounds the second
+        assert od.ops.sub(np.uint64(small), np.int64(1)).item() == small - 1
+
+
+@pytest.mark.parametrize("numbers", [[2**63, -1], [2**64 + 1, 3]])
+def test_integers_that_no_type_holds_are_rounded_only_as_floats(numbers):
+    for call in (od.ops.max, od.Tensor, lambda x: od.ops.sub(*x)):
+        with pytest.raises(od.ValidationError, match="no integer type holds"):
+            call(numbers)
+    floats = list(map(float, numbers))
+    assert od.ops.max(floats) == floats[0]
+    assert od.ops.floor(numbers).tolist() == floats
+    assert od.ops.sub(numbers, np.zeros(2)).tolist() == floats

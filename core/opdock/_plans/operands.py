@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -197,28 +196,33 @@ def _take_fixed(name: str, value: Any, dtype: str) -> Argument:
     return given
 
 
-def _default_type(untyped: Mapping[str, Any]) -> str:
-    """NumPy's choice, in which Python numbers yield to NumPy scalars and lists."""
-    kinds = []
+def _default_type(operator: Operator, untyped: Mapping[str, Any]) -> str:
+    """NumPy's choice, in which Python numbers yield to NumPy scalars and lists.
+
+    Integers stay integers where that choice would round them, if the operator takes any.
+    """
+    kinds, past_int64 = [], False
     for name, value in untyped.items():
         with errors_about(name):
             array = literals.natural_array(value)
         weak = type(value) in (int, float, bool) and len(untyped) > 1
-        kind = array.dtype
-        if kind.kind == "O":
-            whole = all(isinstance(item, numbers.Integral) for item in array.flat)
-            kind = _INT64 if whole else np.dtype("float64")
-        kinds.append(value if weak else kind)
+        past_int64 |= array.dtype in (np.uint64, object)
+        kinds.append(value if weak else np.float64 if array.dtype == object else array.dtype)
     try:
-        return dtypes.name_of(np.result_type(*kinds))
+        default = dtypes.name_of(np.result_type(*kinds))
     except TypeError:  # bfloat16 beside a type that NumPy cannot join it with
         return "float64"
+    in_doubt = default == "float64" or (default == "int64" and past_int64)
+    if in_doubt and not set(operator.dtypes).isdisjoint(dtypes.INTEGERS):
+        exact = literals.type_for_large_integers(*untyped.values())
+        return default if exact is None else exact.name
+    return default
 
 
 def _literal_type(operator: Operator, untyped: Mapping[str, Any], out: Argument | None) -> str:
     """With no array beside them: `out`'s type, unless it says nothing about the inputs."""
     if out is None:
-        return _default_type(untyped)
+        return _default_type(operator, untyped)
     wanted = out.info.dtype
     if operator.out_has_call_type:
         return wanted
@@ -228,7 +232,7 @@ def _literal_type(operator: Operator, untyped: Mapping[str, Any], out: Argument 
             each.out == wanted for each in operator.signatures(dtype)
         )
 
-    default = _default_type(untyped)
+    default = _default_type(operator, untyped)
     return wanted if gives_out(wanted) and not gives_out(default) else default
 
 

@@ -37,6 +37,33 @@ def natural_array(literal: Any) -> Array:
     return array
 
 
+def type_for_large_integers(*literals: Any) -> np.dtype[Any] | None:
+    """None unless all are integers, and some too large for float64 to tell from their neighbours.
+
+    NumPy types each integer by itself, and joins int64 and uint64 as float64.
+    """
+    items = [item for literal in literals for item in np.asarray(literal, object).flat]
+    if not all(issubclass(kind, numbers.Integral | np.bool_) for kind in set(map(type, items))):
+        return None
+    low, high = min(map(int, items), default=0), max(map(int, items), default=0)
+    if max(-low, high) <= 2**53:
+        return None
+    for dtype in map(np.dtype, ("int64", "uint64")):
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            return dtype
+    held = str(low) if low == high else f"both {low} and {high}"
+    raise ValidationError(
+        f"no integer type holds {held}. Write the numbers as floats, if they may be rounded."
+    )
+
+
+def exact_array(literal: Any) -> Array:
+    """As `natural_array`, but integers keep their digits."""
+    array = natural_array(literal)
+    dtype = type_for_large_integers(literal) if array.dtype.kind in "fO" else None
+    return array if dtype is None else literal_array(literal, dtype)
+
+
 def _holds_more_than_numbers(value: Any, depth: int) -> bool:
     if isinstance(value, list | tuple):
         plain = not depth or set(map(type, value)) <= {int, float}

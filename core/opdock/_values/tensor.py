@@ -40,7 +40,7 @@ class Tensor:
         if isinstance(data, Tensor):
             data, quant = data._data, data._quant if quant is None else quant
         elif literals.is_literal(data):
-            data = literals.natural_array(data)
+            data = literals.exact_array(data)
         elif adapter := providers.adapter_for([data]):
             data = adapter.hold(data)
         elif not isinstance(data, DeviceArray):
