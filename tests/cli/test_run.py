@@ -63,6 +63,23 @@ def test_bad_numbers(cli, same, word, cause):
     cli("run", "same", word).refuses(cause)
 
 
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("floor -0", np.float64(-0.0)),
+        ("same [-0,0,1.5]", np.float64([-0.0, 0, 1.5])),
+        ("same \N{MINUS SIGN}0 --dtype F16", np.float16(-0.0)),
+        ("div one.npy -0", np.float32([-np.inf])),
+        ("same -0", np.int64(0)),
+    ],
+)
+def test_minus_zero_keeps_its_sign_as_a_float(cli, same, words, expected):
+    np.save("one.npy", np.float32([1]))
+    assert cli("run", *words.split(), "-o", "out.npy").code == 0
+    actual = np.load("out.npy")
+    assert (actual.dtype, actual.tobytes()) == (expected.dtype, expected.tobytes())
+
+
 def test_numbers_take_the_type_of_the_file_beside_them(cli):
     np.save("a.npy", np.uint8([5, 200]))
     assert cli("run", "sub", "a.npy", "9").out.endswith("[252, 191]\n")

@@ -10,7 +10,7 @@ import typer
 from ..._base.errors import ValidationError, errors_about
 from ..._declare.operator import Operand, Operator
 from ..._plans import advice
-from ..._plans.operands import gather
+from ..._plans.operands import Argument, gather
 from ..._values import dtypes
 from ..._values.literals import is_literal, literal_array
 from ..._values.tensor import Tensor
@@ -60,6 +60,18 @@ def with_type(operator: Operator, inputs: dict[str, Any], dtype: str | None) -> 
         for name in values:
             with errors_about(name):
                 typed[name] = _as_type(name, inputs[name], row)
+    return list(typed.values())
+
+
+def with_signed_zeros(
+    operator: Operator, words: dict[str, str], inputs: dict[str, Any], operands: list[Any]
+) -> list[Any]:
+    """Numbers that turn out to be floats are read again, as -0 was taken for an integer."""
+    typed = dict(zip(inputs, operands, strict=True))
+    for name, given in gather(operator, typed).inputs.items():
+        floats = isinstance(given, Argument) and given.info.dtype in dtypes.ALL_FLOATS
+        if floats and is_literal(inputs[name]):
+            typed[name] = literals.parse(words[name], literals.signed_scalar)
     return list(typed.values())
 
 

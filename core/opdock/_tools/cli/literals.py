@@ -34,6 +34,12 @@ def scalar(word: str) -> Any:
     return number
 
 
+def signed_scalar(word: str) -> Any:
+    """As `scalar`, for a float type: no int keeps the sign of -0."""
+    number = scalar(word)
+    return -0.0 if number == 0 and word[0] in "-\N{MINUS SIGN}" else number
+
+
 def parse(text: str, read_word: Callable[[str], Any] = scalar) -> Any:
     """As in Python, but commas are optional, and items with no brackets around them are a list."""
     if re.fullmatch(r"\s*[-+]?\d{1,3}(,\d{3})*,0\d\d(,\d{3})*(\.\d*)?\s*", text):

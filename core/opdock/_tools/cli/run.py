@@ -90,7 +90,7 @@ def command(
                     remedy = remedies.for_output(plan.out, output, nearest)
                     raise ValidationError(f"{error} {remedy}") from None
                 raise
-        result = plan.run(*operands)
+        result = plan.run(*arguments.with_signed_zeros(operator, words, given, operands))
     if destination:
         destination.write(results.fields_of(result) or result)
     say(f"{op}{f' -> {plan.out}' if plan.out else ''}, by {plan.kernel} on {plan.device}")
