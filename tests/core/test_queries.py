@@ -239,3 +239,12 @@ def test_a_missing_profile(tmp_path):
     for path in (tmp_path / "none.json", tmp_path):
         with pytest.raises(od.ValidationError, match="cannot read"):
             od.devices(path)
+
+
+@pytest.mark.parametrize(
+    ("op", "axis"), [("sum", 2), ("sum", (0, -7)), ("argmax", 31), ("gather", 5), ("scatter", 3)]
+)
+def test_a_query_may_name_any_axis(op, axis):
+    assert od.which(op, "f32", attributes={"axis": axis}).backend == "native"
+    with pytest.raises(od.ValidationError, match="axis 32"):
+        od.which(op, "f32", attributes={"axis": 32})

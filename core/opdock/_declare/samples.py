@@ -46,6 +46,16 @@ class Sample:
         """The inputs, with each placeholder replaced by a TensorInfo."""
         return tuple(_describe(each, dtype, place) for place, each in enumerate(self.inputs))
 
+    def _with_leading_axes(self, count: int) -> Sample:
+        """The same call, with so many axes of length 1 before those of each Values."""
+        inputs = (
+            attrs.evolve(each, shape=(1,) * count + each.shape)
+            if isinstance(each, Values)
+            else each
+            for each in self.inputs
+        )
+        return Sample(*inputs, **self.attributes)
+
 
 def sample_quant(dtype: str, position: int) -> Quant | None:
     """A quantization for the operand at `position`, different from its neighbours'."""

@@ -17,6 +17,7 @@ from .._declare.samples import TYPICAL_SHAPE, Sample
 from .._select.catalog import Catalog
 from .._select.selector import Selection
 from .._values.device import Device
+from .._values.info import MAX_AXES
 from . import describe, tuning
 from .engine import Engine
 from .operands import Operands, bind_call, gather, typed
@@ -102,7 +103,8 @@ class Planner:
     ) -> Selection:
         """About the operator's first sample; if that is refused, about no call in particular.
 
-        With `attributes`, about the first sample that is valid with them.
+        With `attributes`, about the first sample that is valid with them. Failing that, the first
+        gains axes until it is, since an attribute may name one that no sample has.
         """
         operator = self.catalog.operator(op)
         samples = operator.sample_calls(dtype, TYPICAL_SHAPE) if dtype in operator.dtypes else ()
@@ -128,13 +130,15 @@ class Planner:
             hint = suggest(unknown[0], known)
             raise ValidationError(f"{operator.name} has no attribute {unknown[0]!r}. {hint}")
         refusals = []
-        for sample in samples:
+        samples = list(samples)
+        deeper = [(first, count) for first in samples[:1] for count in range(1, MAX_AXES)]
+        for sample, count in [*((each, 0) for each in samples), *deeper]:
             # The sample's own quantization may be for another output type.
             kept = {name: each for name, each in sample.attributes.items() if name != "out_quant"}
             try:
                 with errors_about(operator.name):
                     changed = Sample(*sample.inputs, **{**kept, **attributes})
-                    changed = operator.completed(changed, dtype)
+                    changed = operator.completed(changed._with_leading_axes(count), dtype)
                     selection = self.sample_selection(operator.name, dtype, device, changed)
                     if selection.notes and selection.call:
                         describe.apply_rules(self.catalog, selection.call)  # raises the refusal
