@@ -301,8 +301,8 @@ def test_large_integers_keep_their_digits():
     assert od.ops.equal([odd], [odd - 2]).tolist() == [False]
     assert od.ops.cast([odd, 1], "uint64").tolist() == [odd, 1]
     assert od.Tensor([odd, 1]).numpy().tolist() == [odd, 1]
-    for small in (2, odd + 1):  # the first call must leave no route that rounds the second
-        assert od.ops.sub(np.uint64(small), np.int64(1)).item() == small - 1
+    for first in (2, odd + 1, 2**53 + 2):  # no call may leave a route that rounds the next
+        assert od.ops.sub(first, 1).item() == od.ops.sub(first, [1]).item() == first - 1
 
 
 @pytest.mark.parametrize("numbers", [[2**63, -1], [2**64 + 1, 3]])

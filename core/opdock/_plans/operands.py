@@ -213,7 +213,9 @@ def _default_type(operator: Operator, untyped: Mapping[str, Any]) -> str:
     except TypeError:  # bfloat16 beside a type that NumPy cannot join it with
         return "float64"
     in_doubt = default == "float64" or (default == "int64" and past_int64)
-    if in_doubt and not set(operator.dtypes).isdisjoint(dtypes.INTEGERS):
+    # A route is keyed by a NumPy scalar's type alone, so its value must not choose the call's.
+    by_value = not any(isinstance(value, np.generic) for value in untyped.values())
+    if in_doubt and by_value and not set(operator.dtypes).isdisjoint(dtypes.INTEGERS):
         exact = literals.type_for_large_integers(*untyped.values())
         return default if exact is None else exact.name
     return default
