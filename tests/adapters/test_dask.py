@@ -236,3 +236,20 @@ def test_an_array_is_not_taken_for_its_transpose(wrap):
     zeros, a = da.zeros((2, 2), chunks=1), np.arange(4.0).reshape(2, 2)
     both = od.ops.sub(od.ops.sub(zeros, wrap(a)), od.ops.sub(zeros, wrap(a.T)))
     assert np.asarray(both).tolist() == [[0, 1], [-1, 0]]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: od.configure("sub", x, 1),
+        lambda x: od.fuse(lambda a: a + 1)(x),
+        lambda x: od.Tensor(x).info,
+        lambda x: od.Tensor(x)[1:],
+        lambda x: od.Tensor(np.arange(3)).copy_from(x),
+    ],
+)
+def test_an_unknown_size_is_refused_with_a_remedy(call):
+    x = da.arange(6, chunks=2)
+    with pytest.raises(od.ValidationError, match="compute_chunk_sizes"):
+        call(x[x > 2])
+    call(x[x > 2].compute_chunk_sizes())

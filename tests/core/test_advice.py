@@ -73,6 +73,12 @@ def test_sum_is_not_taken_for_sub():
     assert "mean 'update'" in od.validate("scatter", BYTES, [0], 1, reduce="updat").reason
 
 
+def test_round_is_not_taken_for_trunc():
+    reason = od.validate("cast", [1.75], "int8", rounding="round").reason
+    assert "'nearest'" in reason and "Did you mean" not in reason
+    assert "mean 'trunc'" in od.validate("cast", [1.75], "int8", rounding="Truncate").reason
+
+
 def test_literals_that_numpy_has_no_type_for():
     assert od.ops.floor([2**70, 0.5]).tolist() == [2**70, 0]
     assert od.ops.floor(Fraction(3, 2)) == 1

@@ -9,6 +9,7 @@ import opdock as od
 from opdock.plugin import (
     Attribute,
     Elementwise,
+    fused_kernel,
     hookimpl,
     native_kernels,
     numpy_kernel,
@@ -134,3 +135,10 @@ def test_errors_keep_their_lines_after_an_include_that_is_skipped(opdock_registr
         with pytest.raises(od.DeviceError) as raised:
             opdock_registry.ops.floor(X, device=device)
         assert set(map(int, re.findall(r"branches\.c:(\d+)", str(raised.value)))) == wrong
+
+
+def test_a_fused_kernel_whose_result_has_the_wrong_type(opdock_registry):
+    kernel = fused_kernel("floor", lambda x: x > 0)
+    opdock_registry.register(guest(kernels=lambda: [kernel]), "guest")
+    with pytest.warns(RuntimeWarning, match=r"function of guest\.fused failed: it returns bool"):
+        assert opdock_registry.ops.floor(X).tolist() == [1, -3]

@@ -111,8 +111,10 @@ class Attribute:
         ):
             options = ", ".join(map(repr, self.choices))
             hint = suggest(value, map(str, self.choices))
-            # In a short word one letter is another meaning: "sum" is not "sub".
-            near = isinstance(value, str) and hint.startswith("Did")
+            # In a short word one letter is another meaning: "sum" is not "sub". And a slip seldom
+            # changes the first letter: "round" is not "trunc".
+            start = f"did you mean '{str(value)[:1]}".lower()
+            near = isinstance(value, str) and hint.lower().startswith(start)
             hint = f" {hint}" if near and (len(value) > 3 or value.lower() in self.choices) else ""
             raise ValidationError(f"{self.name} is one of {options}, but got {value!r}.{hint}")
         return value

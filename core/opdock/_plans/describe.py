@@ -91,7 +91,7 @@ def apply_rules(catalog: Catalog, call: Call) -> None:
         except ValidationError as error:
             reasons = [str(error)]
         except Exception as error:
-            fault = f"opdock_validate raised {describe_exception(error)}"
+            fault = f"opdock_validate failed: {describe_exception(error)}"
             raise BrokenHookError(rule.candidate, fault) from error
         for reason in filter(None, reasons):
             if not isinstance(reason, str):

@@ -114,7 +114,7 @@ class Selection:
         return str(reason) if reason else None
 
     def _blame(self, kernel: Kernel, what: str, error: Exception) -> BrokenHookError:
-        fault = f"{what} of {kernel.name} raised {describe_exception(error)}"
+        fault = f"{what} of {kernel.name} failed: {describe_exception(error)}"
         return BrokenHookError(self.catalog.provider(kernel.plugin), fault)
 
     def _contenders(self) -> Iterator[Kernel]:

@@ -26,6 +26,7 @@ def as_shape(shape: Any) -> Shape:
     try:
         extents = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))
     except TypeError:
+        refuse_unknown_extents(shape if isinstance(shape, tuple) else ())
         raise ValidationError(f"a shape is a tuple of integers, but got {shape!r}.") from None
     if any(extent < 0 for extent in extents):
         raise ValidationError(f"a shape has no negative extents, but got {extents}.")
@@ -34,6 +35,14 @@ def as_shape(shape: Any) -> Shape:
     if math.prod(filter(None, extents)) >= 2**60:
         raise ValidationError(f"a tensor has fewer than 2**60 elements, but got shape {extents}.")
     return extents
+
+
+def refuse_unknown_extents(shape: tuple[Any, ...]) -> None:
+    """Dask gives NaN for an extent that depends on the data."""
+    if any(isinstance(extent, float) and math.isnan(extent) for extent in shape):
+        raise ValidationError(
+            "this Dask array's chunk sizes are unknown. Call its .compute_chunk_sizes() first."
+        ) from None
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape | None:

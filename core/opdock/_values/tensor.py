@@ -13,7 +13,7 @@ from . import arrays, dlpack, dtypes, literals, providers, pytorch
 from .device import Device, DeviceLike
 from .device_array import DeviceArray
 from .dtypes import Array, DTypeLike
-from .info import Quant, Shape, ShapeLike, TensorInfo
+from .info import Quant, Shape, ShapeLike, TensorInfo, refuse_unknown_extents
 from .layout import basic_index, layout_of, overlap, overlaps_itself, permutation
 
 
@@ -216,6 +216,7 @@ class Tensor:
         """A view, by integers, slices, None and `...`."""
         if isinstance(self._data, DeviceArray):
             return Tensor(self._data[key], self._quant)
+        refuse_unknown_extents(self.shape)
         layout_of(self.dtype, self.shape).sliced(key)  # the same refusals as on a device
         return Tensor(self._data[(*basic_index(key, self.ndim), ...)], self._quant)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -23,7 +22,7 @@ from ..._select.catalog import Catalog
 from ..._values import arrays, foreign
 from ..._values.device import Device
 from ..._values.device_array import DeviceArray
-from ..._values.info import TensorInfo
+from ..._values.info import TensorInfo, refuse_unknown_extents
 from ..._values.layout import reshaped, viewed
 from ..._values.tensor import unwrap, wrap
 from .graphs import Graph, from_memory
@@ -77,10 +76,7 @@ def _check(data: Any) -> None:
             'with od.Tensor(x).to("cpu").'
         )
     if arrays.is_dask(data):
-        if any(map(math.isnan, data.shape)):
-            raise ValidationError(
-                "this Dask array's chunk sizes are unknown. Call its .compute_chunk_sizes() first."
-            )
+        refuse_unknown_extents(data.shape)
         _refuse_masked(data)
         if not isinstance(data._meta, np.generic):
             arrays.host_array(data._meta)  # refuses chunks on a GPU
