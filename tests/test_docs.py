@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import opdock as od
-from opdock import plugin
+from opdock import plugin, testing
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -48,3 +48,9 @@ def test_links_lead_somewhere(page):
 def test_the_reference_names_all_that_a_plugin_can_import():
     page = (ROOT / "docs/plugin-reference.md").read_text("utf-8")
     assert [name for name in plugin.__all__ if not re.search(rf"`@?{name}\b", page)] == []
+
+
+@pytest.mark.parametrize("module", [od, testing])
+def test_each_public_name_is_on_some_page(module):
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    assert [name for name in module.__all__ if not re.search(rf"[`.@]{name}\b", text)] == []
