@@ -1,15 +1,43 @@
-"""The installed wheel among the libraries whose arrays it takes or refuses."""
+"""The installed wheel where it meets other things: libraries' arrays, files, drivers and limits."""
 
 import re
 
-TESTS = ("tests/adapters", "tests/core/test_advice.py", "tests/fusion/test_calls.py")
+# Each file or folder, with the tests to take from it if not all.
+TESTS = {
+    # Dask's names, autograd, tensors without storage, masks, units, Arrow, DLPack into PyTorch,
+    # and PyOpenCL's contexts, pools and read-only buffers.
+    "tests/adapters": (),
+    "tests/fusion/test_calls.py": (),
+    "tests/core/test_advice.py": (),
+    "tests/core/test_tensor.py": (),  # overlapping copies, and DLPack of a device tensor
+    "tests/core/test_tensor_views.py": (),
+    "tests/cli/test_files.py": (),  # TIFF, 16-bit colour, and .npz
+    "tests/cli/test_main.py": ("test_closed_streams_do_no_harm",),
+    "tests/reliability/test_interrupts.py": (),  # Ctrl-C inside register
+    "tests/reliability/test_limits.py": (),  # a cgroup's swap, and where PoCL has a wheel
+    "tests/reliability/test_surroundings.py": (
+        "test_pyopencl_cannot_be_imported",
+        "test_doctor_shows_why_a_driver_does_not_load",
+        "test_pocl_moves_out_of_a_noexec_cache",
+        "test_pocl_with_only_noexec_folders",
+        "test_pocl_out_of_address_space",
+        "test_a_driver_that_does_not_fit_the_address_space",
+        "test_no_memory_for_the_copy_of_an_input",
+        "test_a_plugin_inside_a_zip",
+    ),
+}
+SELECTION = [
+    "--ignore=tests/adapters/test_dask_cluster.py",  # slow, and `make test-processes` has it
+    *(path for path, names in TESTS.items() if not names),
+    *(f"{path}::{name}" for path, names in TESTS.items() for name in names),
+]
 
 
 def test_no_library_is_missing_and_all_pass(installed, dist, tree):
     (wheel,) = dist.glob("*.whl")
     installed.run("pip", "install", "--no-compile", f"{wheel}[interop]")
-    options = ("-q", "-rs", "-pno:cacheprovider", "-m", "not slow")
-    report = installed.run("pytest", *options, *TESTS, cwd=tree, PYTHONDONTWRITEBYTECODE="1")
+    options = ("-q", "-rs", "-pno:cacheprovider")
+    report = installed.run("pytest", *options, *SELECTION, cwd=tree, PYTHONDONTWRITEBYTECODE="1")
     print(report)
     assert " passed" in report
-    assert not re.findall(r"could not import.*", report)
+    assert not re.findall(r"could not import.*|SKIPPED.*OpenCL device", report)
