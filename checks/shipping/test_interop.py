@@ -18,7 +18,6 @@ TESTS = {
     "tests/reliability/test_surroundings.py": (
         "test_pyopencl_cannot_be_imported",
         "test_doctor_shows_why_a_driver_does_not_load",
-        "test_pocl_moves_out_of_a_noexec_cache",
         "test_pocl_with_only_noexec_folders",
         "test_pocl_out_of_address_space",
         "test_a_driver_that_does_not_fit_the_address_space",

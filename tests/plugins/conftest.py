@@ -4,7 +4,6 @@ import textwrap
 
 import pytest
 
-import opdock as od
 from opdock.plugin import hookimpl
 
 PREAMBLE = """\

@@ -138,7 +138,7 @@ def test_errors_keep_their_lines_after_an_include_that_is_skipped(opdock_registr
 
 
 def test_a_fused_kernel_whose_result_has_the_wrong_type(opdock_registry):
-    kernel = fused_kernel("floor", lambda x: x > 0)
+    kernel = fused_kernel("floor", lambda x: x > 0, dtypes=["float32"])
     opdock_registry.register(guest(kernels=lambda: [kernel]), "guest")
     with pytest.warns(RuntimeWarning, match=r"function of guest\.fused failed: it returns bool"):
         assert opdock_registry.ops.floor(X).tolist() == [1, -3]
