@@ -23,11 +23,12 @@ OD_KERNEL void apply_claims(const batch job, global const uint *table, long copi
     for (int turn = 0; turn < TURNS; turn++)
       claims[turn] =
           max(claims[turn], table[copy * job.dropped + min(ITEM_OF(turn), size - 1) / width]);
+  /* Unclaimed elements load too: PoCL 7.1 with AVX-512 loses updates if these are conditional. */
   od_type values[TURNS];
 #pragma unroll
   for (int turn = 0; turn < TURNS; turn++) {
-    const long position = (start + claims[turn] - 1) * width + ITEM_OF(turn) % width;
-    values[turn] = claims[turn] ? updates[od_offset(&update_view, position)] : 0;
+    const long position = (start + max(claims[turn], 1u) - 1) * width + ITEM_OF(turn) % width;
+    values[turn] = updates[od_offset(&update_view, position)];
   }
 #pragma unroll
   for (int turn = 0; turn < TURNS; turn++)
