@@ -56,7 +56,8 @@ OD_KERNEL void scan_spans(global const od_type *x, const od_view view, long coun
       od_chunk chunks[DEPTH];
 #pragma unroll
       for (int load = 0; load < DEPTH; load++)
-        chunks[load] = *(global const od_chunk *)(x + view.offset + position + load * step);
+        chunks[load] =
+            od_read_bytes((global const uchar *)(x + view.offset + position + load * step), 16);
 #pragma unroll
       for (int lane = 0; lane < DEPTH * OD_CHUNK_LANES; lane++)
         take(&found, od_lane(chunks[lane / OD_CHUNK_LANES], lane % OD_CHUNK_LANES), omit_nan);
