@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NoReturn, Protocol
 
@@ -12,6 +13,9 @@ from .device import Device
 from .dtypes import Array
 from .info import Shape, ShapeLike
 from .layout import Layout
+
+# Kernels broadcast on every call, and working it out costs more than a launch.
+_broadcast = functools.lru_cache(maxsize=256)(Layout.broadcast_to)
 
 
 class Session(Protocol):
@@ -77,7 +81,7 @@ class DeviceArray:
         return self._with(self._layout.sliced(key))
 
     def broadcast_to(self, shape: Shape) -> DeviceArray:
-        return self._with(self._layout.broadcast_to(shape))
+        return self._with(_broadcast(self._layout, shape))
 
     def transpose(self, axes: Sequence[int] | None = None) -> DeviceArray:
         return self._with(self._layout.transpose(axes))

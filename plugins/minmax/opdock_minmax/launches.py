@@ -23,11 +23,11 @@ def limits(call: Call) -> tuple[int, int]:
 
 def _find_ranges(launcher: Launcher, x: DeviceArray) -> tuple[int, int, DeviceArray]:
     """The length of a span, their number, and each one's range with room for the whole's."""
-    step = launcher.group_size * launcher.chunk_lanes
-    span = step * -(-x.size // (step * launcher.compute_units * _SPANS_PER_COMPUTE_UNIT))
-    spans = -(-x.size // span)
+    step, size = launcher.group_size * launcher.chunk_lanes, x.size
+    span = step * -(-size // (step * launcher.compute_units * _SPANS_PER_COMPUTE_UNIT))
+    spans = -(-size // span)
     ranges = launcher.empty(2 * (spans + 1), x.dtype)
-    launcher.launch("scan_spans", spans, View(x), x.size, span, launcher.params, ranges)
+    launcher.launch("scan_spans", spans, View(x), size, span, launcher.params, ranges)
     return span, spans, ranges
 
 

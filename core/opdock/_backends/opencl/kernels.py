@@ -181,16 +181,15 @@ class _Bound:
     ) -> Any:
         session, any_layout = launcher._session, self._source.any_layout
         if not any_layout:
-            inputs = [
-                each if each is None or each.dense else session.clone(each) for each in inputs
-            ]
+            inputs = [x if x is None or x._layout.dense else session.clone(x) for x in inputs]
         grouped = regroup(self._call, inputs).values() if self._has_tuples else inputs
         if out is None:
             return run(launcher, *grouped)
         fit = out.dense or (any_layout and fits_view(out._layout))
         target = out if fit else session.empty(out.shape, out.dtype)
         run(launcher, *grouped, target)
-        session.copy(target, out)
+        if not fit:
+            session.copy(target, out)
         return out
 
 

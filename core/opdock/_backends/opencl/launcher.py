@@ -56,30 +56,36 @@ class Launcher:
     def launch(self, kernel: str, groups: int, *arguments: Any) -> None:
         """Queue an OD_KERNEL. A dense DeviceArray becomes a pointer, a View a pointer and an
         od_view, an int a long; NumPy scalars and bytes go as they are."""
-        if kernel not in self._program.kernels:
+        expected = self._program.argument_counts.get(kernel)
+        if expected is None:
             hint = suggest(kernel, self._program.kernels)
             raise PluginError(f"{self._program.label} has no kernel {kernel!r}. {hint}")
         packed: list[Any] = []
         for argument in arguments:
-            if type(argument) is DeviceArray and argument._layout.dense:
+            kind = type(argument)
+            if kind is DeviceArray and argument._layout.dense:
                 packed.append(argument._buffer)
+            elif kind is bytes:
+                packed.append(argument)
             elif isinstance(argument, int):
                 packed.append(_LONG.pack(argument))
             elif isinstance(argument, View):
                 array = argument.array
                 array = array if fits_view(array._layout) else self._session.clone(array)
                 packed += [array._buffer, pack_view(array._layout)]
-            elif isinstance(argument, np.generic | bytes):
-                packed.append(argument.tobytes() if isinstance(argument, np.generic) else argument)
+            elif isinstance(argument, np.generic):
+                packed.append(argument.tobytes())
+            elif isinstance(argument, bytes):
+                packed.append(bytes(argument))
             else:
                 raise PluginError(
                     f"{self.call.op}: cannot pass {argument!r} to {kernel}. Wrap a strided array "
                     "in View, and give a float its width, as in np.float32(x)."
                 )
-        if len(packed) != self._program.argument_counts[kernel]:
+        if len(packed) != expected:
             raise PluginError(
-                f"{self.call.op}: {kernel} takes {self._program.argument_counts[kernel]} "
-                f"arguments, but got {len(packed)}. A View counts as two."
+                f"{self.call.op}: {kernel} takes {expected} arguments, but got {len(packed)}. "
+                "A View counts as two."
             )
         if groups:
             self._session.launch(self._program, kernel, groups, packed)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import struct
 import weakref
 from collections.abc import Sequence
@@ -52,11 +51,17 @@ def _describe(session: Session, program: Program) -> list[int]:
     return _facts[program]
 
 
+def _scalar_bytes(number: Any) -> bytes:
+    native = number if number.dtype.isnative else number.byteswap()
+    return bytes(native.tobytes().ljust(8, b"\0"))
+
+
 class OpenCLPass:
     """For one session. See Chain for how it is called."""
 
     def __init__(self, chain: Chain, session: Session, group_size: int) -> None:
-        self._chain, self._session, self._results = chain, session, chain.results
+        self._chain, self._session = chain, session
+        self._results = [(info.shape, info.storage) for info in chain.results]
         steps = (*chain.steps, *chain.tails)
         self._params = b"".join(step.link.params for step in steps)
         arrays = len(chain.inputs) + len(self._results)
@@ -83,14 +88,11 @@ class OpenCLPass:
     def __call__(self, *operands: Any) -> Sequence[DeviceArray]:
         session, count = self._session, len(self._results)
         results = [
-            session.empty(info.shape, info.storage) if given is None else given
-            for given, info in zip(operands, self._results, strict=False)
+            operands[place] or session.empty(shape, storage)
+            for place, (shape, storage) in enumerate(self._results)
         ]
         inputs = operands[count : count + len(self._chain.inputs)]
-        scalars = [
-            each.astype(each.dtype.newbyteorder("=")).tobytes().ljust(8, b"\0")
-            for each in operands[count + len(inputs) :]
-        ]
+        scalars = list(map(_scalar_bytes, operands[count + len(inputs) :]))
         (self._reduce if self._chain.tails else self._map)([*inputs, *results], scalars)
         return results
 
@@ -140,7 +142,7 @@ class OpenCLPass:
     def _reduce(self, arrays: list[DeviceArray], scalars: list[bytes]) -> None:
         session, chain = self._session, self._chain
         given = tuple([each._layout for each in arrays])
-        plan = self._plans.get(given, functools.partial(self._plan, given))
+        plan = self._plans.find(given) or self._plans.get(given, lambda: self._plan(given))
         outputs = plan.order.outer * plan.order.inner
         if not outputs:
             return

@@ -48,6 +48,11 @@ class Program:
             self.group_size //= 2
         self.label = label
         self.kernels = {kernel.function_name: kernel for kernel in kernels}
+        # The setters are bound once, since a launch calls one for each argument.
+        self.entries = {
+            name: (kernel, kernel.set_arg, kernel._set_arg_buf)
+            for name, kernel in self.kernels.items()
+        }
         self.argument_counts = {name: kernel.num_args for name, kernel in self.kernels.items()}
         self.untried = set(self.kernels)
         self.lock = ForkSafeLock()  # a kernel object holds its arguments until it is enqueued

@@ -45,9 +45,9 @@ def _pinned_memory(queue: Any) -> Any:
     return cl.enqueue_map_buffer(queue, buffer, access, 0, (_PINNED_BYTES,), np.uint8)[0]
 
 
-def _as_bytes(memory: Any) -> Any:
+def _exportable(array: Array) -> Array:
     """NumPy exports no buffer of bfloat16."""
-    return memory.reshape(-1).view(np.uint8) if isinstance(memory, np.ndarray) else memory
+    return array.reshape(-1).view(np.uint8) if array.dtype.kind == "V" else array
 
 
 class Session:
@@ -80,13 +80,9 @@ class Session:
             return OutOfMemoryError(f"out of memory on {self.device} ({error}). Free some tensors.")
         return DeviceError(f"{self.device} failed: {error}")
 
-    def _keep_order(self) -> None:
-        if self._needs_barriers:
-            cl.enqueue_barrier(self.queue)
-
     def empty(self, shape: Shape, dtype: np.dtype[Any]) -> DeviceArray:
         layout = layout_of(dtype, shape)
-        nbytes = max(layout.size * dtype.itemsize, 1)
+        nbytes = layout.size * dtype.itemsize or 1
         if nbytes > self._max_bytes:
             raise OutOfMemoryError(
                 f"{dtype} {shape} needs {nbytes:,} bytes, but {self.device} allocates at most "
@@ -144,13 +140,14 @@ class Session:
             raise self._error(error) from None
 
     def download(self, array: DeviceArray, out: Array | None = None) -> Array:
+        layout = array._layout
         if out is None:
-            out = arrays.allocate(array.shape, array.dtype)
+            out = arrays.allocate(layout.shape, layout.dtype)
         elif not (out.flags.carray and out.dtype.isnative):
             np.copyto(out, self.download(array))
             return out
-        if array.size:
-            source = array if array._layout.axes == ((array.size, 1),) else self.clone(array)
+        if layout.size:
+            source = array if layout.axes == ((layout.size, 1),) else self.clone(array)
             offset = source._layout.offset * out.itemsize
             if out.nbytes <= _PINNED_BYTES and self._pinned is not None:
                 with self._pinned_lock:
@@ -162,11 +159,14 @@ class Session:
         return out
 
     def _transfer(self, target: Any, source: Any, **options: int) -> None:
+        """Between an array and a buffer. It waits. PyOpenCL's bare functions, here and in `fill`,
+        skip the questions that its public ones put to the driver on each call."""
         fork.refuse_if_inherited()
         try:
-            cl.enqueue_copy(
-                self.queue, _as_bytes(target), _as_bytes(source), is_blocking=True, **options
-            )
+            if isinstance(target, np.ndarray):
+                cl._cl._enqueue_read_buffer(self.queue, source, _exportable(target), **options)
+            else:
+                cl._cl._enqueue_write_buffer(self.queue, target, _exportable(source), **options)
             if self._trials:
                 self._judge_trials()
         except cl.Error as error:
@@ -193,20 +193,22 @@ class Session:
     def copy(self, source: DeviceArray, target: DeviceArray) -> None:
         """Copy with broadcasting. The two are the same view or do not overlap."""
         same = source._buffer is target._buffer and source._layout.equals(target._layout)
-        if target.size and not same:
+        if not same and target.size:
             program = self.program(copy_text(target.dtype.itemsize), DEFAULT_GROUP_SIZE, "copy.cl")
             self.map(program, (source, target), _NO_PARAMS)
 
     def fill(self, target: DeviceArray, value: float | Array) -> None:
-        element = np.array(value, target.dtype)
-        if not target.dense:
+        layout = target._layout
+        element = np.array(value, layout.dtype)
+        if not layout.dense:
             self.copy(self.upload(element), target)
-        elif target.size:
+        elif layout.size:
             fork.refuse_if_inherited()
             try:
-                size = target.size * element.itemsize
-                cl.enqueue_fill_buffer(self.queue, target._buffer, _as_bytes(element), 0, size)
-                self._keep_order()
+                size = layout.size * element.itemsize
+                cl._cl._enqueue_fill_buffer(self.queue, target._buffer, element.tobytes(), 0, size)
+                if self._needs_barriers:
+                    cl.enqueue_barrier(self.queue)
             except cl.Error as error:
                 raise self._error(error) from None
 
@@ -234,18 +236,19 @@ class Session:
     def launch(self, program: Program, name: str, groups: int, arguments: Sequence[Any]) -> None:
         """Arguments are buffers and bytes."""
         fork.refuse_if_inherited()
-        kernel, size = program.kernels[name], program.group_size
+        (kernel, set_buffer, set_bytes), size = program.entries[name], program.group_size
         try:
             with program.lock:
                 for index, argument in enumerate(arguments):
                     if type(argument) is bytes:
-                        kernel._set_arg_buf(index, argument)
+                        set_bytes(index, argument)
                     else:
-                        kernel.set_arg(index, argument)
+                        set_buffer(index, argument)
                 event = cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * size,), (size,))
             if name in program.untried:
                 self._trials[program, name] = event
-            self._keep_order()
+            if self._needs_barriers:
+                cl.enqueue_barrier(self.queue)
         except cl.Error as error:
             raise self._error(error) from None
 
