@@ -6,6 +6,7 @@ Usage: python -m checks.oclgrind [PLUGIN | fusion]...
 from __future__ import annotations
 
 import re
+import runpy
 import shutil
 import sys
 from collections.abc import Iterator
@@ -59,6 +60,13 @@ def _jobs(plugin: str) -> Iterator[workload.Job]:
         yield from found
 
 
+def _check_histograms() -> None:
+    """Samples have no `out` and no bad index, which scatter has kernels of its own for."""
+    tests = runpy.run_path(str(staging.ROOT / "plugins/scatter/tests/test_histograms.py"))
+    for case in tests["CASES"]:
+        tests["check"](DEVICE, *case, 2003)
+
+
 def simulate(part: str) -> None:
     """Runs inside Oclgrind."""
     allocate_exactly()
@@ -83,6 +91,8 @@ def simulate(part: str) -> None:
     else:
         for number, job in enumerate(_jobs(part)):
             job.check(DEVICE, strided=number % 2 == 1)
+    if part == "scatter":
+        _check_histograms()
     # The core's own kernels are in every portable program. Fusion answers for them.
     missed = {name for name in defined - launched if part == "fusion" or name[:3] != "od_"}
     assert not missed, f"no sample launches {missed}"

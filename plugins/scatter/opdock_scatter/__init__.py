@@ -7,7 +7,7 @@ from typing import Any
 from opdock import Kernel
 from opdock.plugin import Call, Operator, hookimpl, native_kernels, opencl_kernel
 
-from . import batches, launches, strategies
+from . import batches, histogram, launches, strategies
 from .claims import CLAIMS
 from .geometry import of_call
 from .operators import REDUCTIONS, SCATTER, refusal
@@ -64,7 +64,9 @@ def opdock_kernels() -> list[Kernel]:
         opencl(
             "atomic.cl",
             name="atomic",
-            run=partial(batches.run, launches.by_atomics),
+            run=histogram.run,
+            defines=histogram.defines,
+            group_size=256,
             dtypes=["int32", "uint32", "int64", "uint64", "float32", "float64"],
             declines=strategies.atomic_declines,
         ),

@@ -45,6 +45,9 @@ OD_INLINE void apply(int reduce, volatile global od_type *target, od_type value)
 }
 #endif
 
+#ifdef INDEX_TYPE
+#include "histogram.cl"
+#else
 /* `out` is the output, or a table of several copies of it, which start from a neutral value. */
 OD_KERNEL void apply_atomics(const batch job, global const slot_type *slots,
                              global const od_type *updates, const od_view update_view, long copies,
@@ -66,3 +69,4 @@ OD_KERNEL void merge_copies(const batch job, global const od_type *table, long c
   if (element < copies * size)
     apply(reduce, out + od_offset(&out_view, element % size), table[element]);
 }
+#endif

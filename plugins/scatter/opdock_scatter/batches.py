@@ -85,6 +85,19 @@ def _check(batch: Batch, axes: list[DeviceArray]) -> None:
                 raise IndexOutOfRangeError("scatter", value, position, axis, size)
 
 
+def check_from(first: int, launcher: Launcher, axes: list[DeviceArray]) -> None:
+    """Raises for the first bad index in the batches from this update on."""
+    for start in range(first, of_call(launcher.call).count, _BATCH_SIZE):
+        _check(_resolve(launcher, axes, start), axes)
+
+
+def start_from(launcher: Launcher, src: DeviceArray | None, out: DeviceArray) -> None:
+    if src is None:
+        launcher.fill(out, 0)
+    else:
+        launcher.copy(src, out)
+
+
 def run(
     strategy: Strategy,
     launcher: Launcher,
@@ -104,12 +117,8 @@ def run(
     finish = strategy(launcher, first, *views) if first and out.size else None
     if first and launcher.call["out_of_range"] == "raise":
         _check(first, axes)
-        for start in range(_BATCH_SIZE, geometry.count, _BATCH_SIZE):
-            _check(_resolve(launcher, axes, start), axes)
-    if src is None:
-        launcher.fill(out, 0)
-    else:
-        launcher.copy(src, out)
+        check_from(_BATCH_SIZE, launcher, axes)
+    start_from(launcher, src, out)
     if finish:
         finish()
         for start in starts[1:]:

@@ -24,13 +24,15 @@ def _copies(batch: Batch, out: View) -> int:
     return 1 << max(min(affordable, _MAX_TABLE_COPIES).bit_length() - 1, 0)
 
 
-def _neutral(reduce: str, dtype: np.dtype[np.number]) -> float:
+def neutral(reduce: str, dtype: np.dtype[np.number]) -> float:
+    if reduce not in ("max", "min"):
+        return 0
     lowest, highest = (
         (-np.inf, np.inf)
         if dtype.kind == "f"
         else (np.iinfo(dtype.name).min, np.iinfo(dtype.name).max)
     )
-    return {"max": lowest, "min": highest}.get(reduce, 0)
+    return lowest if reduce == "max" else highest
 
 
 def by_atomics(launcher: Launcher, batch: Batch, updates: View, out: View) -> Finish:
@@ -39,7 +41,7 @@ def by_atomics(launcher: Launcher, batch: Batch, updates: View, out: View) -> Fi
     if (copies := _copies(batch, out)) == 1:
         return partial(apply, copies, out)
     table = launcher.empty(copies * out.array.size, out.array.dtype)
-    launcher.fill(table, _neutral(launcher.call["reduce"], table.dtype))
+    launcher.fill(table, neutral(launcher.call["reduce"], table.dtype))
     apply(copies, View(table))
     groups = launcher.groups_for(table.size)
     return partial(launcher.launch, "merge_copies", groups, batch.job, table, copies, out)

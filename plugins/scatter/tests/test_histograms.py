@@ -1,0 +1,93 @@
+"""Single elements along one axis, on each of the ways that a device takes, against ufunc.at."""
+
+import numpy as np
+import pytest
+
+import opdock as od
+from opdock.testing import assert_same
+
+UFUNCS = {"add": np.add, "sub": np.subtract, "max": np.maximum, "min": np.minimum}
+COUNT = 20_011
+# dtype, index type, reduce, slots, whether there is one update for all. 5,000 slots outgrow local
+# memory, and 30,000 a table.
+CASES = [
+    ("int64", "uint8", "add", 200, True),
+    ("int32", "int64", "add", 1000, True),
+    ("int32", "int64", "sub", 5000, True),
+    ("int32", "int64", "min", 30_000, False),
+    ("float32", "int16", "max", 7, False),
+]
+MORE = [
+    ("int32", "int8", "sub", 100, False),
+    ("uint32", "uint16", "max", 4096, False),
+    ("uint32", "uint32", "min", 4097, True),
+    ("int64", "int32", "add", 2048, False),
+    ("int64", "int16", "sub", 30_000, True),
+    ("uint64", "uint8", "min", 3, False),
+    ("uint64", "uint64", "add", 5000, False),
+    ("float32", "int64", "min", 5000, False),
+    ("float64", "int32", "max", 5000, False),
+]
+
+
+@pytest.fixture
+def device():
+    found = [each for each in od.devices() if each.name != "cpu"]
+    if not found:
+        pytest.skip("no OpenCL device")
+    return next((each for each in found if each.kind == "gpu"), found[0])
+
+
+def draw(rng, dtype, count):
+    if np.dtype(dtype).kind == "f":
+        nans = np.where(rng.random(count) < 0.5, np.nan, -np.nan)
+        return np.where(rng.random(count) < 2 / count, nans, rng.normal(size=count)).astype(dtype)
+    return np.frombuffer(rng.bytes(count * np.dtype(dtype).itemsize), dtype)
+
+
+def check(device, dtype, index_type, reduce, slots, one, count):
+    rng = np.random.default_rng(slots)
+    indices = rng.integers(-slots * (index_type[0] == "i"), slots, count).astype(index_type)
+    indices[rng.random(count) < 0.3] = slots - 1
+    src, updates = draw(rng, dtype, slots), draw(rng, dtype, 1 if one else count)
+
+    def expected(kept):
+        result = src.copy()
+        with np.errstate(all="ignore"):
+            UFUNCS[reduce].at(result, indices[kept], np.broadcast_to(updates, count)[kept])
+        return result
+
+    def placed(x):
+        return od.Tensor(x).to(device)
+
+    def scatter(start, given, **options):
+        return od.ops.scatter(start, given, placed(updates), reduce=reduce, **options)
+
+    def starts_and_outs():
+        x, backwards = placed(src), placed(src[::-1].copy())[::-1]
+        return [(placed(src), None), (x, x), (backwards, backwards), (placed(src), placed(src))]
+
+    whole = expected(...)
+    for start, out in starts_and_outs():
+        assert_same(scatter(start, placed(indices), out=out), whole)
+    assert_same(scatter(placed(src), placed(np.r_[indices[:1], indices])[1:]), whole)
+
+    for place in (count - 1, count // 2):
+        indices[place] = slots
+        for start, out in starts_and_outs():
+            with pytest.raises(IndexError, match=f"index {slots} at position {place} "):
+                scatter(start, placed(indices), out=out)
+            assert_same(start if out is None else out, src)
+    skipped = scatter(placed(src), placed(indices), out_of_range="skip")
+    assert_same(skipped, expected((indices >= 0) & (indices < slots)))
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_equals_numpy(device, case):
+    check(device, *case, COUNT)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", CASES + MORE, ids=str)
+def test_equals_numpy_where_groups_loop(device, case):
+    check(device, *case, 9_000_011 // np.dtype(case[1]).itemsize)
