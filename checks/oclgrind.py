@@ -61,10 +61,11 @@ def _jobs(plugin: str) -> Iterator[workload.Job]:
 
 
 def _check_histograms() -> None:
-    """Samples have no `out` and no bad index, which scatter has kernels of its own for."""
+    """Samples have no `out`, no bad index and no small grid, for which scatter has kernels."""
     tests = runpy.run_path(str(staging.ROOT / "plugins/scatter/tests/test_histograms.py"))
-    for case in tests["CASES"]:
+    for case in tests["CASES"][::2]:
         tests["check"](DEVICE, *case, 2003)
+    tests["test_a_small_grid"](DEVICE)
 
 
 def simulate(part: str) -> None:

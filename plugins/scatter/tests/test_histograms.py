@@ -1,4 +1,4 @@
-"""Single elements along one axis, on each of the ways that a device takes, against ufunc.at."""
+"""Histograms and their like, on each of the ways that a device takes, against ufunc.at."""
 
 import numpy as np
 import pytest
@@ -85,6 +85,12 @@ def check(device, dtype, index_type, reduce, slots, one, count):
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_equals_numpy(device, case):
     check(device, *case, COUNT)
+
+
+def test_a_small_grid(device):
+    points, expected = np.random.default_rng(0).integers(0, 3, (2003, 2)), np.zeros((3, 3), "int32")
+    np.add.at(expected, tuple(points.T), 1)
+    assert_same(od.ops.scatter(expected * 0, points, 1, reduce="add", device=device), expected)
 
 
 @pytest.mark.slow
