@@ -31,7 +31,7 @@ demo: $(VENV)/has-demo ## Process a photograph; IMAGE=path takes your own
 test: $(VENV)/has-test ## The tests of the core and of every plugin
 	$(SUITE) -m "not slow and not middle_level"
 
-bench: $(VENV)/has-bench ## Compare with NumPy, OpenCV and PyTorch; ARGS=--help for options
+bench: $(VENV)/has-bench ## Compare with the peers; ARGS=--help for options
 	$(PY) -m benchmarks $(ARGS)
 
 lint: $(VENV)/has-lint ## ruff, mypy, clang-format, and the direction of imports

@@ -1,1 +1,1 @@
-"""opdock against NumPy, OpenCV and PyTorch. Run `python -m benchmarks --help`."""
+"""opdock against its peers. Run `python -m benchmarks --help`."""

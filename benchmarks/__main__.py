@@ -1,8 +1,9 @@
-"""Time opdock against NumPy, OpenCV and PyTorch, and write a table, JSON and a chart."""
+"""Time opdock against its peers, and write a table, JSON and a chart."""
 
 import argparse
 import importlib
 import json
+import operator
 import re
 import sys
 from pathlib import Path
@@ -26,7 +27,7 @@ STUDIES = {
 }
 """Each is a function of that module, which is imported only when it is asked for."""
 
-_CPU_SIZES, _GPU_SIZES = [16 << 20, 256 << 10, 1 << 10], [64 << 20]
+_CPU_SIZES, _GPU_SIZES = [16 << 20, 1 << 20, 256 << 10, 1 << 10], [64 << 20]
 _MIN_SIZE = 1 << 8
 _ROUNDS, _QUICK_ROUNDS, _QUICK_TWIN_SIZE = 7, 3, 1 << 20
 _BANDWIDTH_ELEMENTS = 64 << 20
@@ -66,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
         help="3 rounds of the sizes that have targets; above 1M, no twins without out=",
     )
     add("--against", metavar="COMMIT", help="time the group base against that opdock, and no peer")
-    add("--sizes", type=_sizes, help="default: 16M,256K,1K, and on a GPU 64M")
+    add("--sizes", type=_sizes, help="default: 16M,256K,1K; for jobs 16M,1M; on a GPU 64M")
     add("--rounds", type=read_count, help="default: 7; slow cases get fewer, 3 at least")
     add("--threads", type=read_count, help="for every library; default: opdock's")
     add("--study", action="append", choices=[*STUDIES, "all"], help="in place of the table")
@@ -91,8 +92,9 @@ def _options() -> argparse.Namespace:
 
 def _cases(options: argparse.Namespace, scale: Scale) -> list[Case]:
     groups = options.groups
-    if options.quick and not (options.sizes or scale.on_device):
-        groups = [name for name in groups if scale.size in GROUPS[name].judged_sizes]
+    if not (options.sizes or scale.on_device):
+        sizes = operator.attrgetter("judged_sizes" if options.quick else "sizes")
+        groups = [name for name in groups if scale.size in sizes(GROUPS[name])]
     cases = [each for each in table(scale, groups) if options.cases.search(each.title)]
     if options.quick and scale.size > _QUICK_TWIN_SIZE:
         with_out = {each.name for each in cases if each.out}
@@ -131,11 +133,11 @@ def _measure(options: argparse.Namespace) -> int:
     from . import machine, measuring, release
     from .libraries import Libraries, set_threads
 
+    set_threads(options.threads or od.get_num_threads())
     selected = _selected(options)
     libraries = Libraries(options.device, options.against or release.FIRST)
     if options.against:
         release.load(options.against)  # an unknown commit ends the run, not each case
-    set_threads(options.threads or od.get_num_threads())
     stem = options.output / "-".join(["gpu" if libraries.on_device else "cpu", *options.label])
     count = min(_BANDWIDTH_ELEMENTS, 256 * max(size for size, _ in selected))
     run: Record = machine.describe(libraries) | {"rounds": options.rounds, "cases": []}

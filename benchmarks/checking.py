@@ -28,19 +28,20 @@ def parts_of(result: Any, device: str) -> list[torch.Tensor]:
 
 
 def difference(
-    actual: list[torch.Tensor], expected: list[torch.Tensor], tolerance: float
+    actual: list[torch.Tensor], expected: list[torch.Tensor], tolerance: float | tuple[float, ...]
 ) -> str | None:
     """How the two differ beyond the tolerance, which is as `Case.tolerance`."""
     sizes = [[len(part) for part in parts] for parts in (actual, expected)]
     if sizes[0] != sizes[1]:
         return f"its result has the sizes {sizes[0]}, not {sizes[1]}"
-    for got, wanted in zip(actual, expected, strict=True):
+    tolerances = tolerance if isinstance(tolerance, tuple) else [tolerance] * len(actual)
+    for got, wanted, share in zip(actual, expected, tolerances, strict=True):
         if got.dtype == wanted.dtype and torch.equal(got, wanted):
             continue
         narrow = got.dtype == wanted.dtype and got.dtype in (torch.uint8, torch.float32)
         wide = torch.float32 if narrow else torch.float64
         error = float((got.to(wide) - wanted.to(wide)).abs_().max())
-        allowed = tolerance * (float(wanted.abs().max()) if wanted.is_floating_point() else 1)
+        allowed = share * (float(wanted.abs().max()) if wanted.is_floating_point() else 1)
         if not error <= allowed:
             return f"its result is off by up to {error:g}"
     return None

@@ -1,6 +1,8 @@
 """The libraries under test: their threads, their form of an array, and waiting for them."""
 
 import functools
+import importlib
+import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast
 
@@ -13,11 +15,12 @@ import opdock as od
 from opdock.plugin import Array
 
 from . import data, release
-from .cases.case import NUMPY, OPDOCK, OPENCV, PYTORCH, RELEASE, USUAL
+from .cases.case import COMPILED, JAX, NUMPY, OPDOCK, OPENCV, PYTORCH, RELEASE, USUAL
 
 Namespace = dict[str, Any]
 
 _KEPT_UPLOADS = 24
+_SAME_ARRAYS_AS = {USUAL: OPDOCK, COMPILED: PYTORCH}
 
 
 def as_torch(array: Array) -> Any:
@@ -28,7 +31,10 @@ def as_torch(array: Array) -> Any:
 
 
 def set_threads(threads: int) -> None:
-    """NumPy has none to set."""
+    """NumPy has none to set. JAX, Numba and numexpr read theirs once, as they are imported."""
+    for name in ("PJRT_NPROC", "NUMBA_NUM_THREADS", "NUMEXPR_MAX_THREADS", "NUMEXPR_NUM_THREADS"):
+        os.environ[name] = str(threads)
+    os.environ["JAX_PLATFORMS"] = "cpu"
     od.set_num_threads(threads)
     cv2.setNumThreads(threads)
     torch.set_num_threads(threads)
@@ -65,6 +71,7 @@ class Libraries:
         return earlier
 
     def waiter(self, library: str) -> Callable[[], object]:
+        library = _SAME_ARRAYS_AS.get(library, library)
         if library == PYTORCH and self.torch_device == "cuda":
             return cast("Callable[[], object]", torch.cuda.synchronize)
         if library == PYTORCH or not self.on_device:
@@ -84,9 +91,12 @@ class Libraries:
     def _convert(self, library: str, array: Any) -> Any:
         if not isinstance(array, np.ndarray):
             return array
+        if library == JAX:
+            return importlib.import_module("jax").device_put(array)
+        library = _SAME_ARRAYS_AS.get(library, library)
         if not self.on_device:
             return as_torch(array) if library == PYTORCH else array
-        key = (OPDOCK if library == USUAL else library, array.ctypes.data, array.shape, array.dtype)
+        key = (library, array.ctypes.data, array.shape, array.dtype)
         # An entry keeps its array, so that the address stays its own. The newest is the last.
         entry = self._uploads.pop(key, None) or (array, self._upload(library, array))
         self._uploads[key] = entry
@@ -105,8 +115,6 @@ class Libraries:
             for library in libraries
             if not (self.on_device and library in (NUMPY, OPENCV))
         }
-        if "demo" in arrays and RELEASE in spaces:
-            spaces[RELEASE]["demo"] = release.demo()
         if "out" in arrays and self.on_device:
             for library, space in spaces.items():
                 start = space["out"]

@@ -20,6 +20,7 @@ from .libraries import Libraries
 from .measuring import BATCH_SECONDS
 from .targets import Record
 
+_FOR_JOBS = ("JAX", "Numba", "numexpr")
 # No one loop is the fastest on all hardware. Each is (library, code, arrays that it passes over).
 _STREAMS = [
     (PYTORCH, "out.copy_(a)", 2),
@@ -51,6 +52,9 @@ def describe(libraries: Libraries) -> Record:
             "NumPy": np.__version__,
             "OpenCV": cv2.__version__,
             "PyTorch": str(torch.__version__),
+            **{
+                x: sys.modules[x.lower()].__version__ for x in _FOR_JOBS if x.lower() in sys.modules
+            },
         },
     }
 

@@ -28,14 +28,20 @@ class Entrant:
     def __init__(self, idiom: Idiom, case: Case, space: Namespace, libraries: Libraries) -> None:
         self.idiom, self._space, self._libraries = idiom, dict(space), libraries
         exec(f"{case.setup}\n{idiom.setup}", self._space)
+        self.first_seconds = 0.0
+        """Of the first call, with whatever the library compiles for it."""
 
     def result(self) -> Any:
         set_deterministic(self.idiom.deterministic)
         self._space["reset"]()
         space = dict(self._space)
         steps, _, last = self.idiom.code.rpartition("; ")
+        started = time.perf_counter()
         exec(steps, space)
-        result = eval(self.idiom.read, {"result": eval(last, space)})
+        made = eval(last, space)
+        self._libraries.waiter(self.idiom.library)()
+        self.first_seconds = self.first_seconds or time.perf_counter() - started
+        result = eval(self.idiom.read, {"result": made})
         return checking.parts_of(result, self._libraries.torch_device)
 
     def kernel(self) -> str | None:
@@ -139,6 +145,7 @@ def _measure(case: Case, libraries: Libraries, rounds: int) -> Record:
     runs = [
         attrs.asdict(entrant.idiom)
         | {"seconds": timing.median, "noise": timing.noise, "rounds": len(timing.samples)}
+        | {"first_seconds": entrant.first_seconds}
         for entrant, timing in timings.items()
     ]
     seconds = timings[entrants[0]].median

@@ -23,7 +23,6 @@ _OWN_NAME = re.compile(r'(?:(?<=from )|(?<=import )|(?<=")(?<!_path\("))opdock(?
 
 def _rename(release: releases.Release, site: Path) -> None:
     shutil.copytree(release.site / "opdock", site / _PACKAGE)
-    shutil.copy(release.tree / "examples/demo.py", site / _PACKAGE)
     for module in site.rglob("*.py"):
         module.write_text(_OWN_NAME.sub(_PACKAGE, module.read_text("utf-8")), "utf-8")
     record = site / f"{_PACKAGE}-0.dist-info"
@@ -46,8 +45,3 @@ def load(commit: str) -> ModuleType:
             Path(staging, "site").rename(site)
     sys.path.append(str(site))
     return importlib.import_module(_PACKAGE)
-
-
-def demo() -> ModuleType:
-    """examples/demo.py of the loaded release."""
-    return importlib.import_module(f"{_PACKAGE}.demo")

@@ -7,7 +7,8 @@ from opdock._tools.quantities import show_count, show_microseconds
 from . import targets
 from .targets import Record, fastest
 
-_PEERS = ("NumPy", "OpenCV", "PyTorch", "release", "usual data")
+_COMPILING = ("torch.compile", "JAX", "Numba")
+_PEERS = ("NumPy", "OpenCV", "PyTorch", *_COMPILING, "numexpr", "release", "usual data")
 _UNREPEATABLE = "not repeatable"
 _NAMED_MISSES = 12
 _UNSTEADY = 0.2
@@ -47,7 +48,7 @@ def progress_line(case: Record) -> str:
         return f"{label(case):62} FAILED: {case['error']}"
     own, peer = _time(case["seconds"]), _time(case["peer_seconds"])
     return (
-        f"{label(case):62} {own:>8} us {case['peer']:>8} {peer:>8} us "
+        f"{label(case):62} {own:>8} us {case['peer']:>13} {peer:>8} us "
         f"{times(case['ratio']):>7}  {case['kernel'] or ''}"
     )
 
@@ -118,6 +119,17 @@ def _small_calls_table(cases: list[Record]) -> str:
     return table(["case", "NumPy", "`plan.run`", "to NumPy", "`od.ops`", "to NumPy"], rows)
 
 
+def _first_calls_table(cases: list[Record]) -> str:
+    libraries = ("opdock", *_COMPILING)
+
+    def first(case: Record, library: str) -> str:
+        seconds = [run["first_seconds"] for run in case["runs"] if run["library"] == library]
+        return f"{seconds[0]:.2f}" if seconds else ""
+
+    rows = [[case["name"], *(first(case, each) for each in libraries)] for case in cases]
+    return table(["job", *libraries], rows)
+
+
 def summary(run: Record) -> str:
     """The targets, and whatever failed or was left out."""
     rows = []
@@ -164,6 +176,9 @@ def markdown(run: Record) -> str:
     for size in sorted({case["size"] for case in timed}, reverse=True):
         of_size = [case for case in timed if case["size"] == size]
         sections += [f"## Size {show_count(size)}", _cases_table(run, of_size)]
+    if jobs := [row[0] for row in by_name(timed) if row[0].get("group") == "jobs"]:
+        note = "In seconds, with whatever each library compiles or finds in its cache on disk."
+        sections += ["## First calls", note, _first_calls_table(jobs)]
     small = list(filter(targets.is_small_call, timed))
     if small and not run["on_device"] and not run.get("against"):
         sections += ["## Small calls with `out=`", _small_calls_table(small)]

@@ -1,5 +1,6 @@
 """The speed targets, and whether a run meets them."""
 
+import functools
 import math
 import statistics
 from collections.abc import Callable
@@ -9,7 +10,7 @@ import attrs
 
 Record = dict[str, Any]
 
-SMALL, LARGE, HUGE = 1 << 10, 1 << 18, 1 << 24
+SMALL, LARGE, MILLION, HUGE = 1 << 10, 1 << 18, 1 << 20, 1 << 24
 
 
 def fastest(case: Record, library: str, aside: str = "") -> float | None:
@@ -30,6 +31,10 @@ def is_small_call(case: Record) -> bool:
 
 def _from(size: int, *tags: str) -> Callable[[Record], bool]:
     return lambda case: case["size"] >= size and (not tags or bool({*tags} & {*case["tags"]}))
+
+
+def _at(size: int, tag: str) -> Callable[[Record], bool]:
+    return lambda case: case["size"] == size and tag in case["tags"]
 
 
 def _large(*tags: str) -> Callable[[Record], bool]:
@@ -55,6 +60,8 @@ class Target:
     of_the_mean: bool = False
     """Otherwise it holds for each case."""
     group: str = "base"
+    threads: range = range(1 << 16)
+    """The runs that it is for."""
 
 
 def _of(group: str, *targets: Target) -> list[Target]:
@@ -64,8 +71,24 @@ def _of(group: str, *targets: Target) -> list[Target]:
 _TYPES = "256K and up: casts, comparisons and where"
 _REDUCTIONS = ("float sum", "other reduction")
 _WORST_SUM = "sum of the worst data: at most 15 times the usual"
+_FEW, _MANY = range(16), range(16, 1 << 16)
+_MEAN = functools.partial(Target, of_the_mean=True)
 
 CPU = [
+    *_of(
+        "jobs",
+        _MEAN("16M: chains, geometric mean", 1.25, _at(HUGE, "chain"), threads=_FEW),
+        _MEAN("16M: chains, geometric mean", 1.1, _at(HUGE, "chain"), threads=_MANY),
+        _MEAN("1M: chains, geometric mean", 1, _at(MILLION, "chain"), threads=_FEW),
+        _MEAN("16M: chains to NumPy", 8, _at(HUGE, "chain"), against_numpy),
+        _MEAN("1M: chains to NumPy", 8, _at(MILLION, "chain"), against_numpy),
+        Target(
+            "16M: the demo to OpenCV and PyTorch",
+            2,
+            _at(HUGE, "demo"),
+            _against("OpenCV", "PyTorch"),
+        ),
+    ),
     Target("256K and up: every case", 0.95, _large()),
     Target("256K and up: geometric mean", 1.3, _large(), of_the_mean=True),
     Target("256K and up: all locations, float32", 4, _large("locations float32")),
@@ -111,7 +134,16 @@ CPU = [
     ),
 ]
 GPU = [
-    Target("elementwise, minmax float32", 0.95, _large("elementwise", "minmax float32")),
+    *_of(
+        "jobs",
+        _MEAN("chains, geometric mean", 1.3, _large("chain")),
+        Target("every chain", 0.9, _large("chain")),
+    ),
+    Target("minmax", 0.95, _large("minmax float32", "minmax float16", "minmax int16")),
+    Target(
+        "integer histograms", 0.95, _large("scatter histogram uniform", "scatter histogram skewed")
+    ),
+    Target("elementwise", 0.95, _large("elementwise")),
     Target("saturating sub uint8", 1.8, _large("saturating uint8")),
     Target("minmax uint8", 2, _large("minmax uint8")),
     Target("all locations, float32", 4, _large("locations float32")),
@@ -172,4 +204,5 @@ def _judge(target: Target, cases: list[Record]) -> Outcome:
 def judge(run: Record) -> list[Outcome]:
     targets = RELEASE if run.get("against") else GPU if run["on_device"] else CPU
     groups = run.get("groups", ["base"])
-    return [_judge(target, run["cases"]) for target in targets if target.group in groups]
+    applying = (x for x in targets if x.group in groups and run["hardware"]["threads"] in x.threads)
+    return [_judge(target, run["cases"]) for target in applying]

@@ -9,9 +9,9 @@ from . import (
     casts,
     changing,
     compare,
-    demo,
     elementwise,
     gather,
+    jobs,
     minmax,
     reductions,
     scatter,
@@ -26,10 +26,14 @@ class Group:
     families: tuple[Callable[[Scale], Iterator[Case]], ...]
     judged_sizes: tuple[int, ...]
     """Those that its targets on the CPU cover, which are all that a quick run takes."""
+    sizes: tuple[int, ...] = (*_LARGE, 1 << 10)
 
+
+_JOB_SIZES = (16 << 20, 1 << 20)
 
 GROUPS = {
-    "base": Group((elementwise.cases, minmax.cases, scatter.cases, demo.cases), (*_LARGE, 1 << 10)),
+    "jobs": Group((jobs.cases,), _JOB_SIZES, _JOB_SIZES),
+    "base": Group((elementwise.cases, minmax.cases, scatter.cases), (*_LARGE, 1 << 10)),
     "types": Group((casts.cases, compare.cases), _LARGE),
     "calls": Group((changing.cases,), (1 << 10,)),
     "arithmetic": Group((arithmetic.cases,), _LARGE),

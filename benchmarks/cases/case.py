@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 
 OPDOCK, NUMPY, OPENCV, PYTORCH = "opdock", "NumPy", "OpenCV", "PyTorch"
+COMPILED, JAX, NUMBA, NUMEXPR = "torch.compile", "JAX", "Numba", "numexpr"
 RELEASE, USUAL = "release", "usual data"
 """opdock as its own peer: an earlier one, and this one on other data."""
 
@@ -60,8 +61,9 @@ class Case:
     out: bool = False
     setup: str = ""
     """Runs once for each library, untimed, to take views."""
-    tolerance: float = 0.0
-    """For peers: absolute for integers, and for floats a share of the largest magnitude."""
+    tolerance: float | tuple[float, ...] = 0.0
+    """For peers: absolute for integers, and for floats a share of the largest magnitude. A tuple
+    has one for each part of the result."""
     own_tolerance: float = 0.0
     """The same for opdock, where the reference is not exact."""
     group: str = "base"

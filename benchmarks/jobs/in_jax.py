@@ -1,0 +1,55 @@
+"""jax.jit of NumPy's functions, with jax.numpy in NumPy's place. Each waits for its result."""
+
+import types
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from examples import demo as _demo
+
+from . import in_numpy
+
+
+def _ported(function: Any) -> Any:
+    names = function.__globals__ | {"np": jnp}
+    return types.FunctionType(function.__code__, names, argdefs=function.__defaults__)
+
+
+def _compiled(function: Any) -> Callable[..., Any]:
+    jitted = jax.jit(_ported(function))
+    return lambda *arrays: jax.block_until_ready(jitted(*arrays))
+
+
+motion = _compiled(in_numpy.motion)
+ccd = _compiled(in_numpy.ccd)
+normalize = _compiled(in_numpy.normalize)
+gelu = _compiled(in_numpy.gelu)
+swiglu = _compiled(in_numpy.swiglu)
+extent = _compiled(in_numpy.extent)
+squared_error = _compiled(in_numpy.squared_error)
+detect = _compiled(in_numpy.detect)
+calibrate = _compiled(in_numpy.calibrate)
+quantize = _compiled(in_numpy.quantize)
+
+
+@_compiled
+def histogram(x: Any) -> Any:
+    return jnp.bincount(_ported(in_numpy.bins_of)(x).ravel(), length=in_numpy.BINS)
+
+
+@_compiled
+def _develop(image: Any, sky: Any, mask: Any) -> Any:
+    poster, brightness, bins = _ported(_demo.develop)(image, sky, mask)
+    return poster, brightness == brightness.max(), jnp.bincount(bins.ravel(), length=_demo.BINS)
+
+
+def demo(image: Any, sky: Any, mask: Any) -> Any:
+    poster, is_brightest, counts = _develop(image, sky, mask)
+    picture = np.array(poster)
+    return (
+        picture,
+        in_numpy.ring_brightest(picture, np.flatnonzero(np.asarray(is_brightest))),
+        counts,
+    )
