@@ -301,11 +301,12 @@ def test_large_integers_keep_their_digits():
     assert od.ops.equal([odd], [odd - 2]).tolist() == [False]
     assert od.ops.cast([odd, 1], "uint64").tolist() == [odd, 1]
     assert od.Tensor([odd, 1]).numpy().tolist() == [odd, 1]
+    assert od.Tensor([2**63, -1]).numpy().tolist() == [2**63, -1]
     for first in (2, odd + 1, 2**53 + 2):  # no call may leave a route that rounds the next
         assert od.ops.sub(first, 1).item() == od.ops.sub(first, [1]).item() == first - 1
 
 
-@pytest.mark.parametrize("numbers", [[2**63, -1], [2**64 + 1, 3]])
+@pytest.mark.parametrize("numbers", [[2**63 + 1, -1], [2**64 + 1, 3]])
 def test_integers_that_no_type_holds_are_rounded_only_as_floats(numbers):
     for call in (od.ops.max, od.Tensor, lambda x: od.ops.sub(*x)):
         with pytest.raises(od.ValidationError, match="no integer type holds"):

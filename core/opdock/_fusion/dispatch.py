@@ -144,6 +144,8 @@ def apply_ufunc(
 
 
 def plain_ufunc(trace: Trace, ufunc: np.ufunc, *inputs: Any) -> Any:
+    if type(inputs[-1]) is np.ndarray or type(inputs[0]) is np.ndarray:  # a captured one
+        inputs = tuple([trace.lift(x) if type(x) is np.ndarray else x for x in inputs])
     return replayed(trace, ufunc, inputs, apply_ufunc, ufunc, inputs)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -23,6 +24,7 @@ from .context import Context
 from .steps import Kind, Recipe, Step, What, kind_for, kind_of
 
 _PLAIN = (str, int, float, type, np.dtype, Quant)
+_MAX_KEYED_LIST = 16
 
 
 class Value(TracedBase):
@@ -123,10 +125,12 @@ class Trace:
             self.data[len(self.steps)] = array
             return self.add((kind.array if array.ndim else kind.number,))
         if id(value) not in self.captured:
-            given = take(value)
-            leaf = self.leaf(
-                kind_for(given.info), given.array if type(given.array) is np.ndarray else value
-            )
+            if type(value) is np.ndarray:
+                leaf = self.leaf(kind_of(value.shape, value.dtype), value)
+            else:
+                given = take(value)
+                array = given.array if type(given.array) is np.ndarray else value
+                leaf = self.leaf(kind_for(given.info), array)
             self.captured[id(value)] = value, leaf._number  # kept, so that the id stays its own
         lifted = self.value_of(self.captured[id(value)][1], refusals.WRITE_TO_ARGUMENT)
         lifted._is_array = True
@@ -154,21 +158,26 @@ class Trace:
         finally:
             self.plugin = before
 
-    def call(self, op: str, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
-        """od.ops.OP(*args, **options). The usual call, of values and numbers, is looked up."""
-        key: list[Any] = [op, self.plugin, _options_key(options) if options else None]
-        for each in args:
-            if isinstance(each, Value):
-                key.append(each._kind)
-            elif _is_number(each):
-                key.append(type(each))
-            else:
-                return self._call_afresh(op, args, options, None)
-        try:
-            recipe = self.context.recipes.find(found := tuple(key))
-        except TypeError:  # an option has no hash
-            return self._call_afresh(op, args, options, None)
-        return self._apply(recipe, args) if recipe else self._call_afresh(op, args, options, found)
+    def call(self, op: str, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        """od.ops.OP(*args, **keywords)."""
+        context = self.context
+        home = context.home_of(op, self.plugin)
+        operator = context.operator(op, home)
+        options = bind_call(operator, tuple(args), keywords)
+        inputs = {
+            each.name: self._lifted(options.pop(each.name, None), each.role == "index")
+            for each in operator.inputs
+        }
+        out = options.pop("out", None)
+        _check_options(operator, options)
+        if operator.infer is None:
+            return self._run_now(operator, home, inputs, options)
+        target = {} if out is None else {"out": self.writable(out)}
+        plan = functools.partial(self._recipe, op, home, inputs | target, options)
+        key = op, home, _operands_key((*inputs.values(), out)), _options_key(options)
+        recipe = context.recipes.get(key, plan) if _has_hash(key) else plan()
+        result = self._apply(recipe, [x for x in items_of(inputs.values()) if x is not None])
+        return result if out is None else self.store(out, result)
 
     def _apply(self, recipe: Recipe, items: Sequence[Any]) -> Any:
         numbers = []
@@ -190,25 +199,12 @@ class Trace:
             return tuple(self._lifted(item, False) for item in value) if many else list(value)
         return value if value is None or literals.is_literal(value) else self.lift(value)
 
-    def _call_afresh(
-        self, op: str, args: Sequence[Any], keywords: Mapping[str, Any], key: Any
-    ) -> Any:
+    def _recipe(
+        self, op: str, home: str | None, operands: dict[str, Any], options: dict[str, Any]
+    ) -> Recipe:
         context = self.context
-        home = context.home_of(op, self.plugin)
-        operator = context.operator(op, home)
-        options = bind_call(operator, tuple(args), keywords)
-        inputs = {
-            each.name: self._lifted(options.pop(each.name, None), each.role == "index")
-            for each in operator.inputs
-        }
-        out = options.pop("out", None)
-        _check_options(operator, options)
-        if operator.infer is None:
-            return self._run_now(operator, home, inputs, options)
-        described = {name: _described(value) for name, value in inputs.items()}
-        target = {} if out is None else {"out": self.writable(out)._kind.info}
-        engine = context.configure(op, home, {**described, **options, **target})
-
+        described = {name: _described(value) for name, value in operands.items()}
+        engine = context.configure(op, home, {**described, **options})
         call = engine.call
         assert call.out
         kinds = tuple(kind_for(info) for info in items_of(call.inputs.values()) if info)
@@ -217,17 +213,11 @@ class Trace:
         )
         settled = {**call.attributes, "kernel": engine.selection.forced}
         recipe = Recipe(op, home, forms, settled, kinds, kind_for(call.out))
-        try:
+        with contextlib.suppress(TypeError, ValueError):  # an attribute may have no hash
             same = op, home, typed(forms), kinds, typed(tuple(settled.values()))
             recipe = context.recipes.get(same, lambda: recipe)
-        except (TypeError, ValueError):  # an attribute has no hash
-            key = None
         context.remember(recipe, engine)
-        items = [each for each in items_of(inputs.values()) if each is not None]
-        if key and len(args) == len(items) == len(operator.inputs):
-            context.recipes.get(key, lambda: recipe)
-        result = self._apply(recipe, items)
-        return result if out is None else self.store(out, result)
+        return recipe
 
     def _run_now(
         self, operator: Operator, home: str | None, inputs: dict[str, Any], options: dict[str, Any]
@@ -258,6 +248,23 @@ class Trace:
         """From now on `out`, under all of its names, stands for `result`."""
         self.writable(out)._number = result._number
         return out
+
+
+def _has_hash(key: Any) -> bool:
+    try:
+        hash(key)
+    except TypeError:
+        return False
+    return True
+
+
+def _operands_key(value: Any) -> Any:
+    """Numbers count by their types alone. A list, which has no hash, for what is not so plain."""
+    if isinstance(value, Value):
+        return value._kind
+    if type(value) is tuple or (type(value) is list and len(value) <= _MAX_KEYED_LIST):
+        return type(value), *map(_operands_key, value)
+    return type(value) if value is None or _is_number(value) else []
 
 
 def _options_key(options: Mapping[str, Any]) -> Any:

@@ -51,6 +51,8 @@ def type_for_large_integers(*literals: Any) -> np.dtype[Any] | None:
     for dtype in map(np.dtype, ("int64", "uint64")):
         if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
             return dtype
+    if low >= -(2**63) and high < 2**64 and all(float(x) == int(x) for x in items):
+        return None  # NumPy's float64 loses nothing
     held = str(low) if low == high else f"both {low} and {high}"
     raise ValidationError(
         f"no integer type holds {held}. Write the numbers as floats, if they may be rounded."

@@ -98,7 +98,8 @@ OD_INLINE void OD_NAME(od_row_loop)(const od_row *row, int input_count,
     if (stream) {
       enum { AHEAD = 2048 };
       OD_EACH(input, input_count) {
-        OD_EACH(line, (OD_STEP_LANES * OD_INPUT_SIZE(input) + OD_LINE_BYTES - 1) / OD_LINE_BYTES)
+        const int bytes = OD_STEP_LANES * OD_INPUT_SIZE(input);
+        OD_EACH(line, (bytes + OD_LINE_BYTES - 1) / OD_LINE_BYTES)
         __builtin_prefetch(OD_INPUT_AT(input) + AHEAD + line * OD_LINE_BYTES);
       }
       OD_EACH(index, OD_OUT_REGISTERS) OD_ISA_STREAM(to + index * OD_VECTOR_BYTES, stored[index]);
