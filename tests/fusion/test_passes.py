@@ -166,3 +166,17 @@ def test_no_launch_has_over_1024_bytes_of_arguments(opencl, monkeypatch):
     inputs = [np.arange(12, dtype="i4").reshape(3, 4) + n for n in range(14)]
     assert_same(od.fuse(wide)(*inputs, device=opencl), wide(*inputs))
     assert 100 < max(sizes) <= 1024
+
+
+@pytest.mark.parametrize("channels", [2, 3, 7, 64, 65])
+def test_short_rows_that_repeat_are_read_anew_in_each_call(device, channels):
+    def function(x, means, rows):
+        return (x - means) * rows
+
+    fused, random = od.fuse(function), np.random.default_rng(channels)
+    means = np.zeros(channels, "f4")
+    for shape, rows in [((1, 1), (1,)), ((5, 4), (4, channels)), ((331, 3), (3, channels))]:
+        x = random.integers(256, size=(*shape, channels), dtype="u1")
+        rows = random.random(rows, "f4")
+        for means[...] in random.random((2, channels)):
+            assert_same(fused(x, means, rows, device=device), function(x, means, rows))

@@ -158,7 +158,7 @@ class Program:
         if session:
             for slot in carried:
                 if isinstance(slots[slot], np.ndarray):
-                    slots[slot] = session.upload(slots[slot])
+                    slots[slot] = session.constant(slots[slot])
         late = self._place_outs(slots, outs) if outs else ()
         for node in self._too_large if self._on_host else ():
             if slots[self._slots[node]] is None:

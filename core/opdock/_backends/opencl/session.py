@@ -20,7 +20,7 @@ from ..._values.device import Device
 from ..._values.device_array import DeviceArray
 from ..._values.dtypes import Array
 from ..._values.info import Shape
-from ..._values.layout import layout_of
+from ..._values.layout import Layout, layout_of
 from .. import sources
 from . import fork, pocl, views
 from .program import Program
@@ -30,6 +30,7 @@ from .program_text import DEFAULT_GROUP_SIZE, copy_text
 _IDLE_SHARE = 1 / 8
 # It also rounds sizes up, by 1/16 at most, which must not carry them past the device's limit.
 _POOLED_SHARE_OF_LIMIT = 7 / 8
+_REMEMBERED_BYTES = 1 << 10
 _NO_PARAMS = bytes(sources.PARAM.size)
 # Results up to this size come back through pinned memory, which saves about 6 µs on an H200.
 _PINNED_BYTES = 1 << 15
@@ -120,16 +121,21 @@ class Session:
             self._transfer(target._buffer, arrays.row_major(distinct))
         return target.broadcast_to(array.shape)
 
-    def constant(self, number: Array) -> DeviceArray:
-        """A 0-d array on the device, which nobody may write to. It does not wait for the queue."""
+    def constant(self, array: Array) -> DeviceArray:
+        """A copy on the device, which nobody may write to. A number never waits for the queue, and
+        a small array only when its elements are new."""
+        if array.nbytes > _REMEMBERED_BYTES:
+            return self.upload(array)
 
-        def filled() -> Any:
-            target = self.empty((), number.dtype)
-            self.fill(target, number)
-            return target._buffer
+        def copy() -> tuple[Any, Layout]:
+            if array.shape or not array.dtype.isnative:
+                made = self.upload(array)
+            else:
+                self.fill(made := self.empty((), array.dtype), array)
+            return made._buffer, made._layout
 
-        buffer = self._constants.get((number.dtype, number.tobytes()), filled)
-        return DeviceArray(self, buffer, layout_of(number.dtype, ()))
+        key = array.dtype, array.shape, array.tobytes()
+        return DeviceArray(self, *self._constants.get(key, copy))
 
     def buffer_of(self, data: bytes) -> Any:
         """A read-only buffer. It does not wait for the queue."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from typing import NamedTuple
 from ..._values.device_array import DeviceArray
 from ..._values.layout import Layout, layout_of
 from .program_text import VIEW_AXES, item_lanes
+
+_MAX_PERIOD, _TURNS, _WARP = 64, 8, 32
 
 
 class View(NamedTuple):
@@ -72,6 +75,16 @@ def reads_in_runs(layouts: Sequence[Layout], outputs: int) -> bool:
     )
 
 
+def _work_items(layouts: Sequence[Layout], chunks: int) -> int:
+    """Fewer than the chunks if short rows repeat, as channel means do. Each work-item then takes
+    several, a whole number of those rows apart, and reads the rows once."""
+    periods = [x.axes[1][0] for x in layouts if len(x.axes) == 2 and x.axes[0][1] == 0]
+    if not periods or (period := math.lcm(*periods)) > _MAX_PERIOD:
+        return chunks
+    unit = math.lcm(period, _WARP)
+    return unit * -(-chunks // (_TURNS * unit))
+
+
 def _launches(layouts: Sequence[Layout], outputs: int) -> Iterator[tuple[str, int, bytes]]:
     out, packed = layouts[-1], b"".join(map(pack_view, layouts))
     lanes = item_lanes(each.dtype.itemsize for each in layouts)
@@ -80,6 +93,7 @@ def _launches(layouts: Sequence[Layout], outputs: int) -> Iterator[tuple[str, in
     body = chunks * lanes
     if chunks:
         dense = all(each.axes == ((out.size, 1),) for each in layouts)
-        yield "od_dense" if dense else "od_chunks", chunks, struct.pack("=QQ", 0, body) + packed
+        items = chunks if dense else _work_items(layouts, chunks)
+        yield "od_dense" if dense else "od_chunks", items, struct.pack("=QQ", items, body) + packed
     if body < out.size:
         yield "od_elements", out.size - body, struct.pack("=QQ", body, out.size) + packed
