@@ -21,6 +21,36 @@ INLINE void copy_line(char *restrict to, int64_t to_stride, const char *restrict
   }
 }
 
+/* The first `taken` channels of pixels, each into a row of its own. */
+INLINE void split_pixels(tile to, const char *from, int channels, int taken, int64_t count,
+                         int size) {
+#define SPLIT(type)                                               \
+  if (size == sizeof(type)) {                                     \
+    typedef type __attribute__((aligned(1), may_alias)) element;  \
+    IGNORE_OVERLAP                                                \
+    for (int64_t index = 0; index < count; index++)               \
+      for (int channel = 0; channel < taken; channel++)           \
+        ((element *)(to.data + channel * to.row_stride))[index] = \
+            ((const element *)from)[index * channels + channel];  \
+  }
+  SPLIT(uint8_t) SPLIT(uint16_t) SPLIT(uint32_t) SPLIT(uint64_t)
+}
+
+/* Plain x86-64 has no shuffle of bytes, which the compiler needs for this. */
+#ifdef __x86_64__
+#define CAN_SPLIT __builtin_cpu_supports("avx2")
+__attribute__((target("avx2")))
+#else
+#define CAN_SPLIT true
+#endif
+static void split_channels(tile to, const char *from, int64_t channels, bool all, int64_t count,
+                           int size) {
+#define SPLIT_INTO(number)                                                            \
+  if (channels == number && all) split_pixels(to, from, number, number, count, size); \
+  if (channels == number && !all) split_pixels(to, from, number, 1, count, size);
+  SPLIT_INTO(2) SPLIT_INTO(3) SPLIT_INTO(4)
+}
+
 /* The common strides are spelled out as constants so that the compiler vectorizes their loops. */
 INLINE void copy_lines(tile to, tile from, int64_t rows, int64_t columns, int size, bool swap) {
   const int64_t stride = from.column_stride;
@@ -37,6 +67,9 @@ INLINE void copy_lines(tile to, tile from, int64_t rows, int64_t columns, int si
       copy_line(target, size, source, 0, columns, size, false);
     else if (stride == -size)
       copy_line(target, size, source, -size, columns, size, false);
+    else if (stride > size && stride <= 4 * size && stride % size == 0 && columns >= 32 &&
+             CAN_SPLIT)
+      split_channels((tile){target, 0, size}, source, stride / size, false, columns, size);
     else
       copy_line(target, size, source, stride, columns, size, false);
   }
@@ -139,33 +172,6 @@ static void transpose(tile to, tile from, int64_t rows, int64_t columns, int siz
 }
 #endif
 
-/* The channels of pixels, each into a row of its own. */
-INLINE void split_pixels(tile to, const char *from, int channels, int64_t count, int size) {
-#define SPLIT(type)                                                                         \
-  if (size == sizeof(type)) {                                                               \
-    typedef type __attribute__((aligned(1), may_alias)) element;                            \
-    IGNORE_OVERLAP for (int64_t index = 0; index < count; index++) for (int channel = 0;    \
-                                                                        channel < channels; \
-                                                                        channel++)(         \
-        (element *)(to.data + channel * to.row_stride))[index] =                            \
-        ((const element *)from)[index * channels + channel];                                \
-  }
-  SPLIT(uint8_t) SPLIT(uint16_t) SPLIT(uint32_t) SPLIT(uint64_t)
-}
-
-/* Plain x86-64 has no shuffle of bytes, which the compiler needs for this. */
-#ifdef __x86_64__
-#define CAN_SPLIT __builtin_cpu_supports("avx2")
-__attribute__((target("avx2")))
-#else
-#define CAN_SPLIT true
-#endif
-static void split_channels(tile to, const char *from, int64_t channels, int64_t count, int size) {
-  if (channels == 2) split_pixels(to, from, 2, count, size);
-  if (channels == 3) split_pixels(to, from, 3, count, size);
-  if (channels == 4) split_pixels(to, from, 4, count, size);
-}
-
 void layout_copy_tile(tile to, tile from, int64_t rows, int64_t columns, int item_size, bool swap) {
   const int64_t row_bytes = columns * item_size;
   if (rows > 1 && from.row_stride == 0 && to.column_stride == item_size &&
@@ -178,7 +184,7 @@ void layout_copy_tile(tile to, tile from, int64_t rows, int64_t columns, int ite
   }
   if (rows > 1 && rows <= 4 && !swap && to.column_stride == item_size &&
       from.row_stride == item_size && from.column_stride == rows * item_size && CAN_SPLIT) {
-    split_channels(to, from.data, rows, columns, item_size);
+    split_channels(to, from.data, rows, true, columns, item_size);
     return;
   }
 #ifdef PROCESSOR_INTERLEAVES

@@ -1,6 +1,7 @@
 /* For reductions in which order cannot matter: every thread folds a run of the updates into a
  * private copy of the destination, and the copies are then folded into `out`. */
 #define KEEPS_ORDER 0
+#include "counting.h"
 #include "folds.h"
 
 #ifndef PRIVATE_C
@@ -28,7 +29,7 @@ static void sweep_run(void *context, int part) {
   sweep own = whole_sweep(job->updates, &to, job->fold);
   own.start = od_share(job->updates->count, part, job->parts);
   own.end = od_share(job->updates->count, part + 1, job->parts);
-  job->faults[part] = run_sweep(&own);
+  job->faults[part] = count_bytes(&own, &copy) ? job->updates->count : run_sweep(&own);
 }
 
 static void merge_copies(void *context, int part) {

@@ -1,4 +1,4 @@
-"""Histograms and their like, on each of the ways that a device takes, against ufunc.at."""
+"""Histograms and their like, on each of the ways that a device or the CPU takes, against ufunc.at."""
 
 import numpy as np
 import pytest
@@ -58,7 +58,7 @@ def check(device, dtype, index_type, reduce, slots, one, count):
         return result
 
     def placed(x):
-        return od.Tensor(x).to(device)
+        return od.Tensor(x.copy()).to(device)
 
     def scatter(start, given, **options):
         return od.ops.scatter(start, given, placed(updates), reduce=reduce, **options)
@@ -97,3 +97,18 @@ def test_a_small_grid(device):
 @pytest.mark.parametrize("case", CASES + MORE, ids=str)
 def test_equals_numpy_where_groups_loop(device, case):
     check(device, *case, 9_000_011 // np.dtype(case[1]).itemsize)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("int64", "uint8", "add", 200, True),
+        ("uint8", "int8", "sub", 100, True),
+        ("int16", "int8", "add", 1, True),
+        ("int32", "uint8", "max", 9, True),
+        ("int32", "uint8", "add", 9, False),
+    ],
+    ids=str,
+)
+def test_indices_of_one_byte_on_the_cpu(case):
+    check("cpu", *case, 5 * COUNT)
