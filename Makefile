@@ -37,7 +37,8 @@ bench: $(VENV)/has-bench ## Compare with the peers; ARGS=--help for options
 lint: $(VENV)/has-lint ## ruff, mypy, clang-format, and the direction of imports
 	$(PY) -m ruff check .
 	$(PY) -m ruff format --check .
-	$(PY) -m mypy core/opdock $(dir $(PLUGINS)) examples/*.py examples/*/opdock_*/ benchmarks
+	$(PY) -m mypy core/opdock $(dir $(PLUGINS)) examples/*/opdock_*/
+	$(PY) -m mypy --explicit-package-bases examples/*.py benchmarks
 	$(PY) -m mypy --explicit-package-bases --exclude '(test_.*|conftest)\.py' checks
 	@$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	$(PY) -m checks.imports

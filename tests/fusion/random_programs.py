@@ -150,7 +150,8 @@ def evaluate(function, judge, inputs):
             result = judge(*inputs) if judge else result
     except (TypeError, ValueError, OverflowError, IndexError):
         return None
-    return np.asarray(result) if result.size < 200_000 and result.ndim < 6 else None
+    result = np.asarray(result)  # older NumPy counts into a Python int
+    return result if result.size < 200_000 and result.ndim < 6 else None
 
 
 def program(seed):

@@ -1,4 +1,4 @@
-"""Histograms and their like, on each of the ways that a device or the CPU takes, against ufunc.at."""
+"""Histograms and their like, on each way that a device or the CPU takes, against ufunc.at."""
 
 import numpy as np
 import pytest
