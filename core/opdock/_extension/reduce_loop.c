@@ -21,6 +21,8 @@ enum {
   LARGE_LANES = 64,
   /* The elements of one outer position, below which transposing costs less than joining lanes. */
   SHORT_ELEMENTS = SOURCE_BLOCK / OD_GROUP_LANES,
+  /* What a chain computes at a time stays in the first-level cache until it is folded. */
+  READ_ELEMENTS = SOURCE_BLOCK / 4,
   MIN_SLICE = 64,
   BATCHES_PER_THREAD = 4,
   MAX_ITEM_SIZE = 8,
@@ -86,7 +88,7 @@ static void start_lanes(const loop *self, const workspace *space, int lanes) {
  */
 static void fold_rows(const loop *self, const workspace *space, int64_t group, int64_t start,
                       int64_t rows, int64_t pitch, int lanes, int64_t position) {
-  const int64_t most = self->source.plain ? rows : SOURCE_BLOCK / lanes / 8 * 8;
+  const int64_t most = self->source.plain ? rows : greater(READ_ELEMENTS / lanes / 8, 1) * 8;
   for (int64_t row = 0; row < rows; row += most) {
     tile tiles[LAYOUT_MAX_OPERANDS];
     od_rows piece = {

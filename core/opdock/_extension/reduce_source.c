@@ -93,7 +93,7 @@ void source_open(reduce_source *self, const reduce_job *job, od_tensor *room) {
   for (int tail = 0; tail < job->tail_count; tail++)
     rearrange(&self->outs[tail], job->tails[tail].out, job->axes, order, count, true);
   self->plain = !job->chain && !self->scratch_bytes;
-  self->uncached = window_loop_exceeds_caches(bytes);
+  self->distant = window_loop_is_distant(bytes);
 }
 
 static tile stage(const od_tensor *input, int64_t start, int64_t rows, int64_t pitch, tile block) {
@@ -127,10 +127,13 @@ void source_read(const reduce_source *self, int64_t start, int64_t rows, int64_t
     scratch += SOURCE_BLOCK * size;
   }
   for (int64_t run = 0; job->chain && run < runs; run++) {
-    window_row row = {.count = length, .uncached = self->uncached && runs == 1};
+    window_row row;
+    row.count = length;
+    row.stream = false;
     for (int operand = 0; operand < job->count; operand++) {
       row.data[operand] = tiles[operand].data + run * tiles[operand].row_stride;
       row.advances[operand] = true;
+      row.distant[operand] = self->distant && runs == 1 && is_plain(&self->operands[operand]);
     }
     chain_run(job->chain, &row, scratch);
     for (int out = 0; out < job->outputs; out++)

@@ -13,7 +13,7 @@ typedef struct {
   /* Squashed, in row-major order of (outer, reduced, inner) and of (outer, inner). */
   od_tensor *operands, *outs;
   bool plain; /* reading computes and copies nothing */
-  bool uncached;
+  bool distant;
   int64_t scratch_bytes; /* that one thread needs for reading */
 } reduce_source;
 

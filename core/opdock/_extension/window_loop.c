@@ -39,7 +39,7 @@ typedef struct {
   int widest, narrowest; /* of the sizes */
   bool joined_rows;
   bool any_staged;
-  bool stream, uncached;
+  bool stream, distant;
   int64_t tile_rows, tile_columns;
   int64_t tiles_down, tiles_across, tiles;
   int64_t padding;     /* after each row of a block */
@@ -54,7 +54,8 @@ static int64_t cache_bytes;
 
 void window_loop_init(void) { cache_bytes = processor_cache_bytes(); }
 
-bool window_loop_exceeds_caches(int64_t bytes) { return bytes >= cache_bytes; }
+/* The last level is shared, so it lets go of data long before a call could fill it. */
+bool window_loop_is_distant(int64_t bytes) { return bytes >= cache_bytes / 3; }
 
 static void run_rows(const loop *self, const tile *tiles, int64_t rows, int64_t columns,
                      char *scratch) {
@@ -63,7 +64,6 @@ static void run_rows(const loop *self, const tile *tiles, int64_t rows, int64_t 
   window_row row;
   row.count = columns;
   row.stream = self->stream;
-  row.uncached = self->uncached;
   for (int64_t index = 0; index < rows; index++) {
     for (int operand = 0; operand < count; operand++) {
       char *data = tiles[operand].data + index * tiles[operand].row_stride;
@@ -74,6 +74,7 @@ static void run_rows(const loop *self, const tile *tiles, int64_t rows, int64_t 
                       self->swapped[operand]);
       row.data[operand] = advances ? data : repeated[operand];
       row.advances[operand] = advances;
+      row.distant[operand] = self->distant && self->accesses[operand] == DIRECT;
     }
     self->job->run(self->job->context, &row, scratch);
   }
@@ -221,7 +222,7 @@ static void choose_tiles(loop *self, bool transposed, int64_t elements) {
 static bool should_stream(const loop *self) {
   const window_job *job = self->job;
   const int64_t width = self->layout.axes[self->layout.rank - 1].extent;
-  for (int out = 0; self->uncached && out < job->outputs; out++) {
+  for (int out = 0; out < job->outputs; out++) {
     const int size = self->sizes[out];
     const bool fresh = job->out_is_new && job->operands[out]->size * size >= FRESH_PAGES_BYTES;
     if (fresh || self->accesses[out] != DIRECT ||
@@ -230,7 +231,7 @@ static bool should_stream(const loop *self) {
     for (int input = job->outputs; input < job->count; input++)
       if (job->operands[input]->data == job->operands[out]->data) return false;
   }
-  return self->uncached;
+  return true;
 }
 
 static int choose_parts(const loop *self, int64_t elements, int64_t min_workload) {
@@ -263,8 +264,8 @@ od_status window_loop_run(const window_job *job) {
   if (job->narrowest) self.narrowest = job->narrowest;
   const bool transposed = !self.joined_rows && face_transposed_input(&self.layout);
   choose_accesses(&self, job->operands);
-  self.uncached = !transposed && window_loop_exceeds_caches(bytes);
-  self.stream = should_stream(&self);
+  self.distant = !transposed && window_loop_is_distant(bytes);
+  self.stream = !transposed && bytes >= cache_bytes && should_stream(&self);
 
   if (!self.any_staged && !self.stream && elements == across->extent &&
       elements / 2 < job->min_workload && job->scratch_bytes <= MAX_STACK_SCRATCH) {

@@ -9,8 +9,8 @@ typedef struct {
   int64_t count;
   char *data[LAYOUT_MAX_OPERANDS];
   bool advances[LAYOUT_MAX_OPERANDS];
+  bool distant[LAYOUT_MAX_OPERANDS]; /* it goes on past the row, and is worth prefetching */
   bool stream;
-  bool uncached; /* the operands are too large for the caches */
 } window_row;
 
 typedef struct {
@@ -27,8 +27,8 @@ typedef struct {
 /* Call once, before any loop. */
 void window_loop_init(void);
 
-/* Whether so many bytes of operands come from memory. */
-bool window_loop_exceeds_caches(int64_t bytes);
+/* Whether much of so many bytes of operands comes from memory. */
+bool window_loop_is_distant(int64_t bytes);
 
 /* Covers the outputs with rows. */
 od_status window_loop_run(const window_job *job);

@@ -10,7 +10,7 @@ from .._backends.native.kernels import DEFAULT_MIN_WORKLOAD_BYTES
 
 _SCALARS, _SCRATCH = _runtime.PASS_ARRAYS, _runtime.PASS_ARRAYS + 1
 # Of the widest value. Larger blocks leave the first-level cache, and smaller ones pay for calls.
-_BLOCK_BYTES = 2048
+_BLOCK_BYTES = 4096
 _MAX_SCRATCH_BYTES = 16 << 10
 _MIN_BLOCK = 64
 
