@@ -30,7 +30,7 @@ OD_INLINE range scan_block(const od_type *x, int64_t count, bool omit_nan) {
   }
   /* Several chains, so that each minimum need not wait for the one before. The last loads overlap,
    * which does no harm to a minimum. */
-  enum { CHAINS = 4, LINE = 64, AHEAD = 4096 };
+  enum { CHAINS = 4 };
   od_vec low[CHAINS], high[CHAINS];
   for (int chain = 0; chain < CHAINS; chain++) {
     low[chain] = od_splat(HIGHEST_KEY);
@@ -45,9 +45,6 @@ OD_INLINE range scan_block(const od_type *x, int64_t count, bool omit_nan) {
   } while (0)
   int64_t index = 0;
   for (; index + CHAINS * OD_LANES <= count; index += CHAINS * OD_LANES) {
-    /* The processor's own prefetcher stops at the end of each page. */
-    for (int byte = 0; byte < CHAINS * OD_VECTOR_BYTES; byte += LINE)
-      __builtin_prefetch((const void *)((uintptr_t)(x + index) + AHEAD + (unsigned)byte), 0, 2);
 #pragma GCC unroll 4
     for (int chain = 0; chain < CHAINS; chain++) TAKE(chain, index + chain * OD_LANES);
   }
