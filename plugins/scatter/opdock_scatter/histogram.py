@@ -15,7 +15,7 @@ _CACHED_COUNTERS = 2048
 # A slot has at most as many counters as local memory has banks.
 _MAX_SPREAD = 5
 _LOADS = 4
-_GROUPS_PER_COMPUTE_UNIT = 4
+_GROUPS_PER_COMPUTE_UNIT = 8
 # A work-item takes at least this many updates, so that its counters are the smaller part.
 _MIN_TURNS = 16
 # From this many updates for each slot, a table costs less than reading the indices twice.
@@ -63,14 +63,17 @@ def run(
     out: DeviceArray,
 ) -> None:
     """A bad index sets a flag, and what would then touch a caller's `out` obeys it on the device.
-    So in place or into a new `out`, the host waits only at the end, and with "skip" never."""
+    So in place or into a new `out`, the host waits only at the end, and never if none can raise."""
     call = launcher.call
     if not _serves(call):
         batches.run(launches.by_atomics, launcher, src, indices, updates, out)
         return
-    geometry, raises = of_call(call), call["out_of_range"] == "raise"
+    geometry = of_call(call)
     (index,) = geometry.per_axis(indices)
     count, size = index.size, out.size
+    # No byte is out of range of 256 slots, for one.
+    may_be_bad = size < 1 << 8 * index.dtype.itemsize - (index.dtype.kind == "i")
+    raises = may_be_bad and call["out_of_range"] == "raise"
     spread = min(max((_counters(call) // size).bit_length() - 1, 0), _MAX_SPREAD)
     job = struct.pack("=3q", count, size, spread) + launcher.params
     most = max(launcher.compute_units * _GROUPS_PER_COMPUTE_UNIT, count >> 30)

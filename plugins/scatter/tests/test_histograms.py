@@ -87,6 +87,19 @@ def test_equals_numpy(device, case):
     check(device, *case, COUNT)
 
 
+@pytest.mark.parametrize(("index_type", "slots"), [("uint8", 256), ("int8", 128)])
+def test_the_slots_that_every_byte_fits(device, index_type, slots):
+    indices = np.arange(COUNT).astype(index_type)
+
+    def count(size):
+        out = od.Tensor(np.zeros(size, "int64")).to(device)
+        return od.ops.scatter(out, (od.Tensor(indices).to(device),), 1, reduce="add", out=out)
+
+    assert_same(count(slots), np.bincount(indices.astype(int) % slots))
+    with pytest.raises(IndexError, match=f"index {slots - 1} at position {slots - 1} "):
+        count(slots - 1)
+
+
 def test_a_small_grid(device):
     points, expected = np.random.default_rng(0).integers(0, 3, (2003, 2)), np.zeros((3, 3), "int32")
     np.add.at(expected, tuple(points.T), 1)

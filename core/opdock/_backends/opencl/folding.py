@@ -74,11 +74,12 @@ def launches(order: Order, layouts: tuple[Layout, ...], outputs: int, grid: Grid
     """`layouts` are the inputs and then the elementwise outputs, in this order of axes."""
     _, _, outer, reduced, inner = order
     lanes, units = item_lanes(each.dtype.itemsize for each in layouts), outer * inner
-    runs = reads_in_runs(layouts, outputs) * (1 + all(x.axes == ((x.size, 1),) for x in layouts))
+    dense = all(x.axes == ((x.size, 1),) and x.offset % lanes == 0 for x in layouts)
+    runs = reads_in_runs(layouts, outputs) * (1 + dense)
     plain, team = not (grid.large or grid.second), 1
     if plain and inner == 1 and reduced >= 2 * _MIN_TURNS:
-        kernel, wanted = "od_fold_along", _ALONG_ITEMS
         runs *= outer == 1 or reduced % lanes == 0
+        kernel, wanted = "od_fold_along_dense" if runs == 2 else "od_fold_along", _ALONG_ITEMS
         turns = reduced // (lanes if runs else 1)
         needed = max(_MIN_TEAM, 2 * wanted * grid.compute_units // units)
         team = min(grid.group_size, _power_of_two(min(turns // _MIN_TURNS, needed)))

@@ -75,14 +75,22 @@ def reads_in_runs(layouts: Sequence[Layout], outputs: int) -> bool:
     )
 
 
-def _work_items(layouts: Sequence[Layout], chunks: int) -> int:
-    """Fewer than the chunks if short rows repeat, as channel means do. Each work-item then takes
-    several, a whole number of those rows apart, and reads the rows once."""
-    periods = [x.axes[1][0] for x in layouts if len(x.axes) == 2 and x.axes[0][1] == 0]
-    if not periods or (period := math.lcm(*periods)) > _MAX_PERIOD:
-        return chunks
-    unit = math.lcm(period, _WARP)
-    return unit * -(-chunks // (_TURNS * unit))
+def _period(layout: Layout) -> int:
+    """After how many elements it repeats. 0 unless it is one element or one row, broadcast."""
+    (_, stride), *row = layout.axes
+    return 0 if stride or len(row) > 1 else row[0][0] if row else 1
+
+
+def _kernel_for(layouts: Sequence[Layout], chunks: int) -> tuple[str, int]:
+    """And the number of its work-items."""
+    size = layouts[-1].size
+    periods = [_period(each) for each in layouts if each.axes != ((size, 1),)]
+    if not periods:
+        return "od_dense", chunks
+    if not 0 < (period := math.lcm(*periods)) <= _MAX_PERIOD or size >= 2**32:
+        return "od_chunks", chunks
+    unit, turns = math.lcm(period, _WARP), _TURNS if period > 1 else 1
+    return "od_repeating", unit * -(-chunks // (turns * unit))
 
 
 def _launches(layouts: Sequence[Layout], outputs: int) -> Iterator[tuple[str, int, bytes]]:
@@ -92,8 +100,7 @@ def _launches(layouts: Sequence[Layout], outputs: int) -> Iterator[tuple[str, in
     chunks = out.size // lanes if chunked else 0
     body = chunks * lanes
     if chunks:
-        dense = all(each.axes == ((out.size, 1),) for each in layouts)
-        items = chunks if dense else _work_items(layouts, chunks)
-        yield "od_dense" if dense else "od_chunks", items, struct.pack("=QQ", items, body) + packed
+        kernel, items = _kernel_for(layouts, chunks)
+        yield kernel, items, struct.pack("=QQ", items, body) + packed
     if body < out.size:
         yield "od_elements", out.size - body, struct.pack("=QQ", body, out.size) + packed

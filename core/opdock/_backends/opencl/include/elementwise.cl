@@ -7,24 +7,52 @@ OD_KERNEL void od_dense(OD_OPERAND_PARAMETERS) {
   if (position < od_this_launch.end) OD_COMPUTE_LANES(DENSE)
 }
 
-/* There are `start` work-items. If they take several turns, a repeated row is the same in each. */
-OD_KERNEL void od_chunks(OD_OPERAND_PARAMETERS) {
+/* Chunk number `item` of a row that is repeated without end. */
+OD_INLINE od_chunk od_read_repeated(global const uchar *first, uint period, long stride, uint item,
+                                    int size) {
+  uint column = item * OD_ITEM_LANES % period;
+  od_word lanes[16];
+#pragma unroll
+  for (int lane = 0; lane < OD_ITEM_LANES; lane++) {
+    lanes[lane] = od_read_word(first + column * stride * size, size);
+    column = column + 1 == period ? 0 : column + 1;
+  }
+  return od_chunk_of_words(lanes, OD_ITEM_LANES, size);
+}
+
+/* Operands are contiguous, but for inputs that repeat one element or a short row. There are `start`
+ * work-items, whose turns are whole rows apart, so each reads those inputs once. It is a kernel of
+ * its own, since a loop over general views needs so many registers that a GPU is left half idle. */
+OD_KERNEL void od_repeating(OD_OPERAND_PARAMETERS) {
+#define OD_ROW(n) od_this_launch.views[n].axes[0]
+#define OD_HAS_ROWS(n) (od_this_launch.views[n].rank == 2)
+#define OD_REPEATS(n) (OD_HAS_ROWS(n) || OD_ROW(n).stride == 0)
+#define OD_READ_ONCE(n, size)                                 \
+  if (OD_REPEATS(n))                                          \
+    chunks[n] =                                               \
+        od_read_repeated(OD_FIRST_BYTE(od_input##n, n, size), \
+                         OD_HAS_ROWS(n) ? OD_ROW(n).extent : 1, OD_ROW(n).stride, item, size);
+#define OD_READ_ANEW(n, size) \
+  if (!OD_REPEATS(n)) OD_READ_DENSE(n, size)
   OD_TAKE_OPERANDS;
-  const ulong step = od_this_launch.start * OD_ITEM_LANES;
-  ulong position = get_global_id(0) * OD_ITEM_LANES;
-  if (position >= min(step, od_this_launch.end)) return;
+  const ulong item = get_global_id(0), step = od_this_launch.start * OD_ITEM_LANES;
+  if (item >= od_this_launch.start) return;
   od_word results[OD_RESULT_COUNT][OD_ITEM_LANES];
   od_chunk chunks[OD_INPUT_COUNT + 1];
-  OD_EACH_INPUT(OD_READ_RUN)
-  while (true) {
-    od_compute_lanes(results, chunks, od_scalars, &od_these_params);
-    OD_EACH_OUTPUT(OD_WRITE_RUN)
-    if ((position += step) >= od_this_launch.end) return;
-#define OD_READ_ANEW(n, size)                                                           \
-  if (od_this_launch.views[n].rank != 2 || od_this_launch.views[n].axes[1].stride != 0) \
-  OD_READ_RUN(n, size)
+  OD_EACH_INPUT(OD_READ_ONCE)
+#pragma unroll 1
+  for (ulong position = item * OD_ITEM_LANES; position < od_this_launch.end; position += step) {
     OD_EACH_INPUT(OD_READ_ANEW)
+    od_compute_lanes(results, chunks, od_scalars, &od_these_params);
+    OD_EACH_OUTPUT(OD_WRITE_DENSE)
   }
+}
+
+OD_KERNEL void od_chunks(OD_OPERAND_PARAMETERS) {
+  OD_TAKE_OPERANDS;
+  const ulong position = get_global_id(0) * OD_ITEM_LANES;
+  od_word results[OD_RESULT_COUNT][OD_ITEM_LANES];
+  if (position < od_this_launch.end) OD_COMPUTE_LANES(RUN)
 }
 
 /* This one also takes what is left over after chunks. */
@@ -32,5 +60,5 @@ OD_KERNEL void od_elements(OD_OPERAND_PARAMETERS) {
   OD_TAKE_OPERANDS;
   const ulong position = od_this_launch.start + get_global_id(0);
   od_word results[OD_RESULT_COUNT];
-  if (position < od_this_launch.end) OD_COMPUTE_ELEMENT
+  if (position < od_this_launch.end) OD_COMPUTE_ELEMENT(ANY)
 }

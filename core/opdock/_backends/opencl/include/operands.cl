@@ -43,24 +43,26 @@ typedef struct {
   const od_all_params od_these_params = od_this_launch.params; \
   const od_word od_scalars[OD_SCALAR_COUNT + 1] = {OD_EACH_SCALAR(OD_SCALAR_VALUE) 0}
 
-/* Sets results[OD_RESULT_COUNT] from the element at `position`, in any layout, and stores the
- * outputs. */
-#define OD_READ_ELEMENT(n, size) \
-  OD_WITH_VIEW(n, words[n] = od_read_word(od_input##n + od_offset(view, position) * size, size))
-#define OD_WRITE_ELEMENT(n, size)  \
-  OD_WITH_VIEW(OD_INPUT_COUNT + n, \
-               od_write_word(od_output##n + od_offset(view, position) * size, size, results[n]))
-#define OD_COMPUTE_ELEMENT                                    \
+/* Sets results[OD_RESULT_COUNT] from the element at `position`, and stores the outputs. DENSE
+ * operands are all contiguous, and ANY ones have any layout. */
+#define OD_READ_ELEMENT(n, size, offset) \
+  OD_WITH_VIEW(n, words[n] = od_read_word(od_input##n + offset * size, size))
+#define OD_WRITE_ELEMENT(n, size, offset) \
+  OD_WITH_VIEW(OD_INPUT_COUNT + n, od_write_word(od_output##n + offset * size, size, results[n]))
+#define OD_READ_ONE_DENSE(n, size) OD_READ_ELEMENT(n, size, (view->offset + position))
+#define OD_WRITE_ONE_DENSE(n, size) OD_WRITE_ELEMENT(n, size, (view->offset + position))
+#define OD_READ_ONE_ANY(n, size) OD_READ_ELEMENT(n, size, od_offset(view, position))
+#define OD_WRITE_ONE_ANY(n, size) OD_WRITE_ELEMENT(n, size, od_offset(view, position))
+#define OD_COMPUTE_ELEMENT(layout)                            \
   {                                                           \
     od_word words[OD_INPUT_COUNT + 1];                        \
-    OD_EACH_INPUT(OD_READ_ELEMENT)                            \
+    OD_EACH_INPUT(OD_READ_ONE_##layout)                       \
     od_compute(results, words, od_scalars, &od_these_params); \
-    OD_EACH_OUTPUT(OD_WRITE_ELEMENT)                          \
+    OD_EACH_OUTPUT(OD_WRITE_ONE_##layout)                     \
   }
 
-/* The same for results[OD_RESULT_COUNT][OD_ITEM_LANES] from `position` on. DENSE operands are all
- * contiguous, ALIGNED ones also have OD_ARE_ALIGNED, and RUN ones are views that od_read_run can
- * read. */
+/* The same for results[OD_RESULT_COUNT][OD_ITEM_LANES] from `position` on. ALIGNED operands are
+ * dense and have OD_ARE_ALIGNED, and RUN ones are views that od_read_run can read. */
 #define OD_READ_DENSE(n, size)                                                                   \
   chunks[n] = od_read_lanes(od_input##n + (od_this_launch.views[n].offset + position) * size, 1, \
                             OD_ITEM_LANES, size);

@@ -7,7 +7,7 @@
 typedef struct {
   ulong outer, reduced, inner, slices, team;
   ulong inner_reciprocal, slices_reciprocal;
-  ulong runs; /* 0 for single elements, 1 if od_read_run serves, 2 if all operands are contiguous */
+  ulong runs; /* 0 for single elements, 1 if od_read_run serves, 2 if all operands are dense */
 } od_cuts;
 
 #define OD_TAIL_STATE(n, source, size) od_state_##source tail##n;
@@ -77,11 +77,11 @@ OD_INLINE void od_fold_all(od_states *states, const od_word *words, int stride, 
 #define OD_IN_FLIGHT _Pragma("unroll 4")
 #endif
 
-#define OD_FOLD_ELEMENTS(state, from, step)                \
+#define OD_FOLD_ELEMENTS(layout, state, from, step)        \
   for (ulong at = from; at < cuts.reduced; at += step) {   \
     const ulong position = first + at * cuts.inner;        \
     od_word results[OD_RESULT_COUNT];                      \
-    OD_COMPUTE_ELEMENT                                     \
+    OD_COMPUTE_ELEMENT(layout)                             \
     od_fold_all(&state, results, 1, at, &od_these_params); \
   }
 
@@ -94,12 +94,10 @@ OD_INLINE void od_fold_all(od_states *states, const od_word *words, int stride, 
     _Pragma("unroll") for (int lane = 0; lane < OD_ITEM_LANES; lane++)                  \
         od_fold_all(&state, &results[0][lane], OD_ITEM_LANES, where, &od_these_params); \
   }
-#define OD_FOLD_RUNS(from, to, step, state, where)                    \
-  if (cuts.runs == 2 && OD_ARE_ALIGNED) {                             \
-    OD_IN_FLIGHT OD_FOLD_LANES(ALIGNED, from, to, step, state, where) \
-  } else {                                                            \
-    OD_FOLD_LANES(RUN, from, to, step, state, where)                  \
-  }
+#define OD_FOLD_STRIDED_RUNS(from, to, step, state, where) \
+  OD_FOLD_LANES(RUN, from, to, step, state, where)
+#define OD_FOLD_ALIGNED_RUNS(from, to, step, state, where) \
+  OD_IN_FLIGHT OD_FOLD_LANES(ALIGNED, from, to, step, state, where)
 
 /* Leaves each team's state with its first member. The whole group must come here. */
 OD_INLINE void od_join_team(od_states *state, local od_states *shared, uint team,
@@ -136,33 +134,41 @@ OD_KERNEL void od_fold_alone(OD_REDUCE_PARAMETERS) {
     if (!OD_IS_WANTED(output)) continue;
     od_states state;
     od_start_all(&state, &od_these_params);
-    OD_FOLD_ELEMENTS(state, slice, cuts.slices)
+    OD_FOLD_ELEMENTS(ANY, state, slice, cuts.slices)
     OD_DELIVER(&state, unit)
   }
 }
 
 #if !OD_SECOND_FOLD
 /* A team for each unit, where the inner extent is 1. */
+#define OD_FOLD_ALONG(has_runs, fold_runs, layout)                                       \
+  local od_states shared[OD_LARGE_STATES ? 1 : OD_GROUP_SIZE];                           \
+  if (OD_LARGE_STATES) return;                                                           \
+  OD_TAKE_OPERANDS;                                                                      \
+  const ulong unit = get_global_id(0) >> (63 - clz(cuts.team));                          \
+  const ulong member = get_global_id(0) & (cuts.team - 1);                               \
+  OD_PLACE_UNIT;                                                                         \
+  const ulong output = outer, worker = slice * cuts.team + member;                       \
+  const ulong workers = cuts.slices * cuts.team;                                         \
+  const ulong whole = has_runs ? cuts.reduced - cuts.reduced % OD_ITEM_LANES : 0;        \
+  od_states state;                                                                       \
+  od_start_all(&state, &od_these_params);                                                \
+  if (unit < OD_UNITS) {                                                                 \
+    fold_runs(worker * OD_ITEM_LANES, whole, workers * OD_ITEM_LANES, state, at + lane); \
+    OD_FOLD_ELEMENTS(layout, state, whole + worker, workers)                             \
+  }                                                                                      \
+  od_join_team(&state, shared, cuts.team, &od_these_params);                             \
+  if (unit < OD_UNITS && member == 0) {                                                  \
+    OD_DELIVER(&state, unit)                                                             \
+  }
+
 OD_KERNEL void od_fold_along(OD_REDUCE_PARAMETERS) {
-  local od_states shared[OD_LARGE_STATES ? 1 : OD_GROUP_SIZE];
-  if (OD_LARGE_STATES) return;
-  OD_TAKE_OPERANDS;
-  const ulong unit = get_global_id(0) >> (63 - clz(cuts.team)),
-              member = get_global_id(0) & (cuts.team - 1);
-  OD_PLACE_UNIT;
-  const ulong output = outer, worker = slice * cuts.team + member,
-              workers = cuts.slices * cuts.team;
-  const ulong whole = cuts.runs ? cuts.reduced - cuts.reduced % OD_ITEM_LANES : 0;
-  od_states state;
-  od_start_all(&state, &od_these_params);
-  if (unit < OD_UNITS) {
-    OD_FOLD_RUNS(worker * OD_ITEM_LANES, whole, workers * OD_ITEM_LANES, state, at + lane)
-    OD_FOLD_ELEMENTS(state, whole + worker, workers)
-  }
-  od_join_team(&state, shared, cuts.team, &od_these_params);
-  if (unit < OD_UNITS && member == 0) {
-    OD_DELIVER(&state, unit)
-  }
+  OD_FOLD_ALONG(cuts.runs, OD_FOLD_STRIDED_RUNS, ANY);
+}
+
+/* A kernel of its own, since general views would take most of its registers. */
+OD_KERNEL void od_fold_along_dense(OD_REDUCE_PARAMETERS) {
+  OD_FOLD_ALONG(OD_ARE_ALIGNED, OD_FOLD_ALIGNED_RUNS, DENSE);
 }
 
 /* A work-item for each run of units, where the inner extent is a multiple of the lanes. */
@@ -174,7 +180,11 @@ OD_KERNEL void od_fold_across(OD_REDUCE_PARAMETERS) {
   od_states states[OD_ITEM_LANES];
 #pragma unroll
   for (int lane = 0; lane < OD_ITEM_LANES; lane++) od_start_all(&states[lane], &od_these_params);
-  OD_FOLD_RUNS(slice, cuts.reduced, cuts.slices, states[lane], at)
+  if (cuts.runs == 2 && OD_ARE_ALIGNED) {
+    OD_FOLD_ALIGNED_RUNS(slice, cuts.reduced, cuts.slices, states[lane], at)
+  } else {
+    OD_FOLD_STRIDED_RUNS(slice, cuts.reduced, cuts.slices, states[lane], at)
+  }
 #pragma unroll
   for (int lane = 0; lane < OD_ITEM_LANES; lane++) {
     const ulong output = outer * cuts.inner + column + lane;
