@@ -60,7 +60,7 @@ test-conformance: ## The other ISA levels' tests, and the kit on a sample of the
 	$(PY) -m checks.sample cpu
 	$(PY) -m checks.sample opencl
 
-test-processes: ## Forks, exits, damaged caches, broken surroundings, a Dask cluster, random programs
+test-processes: ## Forks, caches, a Dask cluster, random programs, planted faults, the manual
 	$(PYTEST) -q -n 2 --dist worksteal -m slow tests
 
 test-drivers: ## The kit and fusion on Intel's OpenCL driver for CPUs; needs micromamba

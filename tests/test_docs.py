@@ -10,6 +10,8 @@ import pytest
 import opdock as od
 from opdock import plugin, testing
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 PAGES = [
     ROOT / "README.md",

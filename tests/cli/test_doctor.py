@@ -115,6 +115,7 @@ def add_unbuilt_kernel(register, tmp_path):
 
 
 @needs_compiler
+@pytest.mark.slow
 def test_no_compiler_is_a_fault_only_if_something_is_unbuilt(
     examine, monkeypatch, add_unbuilt_kernel
 ):

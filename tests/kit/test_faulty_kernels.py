@@ -12,6 +12,8 @@ import opdock as od
 from opdock.plugin import native_kernels, opencl_kernel
 from opdock.testing import check
 
+pytestmark = pytest.mark.slow
+
 # fault: the check that catches it, and a part of the message
 CAUGHT_BY = {
     "wrong tail": ("lengths", "result[8] is"),

@@ -76,6 +76,7 @@ def test_unknown_names_exit_with_1(capsys, arguments, message):
     assert message in err
 
 
+@pytest.mark.slow
 def test_a_plugin_that_failed_to_load_exits_with_1(tmp_path):
     metadata = tmp_path / "broken-1.dist-info"
     metadata.mkdir()

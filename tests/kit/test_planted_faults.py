@@ -16,6 +16,8 @@ from opdock.plugin import (
 )
 from opdock.testing import check
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def keep_saved_inputs_in(tmp_path, monkeypatch):

@@ -94,6 +94,7 @@ def failure_of(registry):
     return failure
 
 
+@pytest.mark.slow
 def test_a_short_plugin_passes_the_kit_on_every_device(install):
     (install("parity", PARITY) / "parity.c").write_text(XOR)
     registry = od.Registry()

@@ -14,6 +14,8 @@ from opdock.testing._isolation import check_one
 from opdock.testing._sampling import draw
 from opdock.testing._subjects import Subject
 
+pytestmark = pytest.mark.slow
+
 X = np.float32([-8, -0.0, 3, np.nan, -np.inf] * 7)
 
 

@@ -72,7 +72,8 @@ def in_other_modes(device):
 
 
 @pytest.mark.skipif(platform.machine() not in REGISTERS, reason="its control register is unknown")
-@pytest.mark.parametrize("kind", ["cpu", pytest.param("opencl", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["cpu", "opencl"])
 def test_flush_to_zero_and_directed_rounding(apart, kind, request):
     device = kind if kind == "cpu" else request.getfixturevalue("opencl")
     apart(in_other_modes, device, OPDOCK_NUM_THREADS=3).wait()

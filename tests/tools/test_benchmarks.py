@@ -36,7 +36,7 @@ from benchmarks.libraries import Libraries
 from benchmarks.measuring import checked_peers, spaces_of
 
 libraries = Libraries("cpu")
-for case in table(Scale(int(sys.argv[1]), False), ["types", "arithmetic", "reductions"]):
+for case in table(Scale(int(sys.argv[1]), False), sys.argv[2].split(",")):
     for peer in checked_peers(case, spaces_of(case, libraries), libraries)[1]:
         if peer["library"] != USUAL:
             print(case.title, peer)
@@ -62,7 +62,8 @@ def python(*arguments):
 
 
 needs_peers = pytest.mark.skipif(
-    not all(map(importlib.util.find_spec, ["torch", "cv2"])), reason="needs the extra 'bench'"
+    not all(map(importlib.util.find_spec, ["torch", "cv2", "jax", "numba", "numexpr"])),
+    reason="needs the extra 'bench'",
 )
 
 
@@ -79,8 +80,11 @@ def test_a_wrong_result_fails_its_case_and_the_run_goes_on(tmp_path):
 
 
 @needs_peers
-def test_every_peer_runs_and_agrees():
-    done = python("-c", PEERS_LEFT_OUT, 4096)
+@pytest.mark.parametrize(
+    "groups", ["types,arithmetic,reductions", pytest.param("jobs", marks=pytest.mark.slow)]
+)
+def test_every_peer_runs_and_agrees(groups):
+    done = python("-c", PEERS_LEFT_OUT, 4096, groups)
     assert (done.returncode, done.stdout) == (0, ""), done.stderr
 
 
@@ -107,12 +111,16 @@ def test_each_group_has_its_own_targets(tmp_path):
         runs = [{"library": name, "aside": "", "seconds": each} for name, each in seconds.items()]
         peer = min(seconds, key=seconds.get)
         runs.append({"library": "opdock", "aside": "", "seconds": 1})
+        runs = [run | {"first_seconds": 1} for run in runs]
         known = {"name": tag, "group": group, "tags": [tag], "size": size, "elements": size}
         figures = {"peer": peer, "peer_seconds": seconds[peer], "ratio": seconds[peer]}
         return known | figures | {"out": False, "seconds": 1, "bytes_per_second": 1, "runs": runs}
 
     cases = [
         case("base", "elementwise", NumPy=2),
+        case("jobs", "chain", NumPy=4, Numba=0.5),
+        case("jobs", "chain", NumPy=25, JAX=2.88),
+        case("jobs", "demo", OpenCV=3, PyTorch=2.5, Numba=1),
         case("arithmetic", "arithmetic", NumPy=3, OpenCV=1.1),
         case("arithmetic", "division with remainder", NumPy=1.5, PyTorch=0.2),
         case("arithmetic", "math float32", NumPy=2, OpenCV=0.1, PyTorch=0.8),
@@ -123,7 +131,7 @@ def test_each_group_has_its_own_targets(tmp_path):
     run = {"format": "opdock-benchmark", "version": 1, "on_device": False, "cases": cases}
     run |= {
         "hardware": {"processor": "", "threads": 1},
-        "groups": ["base", "arithmetic", "reductions"],
+        "groups": ["jobs", "base", "arithmetic", "reductions"],
     }
     run |= {"versions": {}, "command": "", "date": "", "rounds": 7, "bandwidth": 1e12}
     (tmp_path / "cpu.json").write_text(json.dumps(run))
@@ -138,6 +146,10 @@ def test_each_group_has_its_own_targets(tmp_path):
     assert "math to NumPy and PyTorch | 0.70 | 0.80 | 1 | met |" in report
     assert "every float sum | 0.70 | 0.75 | 1 | met |" in report
     assert "15 times the usual | 0.07 | 0.06 | 1 | missed |" in report
+    assert "| 16M: chains, geometric mean | 1.25 | 1.20 | 2 | missed |" in report
+    assert "| 16M: chains, geometric mean | 1.10 |" not in report  # for sixteen threads
+    assert "| 16M: chains to NumPy | 8.00 | 10.00 | 2 | met |" in report
+    assert "the demo to OpenCV and PyTorch | 2.00 | 2.50 | 1 | met |" in report
     assert "casts" not in report
 
 
@@ -164,7 +176,8 @@ def test_targets_are_judged_from_the_json_alone(tmp_path):
     )
 
     report = (tmp_path / "gpu.md").read_text("utf-8").replace("\N{MULTIPLICATION SIGN}", "")
-    assert "| elementwise, minmax float32 | 0.95 | 0.94 | 3 | missed |" in report
+    assert "| elementwise | 0.95 | 1.50 | 2 | met |" in report
+    assert "| minmax | 0.95 | 0.94 | 1 | missed |" in report
     assert "| minmax uint8 | 2.00 | 2.00 | 1 | met |" in report
     assert "| scatter of rows | 1.00 | 9.00 | 2 | missed |" in report
     assert "| scatter update | 5.00 |  | 0 | not run |" in report

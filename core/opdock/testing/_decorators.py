@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import attrs
+import ml_dtypes  # noqa: F401  (so that NumPy knows every `run.dtype` by its name)
 
 from .._api.registry import Registry, default
 from .._base.errors import NoKernelError, PluginError, ValidationError, warn_once
