@@ -78,7 +78,7 @@ def check_instructions() -> None:
         (library,) = kernel._implementation.libraries(operators[op])
         binary.write_bytes(compilers.build(library, (aarch64.COMPILER,)))
         for dtype, instructions in wanted.items():
-            function = f"--disassemble=od_row_of_type_{dtype}"
+            function = f"--disassemble=od_steps_of_type_{dtype}"
             listing = staging.run("aarch64-linux-gnu-objdump", function, binary)
             found = {".".join(pair) for pair in re.findall(r"\t(\w+)\tv\d+\.(\w+)", listing)}
             if missing := set(instructions) - found:

@@ -64,17 +64,19 @@ static void run_rows(const loop *self, const tile *tiles, int64_t rows, int64_t 
   window_row row;
   row.count = columns;
   row.stream = self->stream;
+  for (int operand = 0; operand < count; operand++) {
+    row.advances[operand] = self->accesses[operand] != REPEATED;
+    row.distant[operand] = self->distant && self->accesses[operand] == DIRECT;
+  }
   for (int64_t index = 0; index < rows; index++) {
     for (int operand = 0; operand < count; operand++) {
       char *data = tiles[operand].data + index * tiles[operand].row_stride;
-      const bool advances = self->accesses[operand] != REPEATED;
+      const bool advances = row.advances[operand];
       const int size = self->sizes[operand];
       if (!advances && (index == 0 || tiles[operand].row_stride))
         layout_repeat(repeated[operand], size * OD_MAX_VECTOR_BYTES >> shift, data, size,
                       self->swapped[operand]);
       row.data[operand] = advances ? data : repeated[operand];
-      row.advances[operand] = advances;
-      row.distant[operand] = self->distant && self->accesses[operand] == DIRECT;
     }
     self->job->run(self->job->context, &row, scratch);
   }
@@ -301,10 +303,9 @@ static void run_single_step(const void *context, const window_row *operands, cha
                 .stream = operands->stream,
                 .params = step->call->params};
   (void)scratch;
-  for (int input = 0; input < step->call->input_count; input++) {
-    row.inputs[input] = operands->data[input + 1];
-    row.advances[input] = operands->advances[input + 1];
-  }
+  /* All that there could be, since a copy of a variable length would be a call. */
+  memcpy(row.inputs, operands->data + 1, sizeof row.inputs);
+  memcpy(row.advances, operands->advances + 1, sizeof row.advances);
   step->function(&row);
 }
 

@@ -110,25 +110,25 @@ typedef enum { OD_MAY_WRAP, OD_FITS_SIGNED, OD_FITS_UNSIGNED } od_range;
 #define OD_ELEMENTWISE(...) \
   OD_ELEMENTWISE_(OD_FIFTH(__VA_ARGS__, 4, 3, 2, 1, ), __VA_ARGS__, od_b, od_c, od_d, )
 #define OD_FIFTH(a, b, c, d, fifth, ...) fifth
-#define OD_ELEMENTWISE_(count, a, b, c, d, ...)                                          \
-  OD_INLINE od_vec OD_NAME(od_apply)(od_vec, od_vec, od_vec, od_vec, const od_params *); \
-  static void OD_NAME(od_row_of)(const od_row *row) {                                    \
-    static const od_row_form form = {                                                    \
-        OD_NAME(od_row_of),                                                              \
-        count,                                                                           \
-        OD_STEP_LANES,                                                                   \
-        OD_OUT_BITS / 8,                                                                 \
-        {OD_INPUT_SIZE(0), OD_INPUT_SIZE(1), OD_INPUT_SIZE(2), OD_INPUT_SIZE(3)}};       \
-    if (od_row_is_whole(row, OD_STEP_LANES, OD_OUT_BITS / 8)) {                          \
-      OD_PREPARE_ROW(row, count - 1)                                                     \
-      OD_NAME(od_row_loop)(row, count, OD_NAME(od_apply));                               \
-    } else {                                                                             \
-      od_cut_row(row, &form);                                                            \
-    }                                                                                    \
-  }                                                                                      \
-  OD_EXPORT_ENTRY = {OD_ABI_VERSION, count, OD_NAME(od_row_of), NULL};                   \
-  OD_INLINE od_vec OD_NAME(od_apply)(                                                    \
-      od_vec a, od_vec b __attribute__((unused)), od_vec c __attribute__((unused)),      \
+#define OD_ELEMENTWISE_(count, a, b, c, d, ...)                                                \
+  OD_INLINE od_vec OD_NAME(od_apply)(od_vec, od_vec, od_vec, od_vec, const od_params *);       \
+  static __attribute__((noinline)) void OD_NAME(od_steps_of)(const od_row *row, int64_t start, \
+                                                             int64_t end) {                    \
+    OD_PREPARE_ROW(row, count - 1)                                                             \
+    OD_NAME(od_row_loop)(row, start, end, count, OD_NAME(od_apply));                           \
+  }                                                                                            \
+  static void OD_NAME(od_row_of)(const od_row *row) {                                          \
+    static const od_row_form form = {                                                          \
+        OD_NAME(od_steps_of),                                                                  \
+        count,                                                                                 \
+        OD_STEP_LANES,                                                                         \
+        OD_OUT_BITS / 8,                                                                       \
+        {OD_INPUT_SIZE(0), OD_INPUT_SIZE(1), OD_INPUT_SIZE(2), OD_INPUT_SIZE(3)}};             \
+    od_run_row(row, &form);                                                                    \
+  }                                                                                            \
+  OD_EXPORT_ENTRY = {OD_ABI_VERSION, count, OD_NAME(od_row_of), NULL};                         \
+  OD_INLINE od_vec OD_NAME(od_apply)(                                                          \
+      od_vec a, od_vec b __attribute__((unused)), od_vec c __attribute__((unused)),            \
       od_vec d __attribute__((unused)), const od_params *params __attribute__((unused)))
 
 OD_INLINE int64_t od_lesser(int64_t a, int64_t b) { return a < b ? a : b; }

@@ -52,9 +52,9 @@ OD_INLINE void OD_NAME(od_store_step)(od_bytes *stored, const od_vec *results,
 #endif
 }
 
-/* For a row of which od_row_is_whole holds. */
-OD_INLINE void OD_NAME(od_row_loop)(const od_row *row, int input_count,
-                                    OD_NAME(od_arithmetic) * apply) {
+/* Whole steps, from `position` up to `end`. */
+OD_INLINE void OD_NAME(od_row_loop)(const od_row *row, int64_t position, int64_t end,
+                                    int input_count, OD_NAME(od_arithmetic) * apply) {
   /* Local copies, so that the compiler knows that stores to `out` leave them alone. */
   const od_params params = *(const od_params *)row->params;
   const bool stream __attribute__((unused)) = row->stream;
@@ -65,18 +65,23 @@ OD_INLINE void OD_NAME(od_row_loop)(const od_row *row, int input_count,
     inputs[input] = row->inputs[input];
     moving[input] = -(int64_t)row->advances[input];
   }
-  int64_t position = 0, end = row->count, step = OD_STEP_LANES;
+  int64_t step = OD_STEP_LANES;
 #if OD_VECTOR_BYTES == 64 && !OD_IS_MIXED
   /* A load waits for a recent store whose address is the same modulo 4 KiB. Where `out` is just
    * ahead of an input, as neighbours on the heap are, that more than doubles the time on Zen 4
    * unless the row runs backwards. Short rows would lose more than that in prefetching. */
-  enum { LONG_ROW = 64 << 10, PAGE = 4096, NEAR = 192 };
-  for (int input = 0; input < input_count && !stream && end * OD_BITS / 8 >= LONG_ROW; input++)
+  enum { PAGE = 4096, NEAR = 192 };
+  const bool is_long = end >= OD_LONG_ROW_BYTES / (OD_BITS / 8); /* and then it starts at 0 */
+  for (int input = 0; input < input_count && __builtin_expect(is_long, 0) && !stream; input++)
     if (moving[input] && ((uintptr_t)out - (uintptr_t)inputs[input] - 1) % PAGE < NEAR)
       step = -OD_STEP_LANES;
   if (step < 0) position = end + step, end = step;
 #endif
 
+  /* Longer steps gain too little from this for the time that it takes to build. */
+#if !OD_IS_MIXED && OD_STEP_VECTORS == 1
+#pragma GCC unroll 2
+#endif
   for (; position != end; position += step) {
     od_bytes x[OD_MAX_ELEMENTWISE_INPUTS][OD_MAX_STEP_REGISTERS], stored[OD_MAX_STEP_REGISTERS];
     od_vec results[OD_STEP_VECTORS];

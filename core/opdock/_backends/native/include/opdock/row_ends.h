@@ -3,12 +3,16 @@
  * A library has this once, so that each type's arithmetic is compiled only once too. */
 
 typedef struct {
-  od_row_function *function;
+  void (*steps)(const od_row *row, int64_t start, int64_t end);
   int input_count, lanes, out_size;
   int sizes[OD_MAX_ELEMENTWISE_INPUTS];
 } od_row_form;
 
-enum { OD_LINE_BYTES = 64, OD_MAX_STEP_BYTES = OD_MAX_STEP_REGISTERS * OD_MAX_VECTOR_BYTES };
+enum {
+  OD_LINE_BYTES = 64,
+  OD_LONG_ROW_BYTES = 64 << 10,
+  OD_MAX_STEP_BYTES = OD_MAX_STEP_REGISTERS * OD_MAX_VECTOR_BYTES
+};
 
 /* What a row's `out` must be a multiple of. Aligning a short row would cost more than it saves. A
  * line that got both streaming and plain stores would go to memory and back. */
@@ -16,9 +20,10 @@ OD_INLINE uintptr_t od_row_alignment(const od_row *row, int out_size) {
   return row->stream ? OD_LINE_BYTES : row->count * out_size > 1024 ? OD_VECTOR_BYTES : 1;
 }
 
-OD_INLINE bool od_row_is_whole(const od_row *row, int lanes, int out_size) {
-  return !(row->count & (lanes - 1)) &&
-         !((uintptr_t)row->out & (od_row_alignment(row, out_size) - 1));
+/* The elements before the first aligned one. */
+OD_INLINE int64_t od_row_head(const od_row *row, int out_size) {
+  return (int64_t)((-(uintptr_t)row->out & (od_row_alignment(row, out_size) - 1)) /
+                   (unsigned)out_size);
 }
 
 OD_INLINE void od_run_piece(const od_row *row, const od_row_form *form, int64_t start,
@@ -29,7 +34,7 @@ OD_INLINE void od_run_piece(const od_row *row, const od_row_form *form, int64_t 
   piece.count = count;
   piece.out = out;
   piece.stream = stream;
-  form->function(&piece);
+  form->steps(&piece, 0, count);
 }
 
 /* Spare lanes repeat a real element: zeros could trap in a division. */
@@ -72,4 +77,23 @@ static __attribute__((noinline, unused)) void od_cut_row(const od_row *row,
   if (head) memcpy(row->out, first, (size_t)(head * size));
   if (tail)
     memcpy(row->out + (count - tail) * size, last + (unit - tail) * size, (size_t)(tail * size));
+}
+
+/* A short row that is not in place simply stores its ends over its body, which saves a third. */
+OD_INLINE void od_run_row(const od_row *row, const od_row_form *form) {
+  const int64_t count = row->count, lanes = form->lanes;
+  const int64_t head = od_row_head(row, form->out_size), tail = (count - head) & (lanes - 1);
+  if (!head && !tail) {
+    form->steps(row, 0, count);
+    return;
+  }
+  bool apart = count >= lanes && count * form->out_size < OD_LONG_ROW_BYTES && !row->stream;
+  OD_EACH(input, form->input_count) apart &= row->inputs[input] != row->out;
+  if (!apart) {
+    od_cut_row(row, form);
+    return;
+  }
+  if (head) form->steps(row, 0, lanes);
+  form->steps(row, head, count - tail);
+  if (tail) form->steps(row, count - lanes, count);
 }
