@@ -105,7 +105,7 @@ def _lay_out(release: Release) -> None:
         *shlex.split(sysconfig.get_config_var("CFLAGS")),
         *("-std=gnu11", "-O3", "-g0", "-fvisibility=hidden", "-pthread", "-shared", "-fPIC"),
         *(f"-I{each}" for each in (sysconfig.get_path("include"), np.get_include())),
-        "-I_backends/native/include",
+        *("-I_backends/native/include", "-I_backends/include"),
         *sorted(package.glob("_extension/*.c")),
         f"-o_runtime{sysconfig.get_config_var('EXT_SUFFIX')}",
         cwd=package,
