@@ -41,10 +41,8 @@ def draw(run: Record, path: Path) -> None:
         axes.axvline(1, color="black", linewidth=0.8)
         axes.spines[["top", "right"]].set_visible(False)
         axes.set_title(f"size {show_count(size)}")
-    legend = [
-        Patch(color=_AHEAD, label="ahead"),
-        Patch(color=_BEHIND, label="behind"),
-        Patch(color=_AHEAD, alpha=0.5, label="the same without out="),
-    ]
+    legend = [Patch(color=_AHEAD, label="ahead"), Patch(color=_BEHIND, label="behind")]
+    if any(len(row) > 1 for rows in panels for row in rows):
+        legend.append(Patch(color=_AHEAD, alpha=0.5, label="the same without out="))
     figure.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(path, dpi=110)
