@@ -51,6 +51,22 @@ def test_nothing_goes_stale_and_nothing_is_built_again(device, caplog):
     assert "built" not in caplog.text
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda i, a, b: od.ops.gather([a, b], (i,)),
+        lambda i, a, b: od.ops.gather([(a,), (b,)], (i,)),
+        lambda i, a, b: od.ops.where(i == 0, [a], [b]),
+        lambda i, a, b: od.ops.where(i == 0, [a, b], 0),
+        lambda i, a, b: od.ops.where(i == 0, a, b),
+    ],
+)
+def test_a_type_that_depends_on_the_values_does_not_go_stale(step):
+    fused, i = od.fuse(step), np.array([0])
+    for a, b in [(5, 1), (2**60 + 1, 1), (5, 2**60 + 1), (5, 1)]:
+        assert_same(fused(i, np.uint64(a), b), step(i, np.uint64(a), b))
+
+
 def test_zero_keeps_its_sign_and_one_its_type():
     times = od.fuse(lambda x, k: x * k)
     for k in (0.0, -0.0, 0, 1, 1.0, True, np.float64(1)):

@@ -258,12 +258,15 @@ def _has_hash(key: Any) -> bool:
     return True
 
 
-def _operands_key(value: Any) -> Any:
+def _operands_key(value: Any, listed: bool = False) -> Any:
     """Numbers count by their types alone. A list, which has no hash, for what is not so plain."""
     if isinstance(value, Value):
         return value._kind
     if type(value) is tuple or (type(value) is list and len(value) <= _MAX_KEYED_LIST):
-        return type(value), *map(_operands_key, value)
+        listed = listed or type(value) is list
+        return type(value), *[_operands_key(each, listed) for each in value]
+    if listed and isinstance(value, np.unsignedinteger) and value.itemsize == 8:
+        return []  # beside a signed integer, the values decide the type of the list
     return type(value) if value is None or _is_number(value) else []
 
 
