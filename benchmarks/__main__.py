@@ -4,6 +4,7 @@ import argparse
 import importlib
 import json
 import operator
+import os
 import re
 import sys
 from pathlib import Path
@@ -31,6 +32,7 @@ _CPU_SIZES, _GPU_SIZES = [16 << 20, 1 << 20, 256 << 10, 1 << 10], [64 << 20]
 _MIN_SIZE = 1 << 8
 _ROUNDS, _QUICK_ROUNDS, _QUICK_TWIN_SIZE = 7, 3, 1 << 20
 _BANDWIDTH_ELEMENTS = 64 << 20
+_HUGE_PAGES = "glibc.malloc.hugetlb"
 
 
 def _sizes(text: str) -> list[int]:
@@ -173,6 +175,15 @@ def _list(options: argparse.Namespace) -> int:
     return 0
 
 
+def _restart_with_huge_pages() -> None:
+    """NumPy asks for them, and so spares opdock and Numba most page faults of a large new result.
+    This has glibc ask for every library. It reads the variable only as a process starts."""
+    tunables = os.environ.get("GLIBC_TUNABLES", "")
+    if _HUGE_PAGES not in tunables:
+        os.environ["GLIBC_TUNABLES"] = f"{tunables}:{_HUGE_PAGES}=1".lstrip(":")
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+
 def main() -> int:
     """Exits with 1 if a case fails or gives a wrong result. A missed target is only reported."""
     options = _options()
@@ -192,4 +203,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    _restart_with_huge_pages()
     sys.exit(main())

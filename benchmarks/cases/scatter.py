@@ -100,6 +100,8 @@ def cases(scale: Scale) -> Iterator[Case]:
         for size, skewed in [(few, False), (many, False), (many, True)]:
             yield from _and_on_a_copy(_case(kind, count, (size,), skewed, on_device))
         yield _case(kind, count, (huge,), False, on_device)
+    if count == 256 << 10:  # sparse: most of the destination's cache lines are touched once
+        yield _case("add", 86_000, (900_000,), False, on_device)
     rows = scale.size // _ROW_LENGTH
     shape = (max(1, min(100_000, rows * 50_000 >> 18)), _ROW_LENGTH)
     for kind in ("add rows", "update rows"):

@@ -67,12 +67,33 @@ def calibrate(raw: Any, dark: Any, flat: Any) -> Any:
     return _cv2.bitwise_and(picture, good, dst=picture), black, white
 
 
-def demo(image: Any, sky: Any, mask: Any) -> Any:
+def _posterize(image: Any, sky: Any, mask: Any) -> Any:
     poster = _cv2.subtract(image, (*sky.tolist(), 0))
     _cv2.bitwise_and(poster, mask, dst=poster)
     poster &= _demo.TOP_BITS
-    red, green, blue = _cv2.split(poster)
-    brightness = _cv2.add(_cv2.add(red, green, dtype=cv2.CV_32F), blue, dtype=cv2.CV_32F)
-    brightest = ring_brightest(poster, np.flatnonzero(brightness == _cv2.minMaxLoc(brightness)[1]))
-    top = _demo.BINS * _demo.BIN_WIDTH
+    return poster
+
+
+def _finish_demo(poster: Any, brightness: Any, bin_width: int) -> Any:
+    peak = brightness.dtype.type(_cv2.minMaxLoc(brightness)[1])
+    brightest = ring_brightest(poster, np.flatnonzero(brightness == peak))
+    top = _demo.BINS * bin_width
     return poster, brightest, _cv2.calcHist([brightness], [0], None, [_demo.BINS], [0, top])
+
+
+def demo(image: Any, sky: Any, mask: Any, depth: int = cv2.CV_32F) -> Any:
+    poster = _posterize(image, sky, mask)
+    red, green, blue = _cv2.split(poster)
+    brightness = _cv2.add(_cv2.add(red, green, dtype=depth), blue, dtype=depth)
+    return _finish_demo(poster, brightness, _demo.BIN_WIDTH)
+
+
+def demo__uint16(image: Any, sky: Any, mask: Any) -> Any:
+    return demo(image, sky, mask, cv2.CV_16U)
+
+
+def demo__uint8(image: Any, sky: Any, mask: Any) -> Any:
+    """The low four bits are zero, so a sixteenth of the brightness is exact and fits a byte."""
+    poster = _posterize(image, sky, mask)
+    brightness = _cv2.transform(poster, np.full((1, 3), 1 / 16, np.float32))
+    return _finish_demo(poster, brightness, _demo.BIN_WIDTH // 16)

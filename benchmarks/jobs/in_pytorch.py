@@ -86,11 +86,24 @@ def quantize(weights: Any) -> Any:
     return codes.char(), scale, codes.mul_(scale).sub_(weights).abs_().amax()
 
 
-def demo(image: Any, sky: Any, mask: Any) -> Any:
+def _posterize(image: Any, sky: Any, mask: Any) -> Any:
     tiled = sky.repeat(image.shape[1], 1)
-    poster = torch.maximum(image, tiled).sub_(tiled).bitwise_and_(mask).bitwise_and_(_demo.TOP_BITS)
+    return torch.maximum(image, tiled).sub_(tiled).bitwise_and_(mask).bitwise_and_(_demo.TOP_BITS)
+
+
+def demo(image: Any, sky: Any, mask: Any) -> Any:
+    poster = _posterize(image, sky, mask)
     brightness = poster[..., 0].float().add_(poster[..., 1]).add_(poster[..., 2])
     return finish_demo(poster, brightness, brightness.amax())
+
+
+def demo__int16(image: Any, sky: Any, mask: Any) -> Any:
+    poster = _posterize(image, sky, mask)
+    brightness = poster[..., 0].short().add_(poster[..., 1]).add_(poster[..., 2]).view(-1)
+    places = (brightness == brightness.amax()).nonzero().view(-1)
+    brightest = ring_brightest(poster.numpy(), places.numpy())
+    counts = brightness.bincount(minlength=_demo.BINS * _demo.BIN_WIDTH)
+    return poster, brightest, counts.view(_demo.BINS, -1).sum(1)
 
 
 def finish_demo(poster: Any, brightness: Any, peak: Any) -> Any:
