@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 PY := $(VENV)/bin/python
 PYTEST := $(PY) -m pytest
-SUITE := $(PYTEST) -q -n auto --maxprocesses 8 --dist worksteal -p checks.levels
+SUITE := $(PYTEST) -q -n auto --maxprocesses 8 --dist worksteal -p checks.deferred
 # Whoever names OpenCL drivers of their own gets no second one from the extra `pocl`, whose wheel
 # needs glibc.
 GLIBC := $(shell getconf GNU_LIBC_VERSION 2>/dev/null)
@@ -29,7 +29,7 @@ demo: $(VENV)/has-demo ## Process a photograph; IMAGE=path takes your own
 	$(PY) examples/demo.py $(if $(IMAGE),"$$IMAGE")
 
 test: $(VENV)/has-test ## The tests of the core and of every plugin
-	$(SUITE) -m "not slow and not middle_level"
+	$(SUITE) -m "not slow and not deferred"
 
 bench: $(VENV)/has-bench ## Compare with the peers; ARGS=--help for options
 	$(PY) -m benchmarks $(ARGS)
@@ -55,8 +55,8 @@ checks: $(CHECKS) ## All of the slower checks below
 
 $(CHECKS): $(VENV)/has-test
 
-test-conformance: ## The other ISA levels' tests, and the kit on a sample of the types
-	$(SUITE) -m "middle_level and not slow" || [ $$? = 5 ] # 5: this machine has no such level
+test-conformance: ## The lower ISA levels' tests, and the kit on a sample of the types
+	$(SUITE) -m "deferred and not slow"
 	$(PY) -m checks.sample cpu
 	$(PY) -m checks.sample opencl
 

@@ -130,6 +130,7 @@ def test_no_compiler_is_a_fault_only_if_something_is_unbuilt(
 
 
 @needs_compiler
+@pytest.mark.slow
 def test_a_plugin_that_does_not_compile(examine, add_unbuilt_kernel):
     add_unbuilt_kernel()
     code, statuses, text = examine(doctor.plugins.check_plugins, "plugin guest")
