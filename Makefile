@@ -13,14 +13,16 @@ PLUGINS := $(wildcard plugins/*/opdock_*/__init__.py)
 BUILD_INPUTS := pyproject.toml setup.py plugins $(wildcard core/opdock/_extension/*) \
 	core/opdock/_backends/native/include/opdock/abi.h core/opdock/_backends/include/opdock/formats.h
 C_SOURCES = $(shell find core plugins examples tests checks -name '*.[ch]' -o -name '*.cl')
-CHECKS := test-conformance test-processes test-drivers test-shipping test-interop test-compilers \
-	test-cross test-pythons test-release test-sanitize test-oclgrind test-leaks test-large
+# These leave a processor idle for long stretches, so they run two at a time, the longest first.
+PAIRED := test-shipping test-compilers test-sanitize test-drivers test-oclgrind test-cross \
+	test-pythons test-release test-interop test-large test-leaks
+CHECKS := test-conformance test-processes $(PAIRED)
 
 # Many tests start an interpreter, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test bench lint stub clean checks test-exhaustive $(CHECKS)
+.PHONY: help demo test bench lint stub clean wheel checks test-exhaustive $(CHECKS)
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
@@ -51,9 +53,16 @@ test-exhaustive: $(VENV)/has-test ## The whole conformance kit and the plugins' 
 	$(PY) -m opdock check
 	$(SUITE) -m slow plugins
 
-checks: $(CHECKS) ## All of the slower checks below
+wheel: ## Build the sdist and the wheel, and copy its micro-kernels into the kernel cache
+	$(PY) -m checks.distributions
 
-$(CHECKS): $(VENV)/has-test
+checks: wheel test-conformance test-processes ## All of the slower checks below
+	$(MAKE) --jobs=2 --output-sync=target $(PAIRED)
+
+wheel $(CHECKS): $(VENV)/has-test
+
+# Both need the system and the libraries for AArch64, which the first leaves under build/.
+test-cross: | $(filter test-compilers,$(MAKECMDGOALS))
 
 test-conformance: ## The lower ISA levels' tests, and the kit on a sample of the types
 	$(SUITE) -m "deferred and not slow"

@@ -11,16 +11,16 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import opdock as od
 from opdock._backends.native.compiler import Compiler
 from opdock._backends.native.library import Library
 from opdock._base import disk_cache
 
-from . import aarch64, staging
+from . import aarch64, distributions, staging
+from .distributions import libraries
+from .staging import STRICT
 
-STRICT = ("-Wall", "-Wextra", "-Werror")
 COMPILERS = {
     "gcc": ("x86_64", ("gcc",)),
     "clang": ("x86_64", ("clang",)),
@@ -31,15 +31,6 @@ COMPILERS = {
 _FRONT_END = ("-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-Qunused-arguments")
 
 
-def libraries(machine: str) -> list[Library]:
-    """Every bundled micro-kernel library of every ISA level of a machine."""
-    operators = {each.name: each for each in od.operators()}
-    native: list[Any] = [each for each in od.kernels() if each.isa]
-    found = (each._implementation.libraries(operators[each.op]) for each in native)
-    distinct = {library.prebuilt_path: library for group in found for library in group}
-    return [each for each in distinct.values() if each.level.machine in (None, machine)]
-
-
 @functools.cache
 def _version(program: str) -> str:
     """A script stands for what it says, too."""
@@ -47,7 +38,7 @@ def _version(program: str) -> str:
 
 
 def build(library: Library, command: Sequence[str]) -> bytes:
-    """Kept under build/, since the checks of other processors and Pythons need the same ones."""
+    """Kept under build/, since the checks of other processors need the same ones."""
     key = disk_cache.digest(library._digest, _version(command[0]), *command, *STRICT)
     kept = staging.workspace("libraries") / key
     if not kept.exists():
@@ -61,6 +52,8 @@ def build(library: Library, command: Sequence[str]) -> bytes:
 
 
 def build_all(wanted: Sequence[Library], command: Sequence[str]) -> list[bytes]:
+    if list(command) == ["gcc"]:
+        return list(map(distributions.binary_of, wanted))
     with ThreadPoolExecutor(od.get_num_threads()) as pool:
         return list(pool.map(lambda library: build(library, command), wanted))
 
@@ -69,10 +62,9 @@ def prebuild(site: Path, machine: str, command: Sequence[str], levels: Sequence[
     """Put libraries where a wheel would have them. By default those of all levels."""
     wanted = [each for each in libraries(machine) if not levels or each.level.name in levels]
     for library, binary in zip(wanted, build_all(wanted, command), strict=True):
-        plugin, prebuilt = library.source.parent.name.removeprefix("opdock_"), library.prebuilt_path
-        folder = site / "opdock/_bundled" / plugin / prebuilt.parent.name
-        folder.mkdir(exist_ok=True)
-        (folder / prebuilt.name.replace(platform.machine(), machine)).write_bytes(binary)
+        path = site / distributions.place_of(library).replace(platform.machine(), machine)
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(binary)
 
 
 def check(name: str) -> None:

@@ -62,7 +62,7 @@ def check(version: str) -> None:
 
     headers = staging.run(python, "-c", _HEADERS).splitlines()
     cache = staging.workspace("pythons/cache")
-    site = staging.stage(folder / "site", ["cc", "-O3", *compilers.STRICT], headers)
+    site = staging.stage(folder / "site", ["cc", "-O3", *staging.STRICT], headers)
     compilers.prebuild(site, platform.machine(), ["gcc"])
     settings = staging.settings_for(python, site, OPDOCK_CACHE_DIR=cache)
     output = staging.conformance(python, settings)

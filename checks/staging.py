@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parent.parent
 EXTENSION = ROOT / "core/opdock/_extension"
 INCLUDES = [ROOT / "core/opdock/_backends" / each for each in ("native/include", "include")]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+STRICT = ("-Wall", "-Wextra", "-Werror")
 HOST_HEADERS = (sysconfig.get_path("include"), np.get_include())
 
 Word = str | Path

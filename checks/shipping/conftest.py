@@ -1,28 +1,12 @@
 """One build of the distributions, installed in a new environment outside the checkout."""
 
-import hashlib
 import json
 import os
-import shutil
 import subprocess
-import sys
 import venv
-from pathlib import Path
 
 import pytest
-
-CHECKOUT = Path(__file__).parents[2]
-NOT_SOURCE = shutil.ignore_patterns(
-    ".git",
-    ".venv*",
-    ".*_cache",
-    ".hypothesis",
-    "__pycache__",
-    "build",
-    "dist",
-    "*.egg-info",
-    "*.so",
-)
+from checks import distributions
 
 
 class Environment:
@@ -77,8 +61,7 @@ class Environment:
 
 @pytest.fixture(scope="session")
 def tree(tmp_path_factory):
-    """A copy of the checkout, so that builds leave nothing in it."""
-    return shutil.copytree(CHECKOUT, tmp_path_factory.mktemp("tree") / "opdock", ignore=NOT_SOURCE)
+    return distributions.copy_sources(tmp_path_factory.mktemp("tree") / "opdock")
 
 
 @pytest.fixture(scope="session")
@@ -89,17 +72,8 @@ def bare(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def dist(bare, tree):
-    """The sdist, and the wheel that is built from it. They are kept until a file changes."""
-    digest = hashlib.sha256(sys.version.encode())
-    for path in sorted(path for path in tree.rglob("*") if path.is_file()):
-        digest.update(f"\0{path.relative_to(tree)}\0".encode() + path.read_bytes())
-    kept = CHECKOUT / "build/shipping" / digest.hexdigest()[:16]
-    if not kept.exists():
-        shutil.rmtree(kept.parent, ignore_errors=True)
-        bare.run("python", "-m", "build", "--outdir", kept.with_suffix(".partial"), tree)
-        kept.with_suffix(".partial").rename(kept)
-    return kept
+def dist():
+    return distributions.folder()
 
 
 @pytest.fixture(scope="session")

@@ -50,7 +50,8 @@ def test_an_extension_of_each_bundled_plugin_works_unedited(installed, tmp_path)
     with holding(installed, names, "--no-build-isolation", *tmp_path.iterdir()):
         assert winner(installed, "floor") == ("my_floor", "native")
         for name in names:
-            installed.run("opdock", "check", name, "--device", "cpu")
+            levels = "" if name == "my_floor" else "sse4,neon"  # each level is another build
+            installed.run("opdock", "check", name, "--device", "cpu", OPDOCK_DISABLE_ISA=levels)
         installed.run("pytest", "-q", cwd=tmp_path / "opdock-my_floor")
 
 
