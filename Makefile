@@ -8,6 +8,9 @@ SUITE := $(PYTEST) -q -n auto --maxprocesses 8 --dist worksteal -p checks.deferr
 # needs glibc.
 GLIBC := $(shell getconf GNU_LIBC_VERSION 2>/dev/null)
 DRIVER := $(if $(OCL_ICD_VENDORS),,$(if $(GLIBC),pocl$(shell echo ,)))
+# The extras that an extra brings along.
+INCLUDED_IN_lint := test demo
+INCLUDED_IN_test := demo
 
 PLUGINS := $(wildcard plugins/*/opdock_*/__init__.py)
 BUILD_INPUTS := pyproject.toml setup.py plugins $(wildcard core/opdock/_extension/*) \
@@ -66,7 +69,6 @@ test-cross: | $(filter test-compilers,$(MAKECMDGOALS))
 
 test-conformance: ## The lower ISA levels' tests, and the kit on a sample of the types
 	$(SUITE) -m "deferred and not slow"
-	$(PY) -m checks.sample cpu
 	$(PY) -m checks.sample opencl
 
 test-processes: ## Forks, caches, a Dask cluster, random programs, planted faults, the manual
@@ -115,4 +117,4 @@ $(PY):
 
 $(VENV)/has-%: $(BUILD_INPUTS) | $(PY)
 	$(PY) -m pip install --quiet --editable ".[$(DRIVER)$*]"
-	@touch $@
+	@touch $@ $(addprefix $(VENV)/has-,$(INCLUDED_IN_$*))

@@ -65,7 +65,7 @@ def check(version: str) -> None:
     site = staging.stage(folder / "site", ["cc", "-O3", *staging.STRICT], headers)
     compilers.prebuild(site, platform.machine(), ["gcc"])
     settings = staging.settings_for(python, site, OPDOCK_CACHE_DIR=cache)
-    output = staging.conformance(python, settings)
+    output = staging.conformance(python, settings, *staging.EACH_LOOP)
     output += staging.run(python, "-m", "checks.workload", "fused", **settings)
     staging.passed(f"Python {version}: conformance and fusion", output)
     pytest = ("-m", "pytest", "-q", "-p", "no:cacheprovider")

@@ -95,7 +95,8 @@ def check(name: str) -> None:
         best = str(od.which("sub", "uint8").isa)
         compilers.prebuild(site, platform.machine(), [str(cc)], [best])
         settings = staging.settings_for(python, site, **variables)
-        staging.passed("address: conformance", staging.conformance(python, settings))
+        output = staging.conformance(python, settings, *staging.EACH_LOOP)
+        staging.passed("address: conformance", output)
         output = staging.run(python, "-m", "checks.workload", "best", "fused", **settings)
     else:
         variables["OPDOCK_DISABLE_ISA"] = "sse4,neon"  # all levels share their threading

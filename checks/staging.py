@@ -24,6 +24,9 @@ HOST_HEADERS = (sysconfig.get_path("include"), np.get_include())
 
 Word = str | Path
 
+# One operator for each of the core's loops, and those that have loops of their own.
+EACH_LOOP = ("sub", "cast", "where", "sum", "argmax", "minmax_location", "gather", "scatter")
+
 _HANG_SECONDS = 1500
 _BUILT = shutil.ignore_patterns("*.so", "__pycache__", "_prebuilt")
 
