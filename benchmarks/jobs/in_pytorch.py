@@ -91,6 +91,11 @@ def _posterize(image: Any, sky: Any, mask: Any) -> Any:
     return torch.maximum(image, tiled).sub_(tiled).bitwise_and_(mask).bitwise_and_(_demo.TOP_BITS)
 
 
+def _ring_peak(poster: Any, brightness: Any, peak: Any) -> Any:
+    places = (brightness.view(-1) == peak).nonzero().view(-1)
+    return ring_brightest(poster.numpy(), places.numpy())
+
+
 def demo(image: Any, sky: Any, mask: Any) -> Any:
     poster = _posterize(image, sky, mask)
     brightness = poster[..., 0].float().add_(poster[..., 1]).add_(poster[..., 2])
@@ -100,13 +105,11 @@ def demo(image: Any, sky: Any, mask: Any) -> Any:
 def demo__int16(image: Any, sky: Any, mask: Any) -> Any:
     poster = _posterize(image, sky, mask)
     brightness = poster[..., 0].short().add_(poster[..., 1]).add_(poster[..., 2]).view(-1)
-    places = (brightness == brightness.amax()).nonzero().view(-1)
-    brightest = ring_brightest(poster.numpy(), places.numpy())
+    brightest = _ring_peak(poster, brightness, brightness.amax())
     counts = brightness.bincount(minlength=_demo.BINS * _demo.BIN_WIDTH)
     return poster, brightest, counts.view(_demo.BINS, -1).sum(1)
 
 
 def finish_demo(poster: Any, brightness: Any, peak: Any) -> Any:
-    places = (brightness.view(-1) == peak).nonzero().view(-1)
-    brightest = ring_brightest(poster.numpy(), places.numpy())
+    brightest = _ring_peak(poster, brightness, peak)
     return poster, brightest, brightness.histc(_demo.BINS, 0, _demo.BINS * _demo.BIN_WIDTH)
