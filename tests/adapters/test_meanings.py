@@ -15,6 +15,21 @@ VALUES, MASK = np.array([3.0, 9999, 5]), np.array([False, True, False])
 SQUARE = np.arange(4.0).reshape(2, 2)
 COLUMNS = {"whole": [3.0, 4.0], "holed": [None, 5]}
 
+
+def in_dictionary(values):
+    return library("pyarrow").DictionaryArray.from_arrays([0, 1, 2], values)
+
+
+def in_runs(values):
+    return library("pyarrow.compute").run_end_encode(values)
+
+
+def tensors(rows):
+    arrow = library("pyarrow")
+    kind = arrow.fixed_shape_tensor(arrow.int16(), [1, 3])
+    return kind.wrap_array(arrow.array(rows, kind.storage_type))
+
+
 MASKED = {
     "numpy": lambda: np.ma.array(VALUES, mask=MASK),
     "CCDData": lambda: library("astropy.nddata").CCDData(VALUES, unit="adu", mask=MASK),
@@ -24,6 +39,19 @@ MASKED = {
     "chunked arrow": lambda: library("pyarrow").chunked_array([[3.0, None], [5.0]]),
     "arrow table": lambda: library("pyarrow").table(COLUMNS),
     "arrow batch": lambda: library("pyarrow").record_batch(COLUMNS),
+    "dictionary": lambda: in_dictionary([3, None, 5]),
+    "dictionary's index": lambda: library("pyarrow").array([3, None, 5]).dictionary_encode(),
+    "chunked dictionary": lambda: library("pyarrow").chunked_array([in_dictionary([3, None, 5])]),
+    "runs": lambda: in_runs([3, None, 5]),
+    "chunked runs": lambda: library("pyarrow").chunked_array([in_runs([3]), in_runs([None, 5])]),
+    "table of encodings": lambda: library("pyarrow").table(
+        {"a": in_dictionary([3, None, 4]), "b": in_runs([None, 4, 5]), "c": [4, 4, None]}
+    ),
+    "batch with whole runs": lambda: library("pyarrow").record_batch(
+        {"a": in_runs([3, 4]), "b": [None, 5]}
+    ),
+    "tensor's element": lambda: tensors([[3, None, 5]]),
+    "whole tensor": lambda: tensors([[9, 9, 9], [3, 4, 5], None])[1:],
 }
 
 
@@ -36,6 +64,11 @@ def test_a_mask_is_refused_with_a_remedy(make):
     remedy = od.validate("minmax", x).reason.partition("Pass ")[2][:-1]
     names = {"np": np, "pyarrow": sys.modules.get("pyarrow"), "x": x, "value": 4}
     assert od.ops.minmax(eval(remedy, names)) == (3, 5)
+
+
+def test_encoded_arrow_arrays_without_nulls_are_taken():
+    for x in (in_dictionary([3, 4, 5]), in_runs([None, 3, 5])[1:], tensors([None, [3, 4, 5]])[1:]):
+        assert od.ops.minmax(x) == (3, 5)
 
 
 def test_a_tensor_takes_no_dask_array_of_masked_chunks():

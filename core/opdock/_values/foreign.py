@@ -7,24 +7,17 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import ValidationError, warn
-from .providers import TracedBase, is_instance
+from . import arrow
+from .providers import TracedBase
 
 
 def refuse_masked(value: Any, filled: str = "x.filled(value)") -> None:
     """To pandas `mask` is a method, and to xarray maybe a coordinate: only flags count."""
     if isinstance(getattr(value, "mask", None), np.ndarray | np.bool_ | bool):
         remedy = filled if hasattr(value, "filled") else "np.where(x.mask, value, x.data)"
-    elif isinstance(nulls := getattr(value, "null_count", None), int) and nulls:
-        remedy = "x.fill_null(value)"  # Arrow
-    elif _is_arrow_table(value) and any(column.null_count for column in value.columns):
-        remedy = "pyarrow.table([c.fill_null(value) for c in x.columns], x.column_names)"
-    else:
+    elif not (remedy := arrow.filled(value) or ""):
         return
     raise ValidationError(f"a masked array would lose its mask. Pass {remedy}.")
-
-
-def _is_arrow_table(value: Any) -> bool:
-    return is_instance(value, "pyarrow", "Table") or is_instance(value, "pyarrow", "RecordBatch")
 
 
 def warn_of_lost_meaning(value: Any) -> None:
