@@ -1,6 +1,9 @@
 """Arguments, results, plans and kinds of array."""
 
 import collections
+import dataclasses
+import logging
+import pathlib
 import pickle
 import types
 from concurrent.futures import ThreadPoolExecutor
@@ -134,8 +137,72 @@ def test_a_plan_notices_that_a_record_has_changed():
     with pytest.raises(od.ValidationError, match="settings is namespace"):
         plan.run(X, types.SimpleNamespace(gain=2, offsets=X + 1))
     settings.gain = 5
-    with pytest.raises(od.ValidationError, match=r"'gain'\] is 5, but this plan is for 2"):
+    with pytest.raises(od.ValidationError, match=r"Namespace.gain is 5, but this plan is for 2"):
         plan.run(X, settings)
+
+
+class Plain:
+    def __init__(self, gain):
+        self.gain, self.plan, self.log = gain, None, logging.getLogger(__name__)
+        self.itself = self
+
+
+class Defaulted:
+    gain = 2
+
+
+@dataclasses.dataclass(slots=True, unsafe_hash=True)
+class Slotted:
+    gain: object
+
+
+CHANGING = {
+    "plain": (lambda: Plain(2), lambda x: x),
+    "default in the class": (Defaulted, lambda x: x),
+    "slots and a hash": (lambda: Slotted(2), lambda x: x),
+    "in a list": (lambda: [Slotted(2)], lambda x: x[0]),
+    "nested": (lambda: Plain({"inner": Slotted(2)}), lambda x: x.gain["inner"]),
+}
+
+
+@pytest.mark.parametrize(("make", "holder"), CHANGING.values(), ids=CHANGING)
+def test_a_plan_notices_a_changed_field_of_any_object(make, holder):
+    settings = make()
+    plan = od.fuse(lambda x, settings: x * holder(settings).gain).configure(X, settings)
+    assert_same(plan.run(X, settings), X * 2)
+    holder(settings).gain = 5
+    with pytest.raises(od.ValidationError, match=r"\.gain is 5, but this plan is for 2"):
+        plan.run(X, settings)
+    holder(settings).gain = 2
+    assert_same(plan.run(X, settings), X * 2)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        list,
+        set,
+        bytearray,
+        collections.deque,
+        collections.Counter,
+        collections.OrderedDict.fromkeys,
+    ],
+)
+def test_a_plan_notices_a_changed_container(make):
+    items = make([1, 2])
+    plan = od.fuse(lambda x, items: x * len(items)).configure(X, items)
+    assert_same(plan.run(X, items), X * 2)
+    items.clear()
+    with pytest.raises(od.ValidationError, match="but this plan is for"):
+        plan.run(X, items)
+
+
+def test_an_object_may_keep_its_plan_and_gain_fields():
+    settings, path = Plain(2), pathlib.Path("a", "b")
+    settings.plan = od.fuse(lambda x, s, path: x * s.gain).configure(X, settings, path)
+    settings.name = str(path)
+    settings.log.getChild("new").debug("and its logger may change")
+    assert_same(settings.plan.run(X, settings, path), X * 2)
 
 
 def test_a_plan_takes_nan_again_and_shares_no_result_between_runs():

@@ -18,6 +18,7 @@ from . import arguments, running
 from .arguments import Placement, find_within, is_array, is_traced, map_within
 from .context import Context
 from .explanation import FusedExplanation, explain
+from .snapshots import frozen, records
 from .steps import Kind
 from .trace import Trace
 
@@ -46,11 +47,6 @@ def _is_place(value: Any) -> bool:
     return type(value) is _Place
 
 
-def _is_record(value: Any) -> bool:
-    """A dataclass or its like, which compares by its fields and may change."""
-    return type(value).__hash__ is None and hasattr(value, "__dict__")
-
-
 def _equal(given: Any, expected: Any) -> bool:
     if isinstance(expected, float | np.floating) and expected != expected:
         return type(given) is type(expected) and bool(given != given)
@@ -63,13 +59,6 @@ def _equal(given: Any, expected: Any) -> bool:
 def _skeleton(value: Any, wanted: Callable[[Any], bool]) -> Any:
     numbers = iter(range(len(find_within(value, wanted))))
     return map_within(value, wanted, lambda array: _Place(next(numbers)))
-
-
-def _frozen(value: Any) -> Any:
-    """A copy of the containers, which the caller may go on to change."""
-    if type(value) in (list, tuple):
-        return type(value)(map(_frozen, value))
-    return {key: _frozen(each) for key, each in value.items()} if type(value) is dict else value
 
 
 class FusedPlan:
@@ -86,13 +75,12 @@ class FusedPlan:
         trace, context, place, data, results, returned, outs = recording
         self._name, self._signature, self._options = name, signature, options
         self._device = place.device
-        args, keywords = _frozen(_skeleton(given, is_array))
+        args, keywords = frozen(_skeleton(given, is_array))
         count = len(find_within((args, keywords), _is_place))
         self._kinds: list[Kind] = [step[0].out for step in trace.steps[:count]]
         self._expected, self._constants = self._by_name(args, keywords), data[count:]
-        records = find_within((args, keywords), _is_record)
-        self._records = [(each, _frozen(vars(each))) for each in records]
-        self._returned = _frozen(_skeleton(returned, is_traced))
+        self._records = records(given)
+        self._returned = frozen(_skeleton(returned, is_traced))
         with errors_about(name):
             self._program = running.program_of(context, trace.steps, results, trace.lines)
             self._program.prepare(place.session or arguments.placement([], place.device).session)
@@ -109,7 +97,7 @@ class FusedPlan:
         on_host = self._device.name == "cpu" and all(type(x) is np.ndarray for x in self._constants)
         self._usual = (
             [self._kinds[x.number] if _is_place(x) else x for x in args]
-            if flat and plain and on_host and not records
+            if flat and plain and on_host and not self._records
             else None
         )
         self._single = _is_place(self._returned)
@@ -172,7 +160,7 @@ class FusedPlan:
         if self._single or self._flat:
             return results[0] if self._single else tuple(results)
         # An array that was made without the arguments is new in each call too.
-        own = map_within(_frozen(self._returned), lambda x: type(x) is np.ndarray, np.copy)
+        own = map_within(frozen(self._returned), lambda x: type(x) is np.ndarray, np.copy)
         return map_within(own, _is_place, lambda place: results[place.number])
 
     def run(self, /, *args: Any, **keywords: Any) -> Any:
@@ -203,7 +191,10 @@ class FusedPlan:
         with errors_about(self._name):
             self._match("", self._by_name(args, keywords), self._expected, found)
             for record, fields in self._records:
-                self._match(type(record).__name__, vars(record), fields, found)
+                for field, expected in fields.items():
+                    # An object may well keep the plan that was made for it.
+                    if not isinstance(now := getattr(record, field, "unset"), FusedPlan):
+                        self._match(f"{type(record).__name__}.{field}", now, expected, found)
             outs = None if out is None else arguments.listed_outs(out, len(self._program.results))
             data = [*found, *self._constants]
             if any(arrays.is_dask(unwrap(each)) or is_traced(each) for each in data):
