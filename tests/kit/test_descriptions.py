@@ -104,6 +104,25 @@ def test_validate_accepts_an_empty_array_that_the_operator_cannot_take(plug_in):
     assert "np.empty((0,)" in outcome.reproducer
 
 
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda x: x - x.max(0),
+        lambda x: x - x.max(1, keepdims=True),
+        lambda x: x - x[1] if x.size else x,
+    ],
+    ids=["no rows", "no columns", "one row"],
+)
+def test_validate_accepts_a_thin_image_that_the_operator_cannot_take(plug_in, reference):
+    def infer(call):
+        if call["x"].ndim != 2:
+            raise od.ValidationError("x needs 2 axes.")
+        return call["x"]
+
+    plug_in(operators=[operator(reference, infer=infer)])
+    assert only_failure().check == "validation"
+
+
 def test_validate_accepts_shapes_that_do_not_fit(plug_in):
     plug_in(operators=[operator(np.add, inputs=["x", "y"], infer=like_x)])
     assert only_failure().check == "validation"

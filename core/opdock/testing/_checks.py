@@ -50,13 +50,13 @@ def _has_core_loops(maker: TrialMaker) -> bool:
     return isinstance(maker.subject.operator, Elementwise | Reduction)
 
 
-def _long_on_each_axis(maker: TrialMaker) -> Iterator[Shape]:
+def _on_each_axis(maker: TrialMaker, extent: int) -> Iterator[Shape]:
     """In the two lowest ranks above 1 that are served. One does for the core's own loops, and for
     indices, whose axes are only a batch."""
     indexed = any(each.role == "index" for each in maker.subject.operator.inputs)
     forms = filter(None, map(maker.form, RANKS[1:]))
     for form in itertools.islice(forms, 1 if indexed or _has_core_loops(maker) else 2):
-        yield from (form.stretched(axis, _LONG) for axis in form.free)
+        yield from (form.stretched(axis, extent) for axis in form.free)
 
 
 def lengths(maker: TrialMaker) -> Iterator[Trial]:
@@ -67,7 +67,7 @@ def lengths(maker: TrialMaker) -> Iterator[Trial]:
         [(), *_EMPTY, (1, 1), (67, 1), (37, 3), _CUBE, (2, 1, 2, 3, 1, 2, 5)], 2
     )
     yield from map(maker.trial, maker.served(maker.fitted((13, 331))))
-    yield from maker.trials(_long_on_each_axis(maker))
+    yield from maker.trials(_on_each_axis(maker, _LONG))
     yield from maker.trials(maker.large_shapes())
 
 
@@ -245,7 +245,8 @@ def fusion(maker: TrialMaker) -> Iterator[Trial]:
 
 def validation(maker: TrialMaker) -> Iterator[Trial]:
     """Samples as they are, valid or not, and with one input's shape spoiled."""
-    for shape in [(), (0,), (3,)]:
+    thin = [] if _has_core_loops(maker) else [*_on_each_axis(maker, 0), *_on_each_axis(maker, 1)]
+    for shape in [(), (0,), (3,), *thin]:
         yield from (maker.trial(each, doubtful=True) for each in maker.declared(shape)[:4])
     for shape in maker.shapes((3,), (2, 3)):
         for sample in maker.in_turn(shape, 2):
