@@ -42,6 +42,7 @@ MASKED = {
     "dictionary": lambda: in_dictionary([3, None, 5]),
     "dictionary's index": lambda: library("pyarrow").array([3, None, 5]).dictionary_encode(),
     "chunked dictionary": lambda: library("pyarrow").chunked_array([in_dictionary([3, None, 5])]),
+    "unused null": lambda: library("pyarrow").chunked_array([in_dictionary([3, 4, 5, None])]),
     "runs": lambda: in_runs([3, None, 5]),
     "chunked runs": lambda: library("pyarrow").chunked_array([in_runs([3]), in_runs([None, 5])]),
     "table of encodings": lambda: library("pyarrow").table(

@@ -37,7 +37,11 @@ def _decoding(column: Any) -> str | None:
 def _filled_column(column: Any, name: str) -> str | None:
     if (decoding := _decoding(column)) is None:
         return f"{name}.fill_null(value)" if column.null_count else None
-    holed = any(chunk.is_null().true_count for chunk in getattr(column, "chunks", [column]))
+    chunks = getattr(column, "chunks", [])
+    # In a chunk's dictionary, even a null that no index uses makes floats of the integers.
+    holed = any(getattr(chunk, "dictionary", chunk).null_count for chunk in chunks) or any(
+        chunk.is_null().true_count for chunk in getattr(column, "chunks", [column])
+    )
     return f"{decoding.format(x=name)}.fill_null(value)" if holed else None
 
 
