@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import fractions
 import logging
 import pathlib
 import pickle
@@ -139,12 +140,16 @@ def test_a_plan_notices_that_a_record_has_changed():
     settings.gain = 5
     with pytest.raises(od.ValidationError, match=r"Namespace.gain is 5, but this plan is for 2"):
         plan.run(X, settings)
+    settings.gain, settings.floor = 2, 1
+    with pytest.raises(od.ValidationError, match="floor is 1, but this plan is for unset"):
+        plan.run(X, settings)
 
 
 class Plain:
     def __init__(self, gain):
         self.gain, self.plan, self.log = gain, None, logging.getLogger(__name__)
-        self.itself = self
+        self.plans, self.cycle = {}, [self]
+        self.cycle.append(self.cycle)
 
 
 class Defaulted:
@@ -161,7 +166,7 @@ CHANGING = {
     "default in the class": (Defaulted, lambda x: x),
     "slots and a hash": (lambda: Slotted(2), lambda x: x),
     "in a list": (lambda: [Slotted(2)], lambda x: x[0]),
-    "nested": (lambda: Plain({"inner": Slotted(2)}), lambda x: x.gain["inner"]),
+    "nested": (lambda: Plain(Slotted([Slotted(2)])), lambda x: x.gain.gain[0]),
 }
 
 
@@ -200,9 +205,20 @@ def test_a_plan_notices_a_changed_container(make):
 def test_an_object_may_keep_its_plan_and_gain_fields():
     settings, path = Plain(2), pathlib.Path("a", "b")
     settings.plan = od.fuse(lambda x, s, path: x * s.gain).configure(X, settings, path)
-    settings.name = str(path)
+    settings.name, settings.plans[X.shape] = str(path), settings.plan
     settings.log.getChild("new").debug("and its logger may change")
     assert_same(settings.plan.run(X, settings, path), X * 2)
+
+
+def test_a_plan_takes_an_object_whose_public_state_is_unchanged():
+    class Doubled(Defaulted):
+        gain = property(lambda self: 4)
+
+    log = logging.getLogger("a plan's argument")
+    arguments = (X, Doubled(), log, fractions.Fraction(1, 2), np.dtype("f4"), od.Quant(1.0))
+    plan = od.fuse(lambda x, settings, *others: x * settings.gain).configure(*arguments)
+    log.debug("fills a private cache")
+    assert_same(plan.run(*arguments), X * 4)
 
 
 def test_a_plan_takes_nan_again_and_shares_no_result_between_runs():

@@ -18,7 +18,7 @@ from . import arguments, running
 from .arguments import Placement, find_within, is_array, is_traced, map_within
 from .context import Context
 from .explanation import FusedExplanation, explain
-from .snapshots import frozen, records
+from .snapshots import frozen, snapshots
 from .steps import Kind
 from .trace import Trace
 
@@ -79,7 +79,7 @@ class FusedPlan:
         count = len(find_within((args, keywords), _is_place))
         self._kinds: list[Kind] = [step[0].out for step in trace.steps[:count]]
         self._expected, self._constants = self._by_name(args, keywords), data[count:]
-        self._records = records(given)
+        self._snapshots = snapshots(given)
         self._returned = frozen(_skeleton(returned, is_traced))
         with errors_about(name):
             self._program = running.program_of(context, trace.steps, results, trace.lines)
@@ -97,7 +97,7 @@ class FusedPlan:
         on_host = self._device.name == "cpu" and all(type(x) is np.ndarray for x in self._constants)
         self._usual = (
             [self._kinds[x.number] if _is_place(x) else x for x in args]
-            if flat and plain and on_host and not self._records
+            if flat and plain and on_host and not self._snapshots
             else None
         )
         self._single = _is_place(self._returned)
@@ -189,12 +189,12 @@ class FusedPlan:
         out, device = self._options(keywords)
         found: list[Any] = [None] * len(self._kinds)
         with errors_about(self._name):
-            self._match("", self._by_name(args, keywords), self._expected, found)
-            for record, fields in self._records:
-                for field, expected in fields.items():
+            for snapshot in self._snapshots:
+                for field, now, then in snapshot.compared():
                     # An object may well keep the plan that was made for it.
-                    if not isinstance(now := getattr(record, field, "unset"), FusedPlan):
-                        self._match(f"{type(record).__name__}.{field}", now, expected, found)
+                    if now is not then and not isinstance(now, FusedPlan):
+                        self._match(field, now, then, found)
+            self._match("", self._by_name(args, keywords), self._expected, found)
             outs = None if out is None else arguments.listed_outs(out, len(self._program.results))
             data = [*found, *self._constants]
             if any(arrays.is_dask(unwrap(each)) or is_traced(each) for each in data):

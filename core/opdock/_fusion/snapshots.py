@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
+import array
 import collections
 import copy
 import enum
 import types
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .arguments import find_within, is_array
 
-_DICTS = (dict, collections.OrderedDict, collections.defaultdict, collections.Counter)
-_FIELDLESS = (type, types.ModuleType, enum.Enum, np.generic, tuple, list, dict)
+_MUTABLE = (dict, list, set, bytearray, collections.deque, array.array)
+_FIELDLESS = (type, types.ModuleType, enum.Enum, np.generic, int, float, str, tuple, *_MUTABLE)
 
 
 def frozen(value: Any) -> Any:
     """A copy of the containers, which the caller may go on to change."""
     if type(value) in (list, tuple):
         return type(value)(map(frozen, value))
-    if isinstance(value, tuple) and hasattr(value, "_make"):
-        return value._make(map(frozen, value))
-    if type(value) in _DICTS:
-        own = value.copy()
-        for key, each in value.items():
-            own[key] = frozen(each)
-        return own
-    return copy.copy(value) if isinstance(value, set | bytearray | collections.deque) else value
+    if type(value) is dict:
+        return {key: frozen(each) for key, each in value.items()}
+    return copy.copy(value) if isinstance(value, _MUTABLE) else value
 
 
 def _has_fields(value: Any) -> bool:
@@ -40,12 +37,12 @@ def _compares_by_value(value: Any) -> bool:
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    """Its own, in a dict or in slots, and the defaults in its class."""
+    """Its own, in a dict or in slots, and the public defaults in its class."""
+    shared = collections.ChainMap(*(dict(vars(kind)) for kind in type(value).__mro__[:-1]))
     found = {
         name: default
-        for kind in type(value).__mro__[::-1]
-        for name, default in vars(kind).items()
-        if not (name.startswith("_") or hasattr(type(default), "__get__"))
+        for name in shared
+        if not (name.startswith("_") or hasattr(type(default := shared[name]), "__get__"))
     }
     state: Any = object.__getstate__(value)
     for part in state if isinstance(state, tuple) else [state]:
@@ -53,14 +50,34 @@ def _fields(value: Any) -> dict[str, Any]:
     return found
 
 
-def records(arguments: Any) -> list[tuple[Any, dict[str, Any]]]:
-    """Each object among them with its fields, and likewise the dataclasses and their like inside.
+class Snapshot(NamedTuple):
+    holder: Any
+    fields: dict[str, Any]
 
-    Any other object in a field may lead to the whole program, as a logger does.
+    def compared(self) -> Iterator[tuple[str, Any, Any]]:
+        """Each field's name, and its value now and then."""
+        kind, now = type(self.holder), _fields(self.holder)
+        # Others than a namespace and its like gain fields that mean nothing, such as caches.
+        for name in self.fields | now if kind.__hash__ is None else self.fields:
+            yield f"{kind.__name__}.{name}", now.get(name, "unset"), self.fields.get(name, "unset")
+
+
+def snapshots(arguments: Any) -> list[Snapshot]:
+    """Of each object among them, and of those inside that compare by value, as dataclasses do.
+
+    Any other object may keep caches and histories, and lead to the whole program as a logger does.
+    So of that only the public fields are kept, and not what is in them.
     """
-    found, pending = {}, find_within(arguments, _has_fields)
+    found: dict[int, Snapshot] = {}
+    pending = find_within(arguments, _has_fields)
     for each in pending:
-        if id(each) not in found and (fields := _fields(each)):
-            found[id(each)] = each, frozen(fields)
+        if id(each) in found:
+            continue
+        if _compares_by_value(each):
+            fields = frozen(_fields(each))
             pending += find_within(fields, _compares_by_value)
-    return list(found.values())
+        else:
+            fields = {name: x for name, x in _fields(each).items() if not name.startswith("_")}
+            pending += filter(_compares_by_value, fields.values())
+        found[id(each)] = Snapshot(each, fields)
+    return [each for each in found.values() if each.fields or type(each.holder).__hash__ is None]
