@@ -1,13 +1,15 @@
 #include <stdatomic.h>
 
 #ifdef RACE
-static atomic_int arrived;
+static atomic_int written;
 
-/* Both parts write one element, once both are sure to be on different threads. */
+/* Both parts write one element, on different threads. They take turns, since ThreadSanitizer can
+ * miss two writes at the same instant. Relaxed atomics order nothing, so it is still a race. */
 static void write_first(void *out, int part) {
-  atomic_fetch_add_explicit(&arrived, 1, memory_order_relaxed);
-  while (atomic_load_explicit(&arrived, memory_order_relaxed) < 2) continue;
-  *(od_type *)out = part;
+  while (atomic_load_explicit(&written, memory_order_relaxed) < part) continue;
+  *(volatile od_type *)out = part;
+  atomic_fetch_add_explicit(&written, 1, memory_order_relaxed);
+  while (atomic_load_explicit(&written, memory_order_relaxed) < 2) continue;
 }
 #endif
 
