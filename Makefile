@@ -13,9 +13,11 @@ INCLUDED_IN_lint := test demo
 INCLUDED_IN_test := demo
 
 PLUGINS := $(wildcard plugins/*/opdock_*/__init__.py)
-BUILD_INPUTS := pyproject.toml setup.py plugins $(wildcard core/opdock/_extension/*) \
-	core/opdock/_backends/native/include/opdock/abi.h core/opdock/_backends/include/opdock/formats.h
-C_SOURCES = $(shell find core plugins examples tests checks -name '*.[ch]' -o -name '*.cl')
+BACKENDS := backends/_opdock_backends
+PACKAGES := core/opdock $(BACKENDS) fusion/_opdock_fusion tools/_opdock_tools
+BUILD_INPUTS := pyproject.toml setup.py plugins $(wildcard $(BACKENDS)/native/extension/*) \
+	$(BACKENDS)/native/include/opdock/abi.h $(BACKENDS)/include/opdock/formats.h
+C_SOURCES = $(shell find $(PACKAGES) plugins examples tests checks -name '*.[ch]' -o -name '*.cl')
 # These leave a processor idle for long stretches, so they run two at a time, the longest first.
 PAIRED := test-shipping test-compilers test-sanitize test-drivers test-oclgrind test-cross \
 	test-pythons test-release test-interop test-large test-leaks
@@ -42,15 +44,15 @@ bench: $(VENV)/has-bench ## Compare with the peers; ARGS=--help for options
 lint: $(VENV)/has-lint ## ruff, mypy, clang-format, and the direction of imports
 	$(PY) -m ruff check .
 	$(PY) -m ruff format --check .
-	$(PY) -m mypy core/opdock $(dir $(PLUGINS)) examples/*/opdock_*/
+	$(PY) -m mypy $(PACKAGES) $(dir $(PLUGINS)) examples/*/opdock_*/
 	$(PY) -m mypy --explicit-package-bases examples/*.py benchmarks
 	$(PY) -m mypy --explicit-package-bases --exclude '(test_.*|conftest)\.py' checks
 	@$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
 	$(PY) -m checks.imports
 	$(PYTEST) -q checks/test_imports.py
 
-stub: $(VENV)/has-test ## Regenerate ops.pyi after changing a bundled operator
-	$(PY) -m opdock._tools.stub
+stub: $(VENV)/has-test ## Regenerate bundled_ops.pyi after changing a bundled operator
+	$(PY) -m _opdock_tools.stub
 
 test-exhaustive: $(VENV)/has-test ## The whole conformance kit and the plugins' sweeps; not in CI
 	$(PY) -m opdock check
@@ -108,7 +110,7 @@ test-large: ## Over 2**31 elements; needs 10 GB of memory
 	$(PYTEST) -q checks/test_large.py
 
 clean: ## Remove .venv and everything built
-	rm -rf $(VENV) build dist core/opdock/*.so
+	rm -rf $(VENV) build dist $(BACKENDS)/native/*.so
 
 $(PY):
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

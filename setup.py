@@ -11,9 +11,16 @@ import numpy as np
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build import build
 
-CORE = Path("core/opdock")
-EXTENSION = CORE / "_extension"
-INCLUDES = [CORE / "_backends/native/include", CORE / "_backends/include"]
+LAYERS = [
+    "core/opdock",
+    "backends/_opdock_backends",
+    "fusion/_opdock_fusion",
+    "tools/_opdock_tools",
+]
+PACKAGES = {folder.name: folder for folder in map(Path, LAYERS)}
+BACKENDS = PACKAGES["_opdock_backends"]
+EXTENSION = BACKENDS / "native/extension"
+INCLUDES = [BACKENDS / "native/include", BACKENDS / "include"]
 SHARED_HEADERS = [INCLUDES[0] / "opdock/abi.h", INCLUDES[1] / "opdock/formats.h"]
 
 BUNDLED = {
@@ -21,7 +28,7 @@ BUNDLED = {
     for folder in sorted(Path("plugins").glob("*/opdock_*"))
     if (folder / "__init__.py").exists()
 }
-FOLDERS = {"opdock": CORE, **BUNDLED}
+FOLDERS = {**PACKAGES, **BUNDLED}
 
 
 def shipped_files(folder: Path) -> list[str]:
@@ -31,9 +38,8 @@ def shipped_files(folder: Path) -> list[str]:
         path.as_posix()
         for path in paths
         if path.suffix != ".so"
-        and not any(
-            part[0] == "." or part in ("__pycache__", EXTENSION.name) for part in path.parts
-        )
+        and not (folder / path).is_relative_to(EXTENSION)
+        and not any(part[0] == "." or part == "__pycache__" for part in path.parts)
     ]
 
 
@@ -51,7 +57,7 @@ class BuildWithKernels(build):
         plugins = self.distribution.entry_points["opdock.plugins"]
         # Started in build_lib, Python imports the package that was just built.
         script = (
-            "import sys; sys.path.insert(0, ''); from opdock._tools.prebuild import main; main()"
+            "import sys; sys.path.insert(0, ''); from _opdock_tools.prebuild import main; main()"
         )
         subprocess.run(
             [sys.executable, "-B", "-c", script, ".", *plugins], cwd=self.build_lib, check=True
@@ -61,17 +67,20 @@ class BuildWithKernels(build):
 setup(
     cmdclass={"build": BuildWithKernels},
     entry_points={
-        "console_scripts": ["opdock = opdock._tools.cli:main"],
-        "pytest11": ["opdock = opdock.testing._pytest_plugin"],
+        "console_scripts": ["opdock = _opdock_tools.cli:main"],
+        "pytest11": ["opdock = _opdock_tools.kit.pytest_plugin"],
         "opdock.plugins": [f"{each.parent.name} = {module}" for module, each in BUNDLED.items()],
     },
-    packages=[*find_packages("core"), *BUNDLED],
+    packages=[
+        *(name for each in PACKAGES.values() for name in find_packages(each.parent)),
+        *BUNDLED,
+    ],
     package_dir={package: folder.as_posix() for package, folder in FOLDERS.items()},
     include_package_data=False,
     package_data={package: shipped_files(folder) for package, folder in FOLDERS.items()},
     ext_modules=[
         Extension(
-            "opdock._runtime",
+            "_opdock_backends.native._runtime",
             sources=sorted(map(str, EXTENSION.glob("*.c"))),
             depends=sorted(map(str, [*EXTENSION.glob("*.h"), *SHARED_HEADERS])),
             include_dirs=[*map(str, INCLUDES), np.get_include()],

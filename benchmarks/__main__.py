@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 import opdock as od
-from opdock._base.json_file import read_json
-from opdock._tools.quantities import read_count
+from _opdock_backends.json_file import read_json
+from _opdock_tools.quantities import read_count
 
 from . import report
 from .cases import GROUPS, against_release, table

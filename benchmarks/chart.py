@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from opdock._tools.quantities import show_count
+from _opdock_tools.quantities import show_count
 
 from .report import by_name, setting, times
 from .targets import Record

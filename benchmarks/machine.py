@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 import opdock as od
-from opdock._tools.timing import Race, batch_of
+from _opdock_tools.timing import Race, batch_of
 
 from . import data
 from .cases.case import OPDOCK, PYTORCH

@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from opdock._tools.timing import Batch, Race, batch_of
+from _opdock_tools.timing import Batch, Race, batch_of
 
 from . import checking
 from .cases.case import OPDOCK, PYTORCH, Case, Idiom

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from opdock._tools.quantities import show_count, show_microseconds
+from _opdock_tools.quantities import show_count, show_microseconds
 
 from . import targets
 from .targets import Record, fastest

@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import opdock as od
-from opdock._backends.native.compiler import Compiler
-from opdock._backends.native.library import Library
-from opdock._base import disk_cache
+from _opdock_backends import disk_cache
+from _opdock_backends.native.compiler import Compiler
+from _opdock_backends.native.library import Library
 
 from . import aarch64, distributions, staging
 from .distributions import libraries

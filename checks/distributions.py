@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import Any
 
 import opdock as od
-from opdock._backends.native import compiler
-from opdock._backends.native.library import Library
-from opdock._base import disk_cache
+from _opdock_backends import disk_cache
+from _opdock_backends.native import compiler
+from _opdock_backends.native.library import Library
 
 from . import staging
 

@@ -9,7 +9,7 @@ import shutil
 import sys
 
 import opdock as od
-from opdock._backends.opencl.kernels import Source
+from _opdock_backends.opencl.kernels import Source
 
 from . import staging
 

@@ -15,7 +15,7 @@ from typing import Any
 from unittest import mock
 
 import opdock as od
-from opdock._backends.opencl import session
+from _opdock_backends.opencl import session
 from opdock.plugin import Elementwise, Reduction
 
 from . import sample, staging, workload

@@ -18,9 +18,9 @@ from . import compilers, staging
 VERSIONS = ("3.11", "3.12", "3.13")
 # What differs between Pythons: the C call path, imports, threads, fork and exit.
 TESTS = (
-    "tests/reliability/test_exit.py",
-    "tests/reliability/test_fork.py",
-    "tests/reliability/test_threads.py",
+    "tests/backends/reliability/test_exit.py",
+    "tests/backends/reliability/test_fork.py",
+    "tests/backends/reliability/test_threads.py",
 )
 _HEADERS = (
     "import numpy, sysconfig as s; print(s.get_path('include'), numpy.get_include(), sep='\\n')"

@@ -16,8 +16,15 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
-EXTENSION = ROOT / "core/opdock/_extension"
-INCLUDES = [ROOT / "core/opdock/_backends" / each for each in ("native/include", "include")]
+BACKENDS = ROOT / "backends/_opdock_backends"
+PACKAGES = [
+    ROOT / "core/opdock",
+    BACKENDS,
+    ROOT / "fusion/_opdock_fusion",
+    ROOT / "tools/_opdock_tools",
+]
+EXTENSION = BACKENDS / "native/extension"
+INCLUDES = [BACKENDS / "native/include", BACKENDS / "include"]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 STRICT = ("-Wall", "-Wextra", "-Werror")
 HOST_HEADERS = (sysconfig.get_path("include"), np.get_include())
@@ -98,11 +105,12 @@ def compile_extension(
 def stage(site: Path, compiler: Sequence[str], headers: Sequence[Word] = HOST_HEADERS) -> Path:
     """Lay the package out in `site` as a wheel would, with no micro-kernel built."""
     shutil.rmtree(site, ignore_errors=True)
-    shutil.copytree(ROOT / "core/opdock", site / "opdock", ignore=_BUILT)
+    for package in PACKAGES:
+        shutil.copytree(package, site / package.name, ignore=_BUILT)
     for plugin in ROOT.glob("plugins/*/opdock_*/__init__.py"):
         target = site / "opdock/_bundled" / plugin.parent.parent.name
         shutil.copytree(plugin.parent, target, ignore=_BUILT)
-    compile_extension(site / "opdock/_runtime.so", compiler, headers)
+    compile_extension(site / "_opdock_backends/native/_runtime.so", compiler, headers)
 
     record = site / "opdock-0.dist-info"
     record.mkdir()
@@ -115,7 +123,9 @@ def stage(site: Path, compiler: Sequence[str], headers: Sequence[Word] = HOST_HE
 def settings_for(python: Word, site: Path, /, **variables: Word) -> dict[str, Word]:
     """The variables under which `python` runs the compiled kernels of the package in `site`."""
     settings = {"PYTHONPATH": site, "OPDOCK_CACHE_DIR": site.parent / "cache", **variables}
-    imported = run(python, "-c", "import opdock._runtime as r; print(r.__file__)", **settings)
+    imported = run(
+        python, "-c", "import _opdock_backends.native._runtime as r; print(r.__file__)", **settings
+    )
     if str(site) not in imported:
         sys.exit(f"expected the extension in {site}, but got {imported}")
     # Where nothing compiles, opdock warns and a check would reach only the NumPy kernels.

@@ -9,10 +9,12 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 VALUES, FLOOR = "core/opdock/_values/tensor.py", "plugins/floor/opdock_floor/operators.py"
+BACKEND, FUSION = "backends/_opdock_backends/sources.py", "fusion/_opdock_fusion/graph.py"
+KIT = "tools/_opdock_tools/kit/memory.py"
 
 
 def run_planted(tmp_path, file, line, *command):
-    for folder in ("core", "plugins"):
+    for folder in ("core", "backends", "fusion", "tools", "plugins"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("tests"))
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
     with (tmp_path / file).open("a") as source:
@@ -25,16 +27,25 @@ def run_planted(tmp_path, file, line, *command):
 @pytest.mark.parametrize(
     ("file", "line", "contract"),
     [
-        (VALUES, "from .._backends import devices", "Imports point one way"),
-        (VALUES, "from .._adapters import pyopencl", "Imports point one way"),
-        (VALUES, "from .. import Registry", "No layer imports the package above it"),
-        ("core/opdock/testing/_memory.py", "from .._tools import cli", "Imports point one way"),
+        (VALUES, "from .._plans import engine", "The core's imports point one way"),
+        (VALUES, "from _opdock_backends.native import threads", "the layers around the core"),
+        (VALUES, "from _opdock_tools.adapters import dask", "the layers around the core"),
+        (VALUES, "from .. import Registry", "No module takes names from the facade"),
+        (VALUES, 'return Tensor.device.name.startswith("opencl:")', "The core names no back end"),
+        (VALUES, 'return Tensor.backend == "numpy"', "The core names no back end"),
+        (VALUES, "return Tensor.is_native", "The core names no back end"),
+        (VALUES, "pass" + "\n" * 6000, "its budget"),
+        (BACKEND, "from _opdock_fusion import trace", "Back ends import only the core"),
+        (FUSION, "from _opdock_backends import sources", "Fusion imports only the core"),
+        (KIT, "from opdock import Registry", "No module takes names from the facade"),
+        (KIT, "from opdock import plugin", "Tools do not import the facade"),
         ("core/opdock/_values/info.py", "from . import tensor", "No circles within a layer"),
-        (FLOOR, "import opdock._runtime", "Plugins use the public API alone"),
-        (FLOOR, "from opdock import _runtime", "Plugins use the public API alone"),
-        (FLOOR, "import opdock.testing._memory", "Plugins use the public API alone"),
+        (FLOOR, "import opdock._values.tensor", "Plugins use the public API alone"),
+        (FLOOR, "from _opdock_backends import sources", "Plugins use the public API alone"),
+        (FLOOR, "import _opdock_tools.kit.memory", "Plugins use the public API alone"),
         (FLOOR, "import opdock_sub", "Plugins do not import one another"),
     ],
+    ids=lambda text: text.strip()[-40:],
 )
 def test_a_planted_import_breaks_its_contract(tmp_path, file, line, contract):
     outcome = run_planted(tmp_path, file, line, "checks.imports")
@@ -43,7 +54,7 @@ def test_a_planted_import_breaks_its_contract(tmp_path, file, line, contract):
 
 
 def test_an_import_that_the_check_cannot_see_is_banned(tmp_path):
-    line = 'import importlib; importlib.import_module("opdock._adapters.dask")'
+    line = 'import importlib; importlib.import_module("_opdock_tools.adapters.dask")'
     outcome = run_planted(tmp_path, VALUES, line, "ruff", "check", "--select=TID251")
     assert outcome.returncode == 1
     assert "tensor.py" in outcome.stdout

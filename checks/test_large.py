@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import opdock as od
-from opdock._backends import devices
+from opdock._values import devices
 
 ROWS, COLUMNS = 2**15 + 3, 2**16 + 1
 SIZE = ROWS * COLUMNS

@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 import opdock as od
-from opdock._backends import devices
 from opdock._base.memo import Memo
+from opdock._values import devices
 from opdock.plugin import hookimpl
 
 LENGTH = 60_000

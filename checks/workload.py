@@ -17,8 +17,8 @@ import attrs
 import numpy as np
 
 import opdock as od
+from _opdock_tools.kit.sampling import draw
 from opdock.testing import assert_same
-from opdock.testing._sampling import draw
 
 from . import sample, staging
 

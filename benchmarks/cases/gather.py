@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from opdock._tools.quantities import show_count
+from _opdock_tools.quantities import show_count
 
 from .. import data
 from .case import NUMPY, OPDOCK, PYTORCH, Case, Idiom, Scale

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from opdock._tools.quantities import show_count
+from _opdock_tools.quantities import show_count
 
 from .. import data
 from .case import NUMPY, OPDOCK, PYTORCH, Case, Idiom, Scale

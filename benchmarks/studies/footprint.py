@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 import opdock as od
-from opdock._tools.timing import settle
+from _opdock_tools.timing import settle
 
 from .. import data, report
 

@@ -4,8 +4,8 @@ import re
 from argparse import Namespace
 
 import opdock as od
-from opdock._tools.quantities import show_count, show_microseconds
-from opdock._tools.timing import Batch, Race, Timing
+from _opdock_tools.quantities import show_count, show_microseconds
+from _opdock_tools.timing import Batch, Race, Timing
 
 from .. import report
 from ..cases import table

@@ -5,7 +5,9 @@ from checks.release import releases
 @pytest.fixture(scope="session", params=releases.RELEASES)
 def release(request):
     built = releases.build(request.param)
-    imported = built.python.run("-c", "import opdock._runtime as r; print(r.__file__)")
+    imported = built.python.run(
+        "-c", "import _opdock_backends.native._runtime as r; print(r.__file__)"
+    )
     assert imported.startswith(str(built.site))
     return built
 

@@ -10,8 +10,8 @@ import opdock as od
 # replaced, since a real one may find nothing to keep.
 TUNE = """
 import itertools, sys
-from opdock._tools.cli import main
-from opdock._tools.tuner import decision, trials
+from _opdock_tools.cli import main
+from _opdock_tools.tuner import decision, trials
 
 values = itertools.cycle([32, 64, 128])
 trials.run_trial = lambda *_: decision.Improvement(next(values), 1.5)

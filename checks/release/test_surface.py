@@ -19,7 +19,7 @@ QUERIES = [
 PLANTED = """
 import runpy
 import opdock as od
-from opdock._tools.cli import app
+from _opdock_tools.cli import app
 
 od.__all__.remove("which")
 del od.Tensor.dequantize

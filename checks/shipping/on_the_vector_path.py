@@ -10,8 +10,8 @@ import warnings
 import numpy as np
 
 import opdock as od
+from _opdock_tools.kit.sampling import draw
 from opdock.testing import assert_same
-from opdock.testing._sampling import draw
 
 warnings.simplefilter("error", RuntimeWarning)
 assert not any(map(shutil.which, ["cc", "gcc", "clang"]))

@@ -6,16 +6,16 @@ import re
 TESTS = {
     # Dask's names, autograd, tensors without storage, masks, units, Arrow, DLPack into PyTorch,
     # and PyOpenCL's contexts, pools and read-only buffers.
-    "tests/adapters": (),
+    "tests/tools/adapters": (),
     "tests/fusion/test_calls.py": (),
     "tests/core/test_advice.py": (),
     "tests/core/test_tensor.py": (),  # overlapping copies, and DLPack of a device tensor
     "tests/core/test_tensor_views.py": (),
-    "tests/cli/test_files.py": (),  # TIFF, 16-bit colour, and .npz
-    "tests/cli/test_main.py": ("test_closed_streams_do_no_harm",),
-    "tests/reliability/test_interrupts.py": (),  # Ctrl-C inside register
-    "tests/reliability/test_limits.py": (),  # a cgroup's swap, and where PoCL has a wheel
-    "tests/reliability/test_surroundings.py": (
+    "tests/tools/cli/test_files.py": (),  # TIFF, 16-bit colour, and .npz
+    "tests/tools/cli/test_main.py": ("test_closed_streams_do_no_harm",),
+    "tests/backends/reliability/test_interrupts.py": (),  # Ctrl-C inside register
+    "tests/backends/reliability/test_limits.py": (),  # a cgroup's swap, and where PoCL has a wheel
+    "tests/backends/reliability/test_surroundings.py": (
         "test_pyopencl_cannot_be_imported",
         "test_doctor_shows_why_a_driver_does_not_load",
         "test_pocl_with_only_noexec_folders",
@@ -26,7 +26,7 @@ TESTS = {
     ),
 }
 SELECTION = [
-    "--ignore=tests/adapters/test_dask_cluster.py",  # slow, and `make test-processes` has it
+    "--ignore=tests/tools/adapters/test_dask_cluster.py",  # slow, and `make test-processes` has it
     *(path for path, names in TESTS.items() if not names),
     *(f"{path}::{name}" for path, names in TESTS.items() for name in names),
 ]

@@ -9,6 +9,7 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+LAYERS = ("core", "backends", "fusion", "tools")
 LEVELS = {
     "x86_64": {"baseline", "sse4", "avx2", "avx512"},
     "aarch64": {"baseline", "neon", "neon_fp16"},
@@ -25,7 +26,9 @@ def plugins_in(tree):
 
 
 def package_files(tree):
-    names = {name for name in files_in(tree / "core") if "/_extension/" not in name}
+    names = {
+        name for each in LAYERS for name in files_in(tree / each) if "native/extension/" not in name
+    }
     for package in tree.glob("plugins/*/opdock_*"):
         names |= {f"opdock/_bundled/{package.parent.name}/{name}" for name in files_in(package)}
     return names
@@ -34,7 +37,7 @@ def package_files(tree):
 def test_the_sdist_has_every_source(dist, tree):
     with tarfile.open(next(dist.glob("*.tar.gz"))) as archive:
         names = {name.partition("/")[2] for name in archive.getnames()}
-    for folder in ("core", "plugins", "tests", "docs", "examples"):
+    for folder in (*LAYERS, "plugins", "tests", "docs", "examples"):
         assert {f"{folder}/{name}" for name in files_in(tree / folder)} - names == set()
     assert [name for name in names if name.endswith((".so", ".pyc"))] == []
 
@@ -43,7 +46,7 @@ def test_the_wheel_has_every_data_file_and_every_level(dist, tree):
     with zipfile.ZipFile(next(dist.glob("*.whl"))) as archive:
         names = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert {name for name in names if not name.endswith(".so")} == package_files(tree)
-    assert {"opdock/py.typed", "opdock/ops.pyi"} <= names
+    assert {"opdock/py.typed", "_opdock_tools/py.typed", "_opdock_tools/bundled_ops.pyi"} <= names
     for plugin in (tree / "plugins").iterdir():
         built = [name for name in names if f"/{plugin.name}/_prebuilt/" in name]
         assert {name.split("-")[-2] for name in built} | {"neon_fp16"} >= LEVELS[platform.machine()]

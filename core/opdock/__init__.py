@@ -3,10 +3,11 @@
 Operators are the functions of `opdock.ops`. `opdock.plugin` is for writing your own.
 """
 
-from . import _adapters, ops
+from _opdock_backends.native.threads import get_num_threads, set_num_threads
+
+from . import _wiring, ops
 from ._api.registry import Registry, Status
 from ._api.registry import default as _default
-from ._backends.native.threads import get_num_threads, set_num_threads
 from ._base.errors import DeviceError, Error, NoKernelError, PluginError, ValidationError
 from ._base.version import VERSION as _VERSION
 from ._declare.kernel import Kernel
@@ -19,7 +20,7 @@ from ._values.window import Window
 
 __version__ = _VERSION
 
-_adapters.install()
+_wiring.install()
 
 validate = _default.validate
 configure = _default.configure

@@ -1,6 +1,6 @@
 """`python -m opdock`."""
 
-from ._tools.cli import main
+from _opdock_tools.cli import main
 
 if __name__ == "__main__":
     main()

@@ -17,9 +17,11 @@ def test_nothing_loads_before_it_is_needed(python):
         x = od.Tensor.empty(3, "F32").copy_from(1.5).to("cpu")
         od.ops.floor(x, device="cpu"), od.explain("sub", "U8"), od.kernels(), od.plugins()
         od.validate("floor", x), x.device.synchronize()
-        print(loaded("pyopencl", "dask", "torch", "PIL", "typer", "rich", "opdock._tools"))
+        tools = (f"_opdock_tools.{name}" for name in ("adapters", "cli", "kit"))
+        print(loaded("pyopencl", "dask", "torch", "PIL", "typer", "rich", *tools))
+        print(loaded("_opdock_fusion.trace"))
     """
-    assert python(script).split() == ["[]", "[]"]
+    assert python(script).split() == ["[]"] * 3
 
 
 def test_the_number_of_threads():

@@ -150,7 +150,7 @@ def test_an_iterated_stencil_does_not_explode():
 
 
 def test_no_launch_has_over_1024_bytes_of_arguments(opencl, monkeypatch):
-    from opdock._backends.opencl.session import Session
+    from _opdock_backends.opencl.session import Session
 
     sizes, launch = [], Session.launch
 

@@ -1,34 +1,26 @@
-"""The functions of `ops`: one C callable for each operator, with its signature and docstring."""
+"""The functions of `ops`: one Dispatcher for each operator, with its signature and docstring."""
 
 from __future__ import annotations
 
-import copyreg
 import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
 
-from .. import _runtime
-from .._declare.kernel import Kernel
 from .._declare.operator import Operator
-from .._plans.route import name_inputs
-from .._values.device import Device
-from .._values.info import Quant
-from .._values.tensor import Tensor
+from .._plans.route import Dispatcher, name_inputs
+from .._values import providers
 
 _ROUTE_SETS = 128
 
 _SHARED_DOC = """\
 Types: {dtypes}.
 
-`device` is "cpu", "gpu", "opencl", "opencl:N" or an item of od.devices(); by default, where the
-data lives. `kernel` forces one of od.kernels("{name}"), by name or as a Kernel."""
+`device` is "gpu", or an item of od.devices() or its name; by default, where the data lives.
+`kernel` forces one of od.kernels("{name}"), by name or as a Kernel."""
 _OUT_DOC = (
     " `out` receives the result and is\nreturned; it has the exact shape and type, in any layout."
 )
-
-_runtime.declare_classes(Tensor, (Quant, Device, Kernel))
-copyreg.pickle(_runtime.Dispatcher, lambda function: function.__dict__["_restore"])
 
 
 def signature_of(operator: Operator) -> inspect.Signature:
@@ -59,18 +51,16 @@ def signature_of(operator: Operator) -> inspect.Signature:
     return inspect.Signature([*inputs, *own, *out, *of_out, option("device"), option("kernel")])
 
 
-def new_function(name: str, resolve: Callable[..., tuple[Any, Any]]) -> _runtime.Dispatcher:
+def new_function(name: str, resolve: Callable[..., tuple[Any, Any]]) -> Dispatcher:
     """`resolve(name, ...)` serves each call that the function has no route for."""
-    function = _runtime.Dispatcher(
-        functools.partial(_runtime.in_default_float_mode, resolve, name), _ROUTE_SETS
-    )
+    function: Dispatcher = providers.new_dispatcher(functools.partial(resolve, name), _ROUTE_SETS)
     function.__name__ = function.__qualname__ = name
     function.__module__ = "opdock.ops"
     function.__dict__["_restore"] = name  # pickles as the global opdock.ops.NAME
     return function
 
 
-def document(function: _runtime.Dispatcher, operator: Operator) -> None:
+def document(function: Dispatcher, operator: Operator) -> None:
     summary = inspect.cleandoc(operator.doc) or f"The {operator.name} operator."
     shared = _SHARED_DOC.format(dtypes=", ".join(operator.dtypes), name=operator.name)
     function.__doc__ = f"{summary}\n\n{shared}{_OUT_DOC if operator.infer else ''}"

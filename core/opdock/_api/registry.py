@@ -5,37 +5,34 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Mapping
 from operator import methodcaller
+from os import PathLike
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import attrs
 
-from .. import _runtime
-from .._backends import devices as device_names
 from .._base.errors import Error, PluginError, UnknownOperatorError, errors_about
 from .._base.locks import ForkSafeLock
+from .._declare.call import items_of
 from .._declare.kernel import Kernel
 from .._declare.operator import Operator
 from .._plans.engine import Engine
 from .._plans.operands import Operands, adapter_for, bind_call
 from .._plans.plan import Plan
 from .._plans.planner import Planner
-from .._plans.route import Route, find_route
+from .._plans.route import Dispatcher, Route, find_route
 from .._select.catalog import Plugin
 from .._select.explanation import Explanation
 from .._select.plugin_set import PluginSet
 from .._select.selector import BrokenHookError, Selection
+from .._values import devices as device_names
 from .._values import dtypes, providers
-from .._values.device import Device, DeviceLike
+from .._values.device import HOST, Device, DeviceLike
 from .._values.dtypes import DTypeLike
 from . import functions
-from . import profile as profiles
-from .profile import ProfileLike
-
-if TYPE_CHECKING:
-    from .._fusion.function import Fused
 
 Result = TypeVar("Result")
+ProfileLike: TypeAlias = str | PathLike[str]
 
 
 @attrs.frozen
@@ -48,8 +45,21 @@ class Status:
         return self.reason is None
 
 
+class Fused(Protocol):
+    """A function under `fuse`. Call it as the function, with `out=` and `device=` besides."""
+
+    __wrapped__: Callable[..., Any]
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any: ...
+    def configure(self, /, *args: Any, **keywords: Any) -> Any:
+        """A plan, for arrays or TensorInfos."""
+
+    def explain(self, /, *args: Any, **keywords: Any) -> Any:
+        """The passes of this call, and each step's type and kernel."""
+
+
 def _find_device(device: DeviceLike, profile: ProfileLike | None) -> Device:
-    return device_names.find(device, None if profile is None else profiles.read(profile))
+    return device_names.find(device, None if profile is None else providers.read_profile(profile))
 
 
 class Registry:
@@ -63,7 +73,7 @@ class Registry:
         self._plugins: PluginSet | None = None
         self._current: Planner | None = None
         self._loading = False
-        self._functions: dict[str, _runtime.Dispatcher] = {}
+        self._functions: dict[str, Dispatcher] = {}
         self.ops: Any = ModuleType("opdock.ops", "The operators, each as a function.")
         self._serve(self.ops)
 
@@ -120,7 +130,7 @@ class Registry:
         broken = None
         while True:
             try:
-                return _runtime.in_default_float_mode(action, self._planner)
+                return providers.in_default_float_mode(action, self._planner)
             except BrokenHookError as error:
                 broken = error
                 self._change(methodcaller("set_aside", error.candidate, error.reason))
@@ -130,8 +140,9 @@ class Registry:
                 raise
 
     def _call(self, op: str, /, *args: Any, **keywords: Any) -> tuple[Any, Route | None]:
-        if trace := providers.trace_among(args, keywords):
-            return trace.call(op, args, keywords), None
+        for value in items_of((*args, *keywords.values())):
+            if isinstance(value, providers.TracedBase):
+                return value._trace.call(op, args, keywords), None
         bound = bind_call(self._planner.catalog.operator(op), args, keywords)
         if adapter := adapter_for(bound):
             with errors_about(op):
@@ -162,7 +173,7 @@ class Registry:
         """
         bound = bind_call(self._planner.catalog.operator(op), inputs, options)
         engine, _ = self._engine(op, bound)
-        _runtime.in_default_float_mode(lambda: engine.executor.prepare())
+        providers.in_default_float_mode(lambda: engine.executor.prepare())
         return plan_of(engine)
 
     def fuse(self, function: Callable[..., Any]) -> Fused:
@@ -170,13 +181,12 @@ class Registry:
 
         The result takes `out=` and `device=` too, and has `.explain(...)` and `.configure(...)`.
         """
-        from .._fusion.function import Fused
-
-        return Fused(function, self._attempt, _fuse_by_default)
+        fused: Fused = providers.fuse(function, self._attempt, _fuse_by_default)
+        return fused
 
     def devices(self, profile: ProfileLike | None = None) -> list[Device]:
-        """The CPU and every OpenCL device; or those in a file from `opdock devices --json`."""
-        return device_names.local_devices() if profile is None else profiles.read(profile)
+        """The CPU and every other device; or those in a file from `opdock devices --json`."""
+        return device_names.local_devices() if profile is None else providers.read_profile(profile)
 
     def plugins(self) -> list[Plugin]:
         """Every plugin that was found, and what became of it."""
@@ -204,8 +214,8 @@ class Registry:
         target = None if device is None else device_names.find(device)
         found = []
         for operator in catalog.operators.values() if op is None else [catalog.operator(op)]:
-            selection = target and Selection(catalog, operator.name, name, target)
-            for kernel in catalog.kernels[operator.name]:
+            selection = target and Selection(catalog, operator, name, target)
+            for kernel in catalog.kernels[operator]:
                 serves = name is None or (name in kernel.dtypes and name in operator.dtypes)
                 if serves and not (selection and selection.obstacle(kernel)):
                     found.append(self._described(kernel, name, target))
@@ -221,7 +231,7 @@ class Registry:
         self,
         op: str,
         dtype: DTypeLike,
-        device: DeviceLike = "cpu",
+        device: DeviceLike = HOST,
         *,
         profile: ProfileLike | None = None,
         attributes: Mapping[str, Any] | None = None,
@@ -234,7 +244,7 @@ class Registry:
         self,
         op: str,
         dtype: DTypeLike,
-        device: DeviceLike = "cpu",
+        device: DeviceLike = HOST,
         *,
         profile: ProfileLike | None = None,
         attributes: Mapping[str, Any] | None = None,

@@ -1,1 +1,1 @@
-"""What every layer may use: errors, settings, and the cache on disk."""
+"""What every layer may use: errors, settings, limits, locks and a bounded cache."""

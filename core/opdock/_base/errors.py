@@ -8,7 +8,8 @@ from pathlib import Path
 from sys import _getframe
 from typing import Any
 
-_PACKAGE = str(Path(__file__).parent.parent)
+import numpy as np
+
 _warned: set[str] = set()
 
 
@@ -100,6 +101,11 @@ def suggest(name: object, valid: Iterable[str]) -> str:
     return f"Choose from: {', '.join(by_lowered.values())}." if by_lowered else "There are none."
 
 
+def is_own_module(name: object) -> bool:
+    """Whether a module of this name is part of opdock, in the core or a layer around it."""
+    return f"{name}.".startswith(("opdock.", "_opdock_"))
+
+
 def describe_exception(error: BaseException) -> str:
     """For a fault in a plugin, with the last place in it that is neither opdock's nor NumPy's."""
     if isinstance(error, Error):
@@ -107,7 +113,7 @@ def describe_exception(error: BaseException) -> str:
     place, step = "", error.__traceback__
     while step:
         package = str(step.tb_frame.f_globals.get("__name__")).partition(".")[0]
-        if package not in ("opdock", "numpy", "pluggy", "importlib"):
+        if not is_own_module(package) and package not in (np.__name__, "pluggy", "importlib"):
             place = f" ({Path(step.tb_frame.f_code.co_filename).name}, line {step.tb_lineno})"
         step = step.tb_next
     return f"{type(error).__name__}: {error}{place}"
@@ -122,7 +128,6 @@ def warn_once(message: str) -> None:
 
 def warn(message: str) -> None:
     frame, level = _getframe(), 1
-    ours = _PACKAGE, "<attrs generated"  # a declaration's __init__ has no file
-    while frame.f_back and frame.f_code.co_filename.startswith(ours):
+    while frame.f_back and is_own_module(frame.f_globals.get("__name__")):
         frame, level = frame.f_back, level + 1
     warnings.warn(f"opdock: {message}", RuntimeWarning, stacklevel=level)

@@ -14,6 +14,8 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, TypeVar
 
+from .errors import is_own_module
+
 Value = TypeVar("Value")
 
 # Another thread may in turn be waiting for this one, so every wait for it must end.
@@ -67,7 +69,7 @@ def _imports_for_us(stack: list[str]) -> bool:
     """We import late. A child would wait forever for a module that a lost thread was importing."""
     importing = "importlib._bootstrap"
     callers = stack[stack.index(importing) :] if importing in stack else []
-    return any(name.startswith("opdock.") for name in callers)
+    return any(map(is_own_module, callers))
 
 
 def _living() -> list[ForkSafeLock]:

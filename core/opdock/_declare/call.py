@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -53,6 +53,14 @@ def grouped_like(models: Iterable[Any], items: Iterable[Any]) -> list[Any]:
         tuple(next(rest) for _ in each) if isinstance(each, tuple) else next(rest)
         for each in models
     ]
+
+
+def map_items(inputs: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
+    """With each input, or each item of a tuple of indices, changed."""
+    return {
+        name: tuple(map(change, each)) if isinstance(each, tuple) else change(each)
+        for name, each in inputs.items()
+    }
 
 
 def regroup(call: Call, operands: Iterable[Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypedDict
+from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 import attrs
 
@@ -30,7 +30,7 @@ class Built(NamedTuple):
     link: Any = None
     """If the core runs its loops: what its back end needs to make it a step of a fused pass."""
     partials: Any = None
-    """If it is a reduction that can work in pieces: see _backends/native/partials.py."""
+    """If it is a reduction that can work in pieces: what folds, joins and finishes those."""
 
 
 def _as_names(names: Iterable[str] | str) -> tuple[str, ...]:
@@ -59,30 +59,38 @@ class Requires:
         return None
 
 
-class Implementation(Protocol):
-    """A back end's side of a kernel."""
+class Implementation:
+    """A back end's side of a kernel. All but `build` have defaults."""
+
+    __slots__ = ()
 
     @property
     def rank(self) -> int:
         """Breaks ties of priority; higher wins."""
+        return -1
 
     def unmet(self, device: Device, types: Sequence[str]) -> str | None:
         """Why the device cannot run it on operands of these types, by the description alone."""
+        return None
 
     def unbuildable(self, operator: Operator, dtype: str | None, probe: bool) -> str | None:
         """Why it cannot be built here. Only with `probe` may a compiler be tried."""
+        return None
 
     def caveats(self, device: Device) -> list[str]:
         """How the device may give other bits than the CPU."""
+        return []
 
     def configure(self, operator: Operator, call: Call) -> Any:
         """What `build` needs from the plugin's own functions. `validate` sees their faults here."""
 
     def default_tuning(self, operator: Operator, call: Call) -> int | None:
         """The number that the tuner may replace, if the back end has one."""
+        return None
 
     def build(self, operator: Operator, call: Call, settings: Any, tuned: int | None) -> Built:
         """`settings` come from `configure`."""
+        raise NotImplementedError
 
 
 class KernelOptions(TypedDict, total=False):

@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 
+from .._base.trees import map_within
 from .._values import dtypes
 from .._values.info import Quant, Shape, TensorInfo, as_shape
 
@@ -67,11 +68,8 @@ def sample_quant(dtype: str, position: int) -> Quant | None:
 
 
 def _describe(operand: Any, dtype: str, position: int) -> Any:
-    if isinstance(operand, Values):
-        dtype = operand.dtype or dtype
-        return TensorInfo(operand.shape, dtype, sample_quant(dtype, position))
-    if isinstance(operand, Indices):
-        return TensorInfo(operand.shape, operand.dtype)
-    if isinstance(operand, tuple):
-        return tuple(_describe(item, dtype, position) for item in operand)
-    return operand
+    def info(placeholder: Values | Indices) -> TensorInfo:
+        own = placeholder.dtype or dtype
+        return TensorInfo(placeholder.shape, own, sample_quant(own, position))
+
+    return map_within(operand, lambda each: isinstance(each, Values | Indices), info)

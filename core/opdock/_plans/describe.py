@@ -6,32 +6,34 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from .. import _runtime
-from .._backends import devices
 from .._base.errors import Error, PluginError, SignatureError, ValidationError, describe_exception
 from .._declare.call import Call, items_of
 from .._declare.operator import Operator
 from .._select.catalog import Catalog
 from .._select.selector import BrokenHookError
+from .._values import devices
+from .._values.backend import Session
 from .._values.device import Device, DeviceLike
-from .._values.device_array import Session
 from .._values.info import TensorInfo, as_shape
 from . import advice
+from .operands import require_same_out
+
+MAX_OPERANDS = 48
+"""Room for an index array for each axis, and a few values. Every back end takes so many."""
 
 
 def choose_device(session: Session | None, asked: DeviceLike | None) -> Device:
     """`session` is where the operands on a device live."""
     if session is None:
-        return devices.find_local("cpu" if asked is None else asked)
-    home = session.device
-    kinds = ("opencl", "gpu") if home.kind == "gpu" else ("opencl",)
-    vague = isinstance(asked, str) and asked.strip().lower() in kinds
-    if asked is not None and not vague and devices.find_local(asked) != home:
+        return devices.host() if asked is None else devices.find_local(asked)
+    device = session.device
+    may_mean_it = isinstance(asked, str) and devices.means(asked, device)
+    if asked is not None and not may_mean_it and devices.find_local(asked) != device:
         raise ValidationError(
-            f"device is {asked}, but the data lives on {home} and never moves unasked. "
+            f"device is {asked}, but the data lives on {device} and never moves unasked. "
             f'Leave device= away, or move the data: .to("{asked}") for a Tensor.'
         )
-    return home
+    return device
 
 
 def read_attributes(
@@ -48,9 +50,8 @@ def read_attributes(
     return found
 
 
-def infer(catalog: Catalog, call: Call) -> Call:
+def infer(catalog: Catalog, operator: Operator, call: Call) -> Call:
     """The call with its output and its window's shape."""
-    operator = catalog.operators[call.op]
     if call.dtype not in operator.dtypes:
         values = (each for each in operator.inputs if each.role == "value" and not each.dtype)
         names = [each.name for each in values if call[each.name]]
@@ -58,14 +59,14 @@ def infer(catalog: Catalog, call: Call) -> Call:
         names = [name for name in names if call[name].ndim] or names[:1]
         remedy = advice.to_one_type(dict.fromkeys(names, call.dtype), operator.dtypes)
         raise ValidationError(f"takes {', '.join(operator.dtypes)}, but got {call.dtype}. {remedy}")
-    if len(items_of(call.inputs.values())) >= _runtime.MAX_OPERANDS:
-        raise ValidationError(f"a call has fewer than {_runtime.MAX_OPERANDS} input arrays.")
+    if len(items_of(call.inputs.values())) >= MAX_OPERANDS:
+        raise ValidationError(f"a call has fewer than {MAX_OPERANDS} input arrays.")
     try:
         out = operator.infer(call) if operator.infer else None
         if operator.infer and not isinstance(out, TensorInfo):
             raise TypeError(f"infer returned {out!r}, not a TensorInfo")
-        if call.out and call.out != out:
-            raise ValidationError(f"out is {call.out}, but the result is {out}. Make them agree.")
+        if call.out:
+            require_same_out(call.out, out)
         call = Call(call.op, call.dtype, call.inputs, call.attributes, call.device, out)
         try:
             shape = operator.law.window_shape(call)
@@ -82,12 +83,11 @@ def infer(catalog: Catalog, call: Call) -> Call:
         ) from error
 
 
-def apply_rules(catalog: Catalog, call: Call) -> None:
+def apply_rules(catalog: Catalog, operator: Operator, call: Call) -> None:
     """Ask every plugin's validation hook."""
-    owner = catalog.operators[call.op].plugin
-    for rule in catalog.rules:
+    for rule in catalog.rules[operator]:
         try:
-            reasons = [] if call.op in rule.lost else rule.hook(call=call)
+            reasons = rule.hook(call=call)
         except ValidationError as error:
             reasons = [str(error)]
         except Exception as error:
@@ -97,5 +97,7 @@ def apply_rules(catalog: Catalog, call: Call) -> None:
             if not isinstance(reason, str):
                 fault = f"opdock_validate returns a reason or None, but returned {reason!r}"
                 raise BrokenHookError(rule.candidate, fault)
-            credit = "" if rule.candidate.name == owner else f" (a rule of {rule.candidate})"
+            credit = (
+                "" if rule.candidate.name == operator.plugin else f" (a rule of {rule.candidate})"
+            )
             raise ValidationError(reason + credit)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -24,15 +24,19 @@ from .._declare.call import Call, flatten, items_of, regroup
 from .._declare.kernel import Kernel
 from .._declare.tolerance import Ulps, tolerance_for
 from .._select.selector import Selection
-from .._values import pytorch
+from .._values import devices, watched
 from .._values.arrays import allocate
-from .._values.device_array import DeviceArray
+from .._values.backend import Backend, Resident
 from .._values.info import Shape, TensorInfo, known_info
+from .._values.overlap import clashes
 from .._values.tensor import Tensor, info_of, wrap
 from .._values.window import Window, whole
-from . import describe, tuning
-from .execute import Executor, clashes
+from . import describe
+from .execute import Executor
 from .operands import Operands, check_out, gather
+
+Tuning: TypeAlias = Callable[[Kernel, Call], int | None]
+"""Finds the number that the tuner chose, if it chose one."""
 
 _SCALAR = itemgetter(())
 
@@ -40,33 +44,34 @@ _SCALAR = itemgetter(())
 class Engine:
     """It holds no tensors, and any thread may run it. `bound` means a call's arguments by name."""
 
-    def __init__(self, selection: Selection, all_tuned: Mapping[tuning.Configuration, int]) -> None:
+    def __init__(self, selection: Selection, tuning: Tuning) -> None:
         assert selection.call
-        self.selection, self.all_tuned = selection, all_tuned
+        self.selection, self.tuning = selection, tuning
         self.call = call = selection.call
         self.operator = selection.operator
         self.kernel, self.settings = selection.choose()
-        self.tuned = (
-            all_tuned.get(tuning.configuration_of(self.kernel, call)) if all_tuned else None
-        )
+        self.tuned = tuning(self.kernel, call)
         settings.log.debug(
             "selected %s for %s of %s on %s", self.kernel, call.op, call.dtype, call.device
         )
 
+    @property
+    def backend(self) -> Backend:
+        return devices.backend_named(self.kernel.backend)
+
     @cached_property
     def executor(self) -> Executor:
         """Builds the kernel. Made on demand, since lazy arrays are computed in other processes."""
-        if self.kernel.backend == "numpy" and self.selection.forced is None:
-            self._warn_of_numpy()
+        if not self.backend.compiles and self.selection.forced is None:
+            self._warn_of_fallback()
         implementation, device = self.kernel._implementation, self.call.device
         for caveat in implementation.caveats(device):
             warn_once(f"{device} ({device.model}) {caveat}.")
         built = implementation.build(self.operator, self.call, self.settings, self.tuned)
         return Executor(self.operator, self.call, built)
 
-    def _warn_of_numpy(self) -> None:
-        selection = self.selection
-        kernels = selection.catalog.kernels[selection.op]
+    def _warn_of_fallback(self) -> None:
+        selection, kernels = self.selection, self.selection.kernels
         tolerance = tolerance_for(self.operator.tolerance, self.call.dtype)
         if isinstance(tolerance, Ulps) and self.kernel is kernels[-1] and kernels[1:]:
             warn_once(
@@ -123,11 +128,11 @@ class Engine:
             for shape, info in zip(shapes, self._infos, strict=True)
         ]
         call = Call(old.op, old.dtype, regroup(old, infos), old.attributes, old.device, out)
-        call = describe.infer(before.catalog, call)
-        describe.apply_rules(before.catalog, call)
+        call = describe.infer(before.catalog, self.operator, call)
+        describe.apply_rules(before.catalog, self.operator, call)
         selection = Selection(
             before.catalog,
-            old.op,
+            self.operator,
             old.dtype,
             old.device,
             call,
@@ -136,7 +141,7 @@ class Engine:
             (),
             self._finalists,
         )
-        return Engine(selection, self.all_tuned)
+        return Engine(selection, self.tuning)
 
     @cached_property
     def _infos(self) -> list[Any]:
@@ -186,13 +191,13 @@ class Engine:
             return self._run_views(views, window)
         *inputs, out = views
         shape, own = law.trim(self.call, window)
-        if isinstance(out, DeviceArray):
+        if isinstance(out, Resident):
             result = self._run_views([*inputs, out._session.empty(shape, out.dtype)], wide)
             out._session.copy(result[own], out)
         else:
             check_out(out)
             result = self._run_views([*inputs, allocate(shape, out.dtype.newbyteorder("="))], wide)
-            pytorch.for_writing(out)[...] = result[own]
+            watched.for_writing(out)[...] = result[own]
         return out
 
     def _run_views(self, views: Sequence[Any], window: Window) -> Any:
@@ -219,11 +224,11 @@ class Engine:
         selection = attrs.evolve(self.selection, call=call, shortlist=())
         if isinstance(self.operator.law, laws.Independent) and not self._is_inferred(call):
             # No kernel was promised such a call. The reference checks the shape of its result.
-            reference = selection.catalog.kernels[call.op][-1]
+            reference = selection.kernels[-1]
             selection = attrs.evolve(selection, forced=reference.name)
         elif not (selection.obstacle(self.kernel) or selection.deferral(self.kernel)):
             selection = attrs.evolve(selection, forced=self.kernel.name)
-        return Engine(selection, self.all_tuned)
+        return Engine(selection, self.tuning)
 
     def _is_inferred(self, part: Call) -> bool:
         """A kernel trusts `out` to fit its inputs, so slices must agree with `infer`."""
@@ -237,7 +242,7 @@ class Engine:
         except ValidationError as refusal:
             if law.slices is None or law.halo:
                 return True  # only a part's size is refused, as at the edge of a stencil
-            if part.device.name == "cpu":
+            if part.device.is_host:
                 return False
             verdict = f"refuses those ({str(refusal).rstrip('.')})"
         inputs = ", ".join(f"{name} {info.shape}" for name, info in flatten(part.inputs) if info)

@@ -6,33 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .._backends import devices
 from .._base.errors import errors_about
 from .._declare.call import Call, flatten
 from .._declare.kernel import Built
 from .._declare.operator import Operator
-from .._values import arrays, pytorch
-from .._values.device_array import DeviceArray
+from .._values import arrays, devices, watched
+from .._values.backend import Resident
 from .._values.dtypes import Array
-from .._values.layout import overlap, same_view
+from .._values.overlap import clashes
 from .operands import check_out
-
-
-def clashes(array: Any, out: Any, may_be_out: bool) -> bool:
-    """Whether writing `out` could change `array` before it is read."""
-    if isinstance(array, DeviceArray) and isinstance(out, DeviceArray):
-        if array._root != out._root:
-            return False
-        if array._buffer is out._buffer and array._layout is out._layout:
-            return not may_be_out
-        # OpenCL leaves it undefined to use two overlapping sub-buffers in one launch.
-        may_be_out = may_be_out and array._buffer is out._buffer
-        array, out = (each._layout.stand_in(each._origin) for each in (array, out))
-    elif not (
-        isinstance(array, np.ndarray) and isinstance(out, np.ndarray)
-    ) or not np.may_share_memory(array, out):
-        return False
-    return not (may_be_out and same_view(array, out)) and overlap(array, out)
 
 
 def _is_clean(array: Array | None) -> bool:
@@ -53,10 +35,10 @@ class Executor:
         if isinstance(out, np.ndarray):
             with errors_about(f"{self.call.op}: out"):
                 check_out(out)  # again: a remembered route knows nothing of layouts on the host
-            out = pytorch.for_writing(out)
-        if self.call.device.name == "cpu":
+            out = watched.for_writing(out)
+        if self.call.device.is_host:
             return self._run_on_host(inputs, out)
-        resident = next((each for each in operands if isinstance(each, DeviceArray)), None)
+        resident = next((each for each in operands if isinstance(each, Resident)), None)
         session = resident._session if resident else devices.session_of(self.call.device)
         carried = [
             session.upload(each) if isinstance(each, np.ndarray) else each for each in inputs
@@ -74,16 +56,9 @@ class Executor:
                     check_out(out)
             for place, may_be_out in enumerate(self.may_be_out):
                 array = operands[place]
-                if (
-                    array is not None
-                    and array._root == out._root
-                    and clashes(array, out, may_be_out)
-                ):
-                    operands = (
-                        *operands[:place],
-                        out._session.clone(array),
-                        *operands[place + 1 :],
-                    )
+                if array is not None and array._clashes(out, may_be_out):
+                    copy = out._session.clone(array)
+                    operands = (*operands[:place], copy, *operands[place + 1 :])
         return self.runner(*operands)
 
     def _run_on_host(self, inputs: list[Any], out: Array | None) -> Any:

@@ -9,12 +9,12 @@ import attrs
 import numpy as np
 
 from .._base.errors import SignatureError, ValidationError, errors_about, suggest
-from .._declare.call import items_of
+from .._declare.call import items_of, map_items
 from .._declare.operator import Operator
-from .._values import arrays, dtypes, literals, providers, pytorch
-from .._values.device_array import DeviceArray, Session
+from .._values import arrays, dtypes, literals, providers
+from .._values.backend import Resident, Session
 from .._values.info import TensorInfo
-from .._values.layout import overlaps_itself
+from .._values.overlap import why_unwritable
 from .._values.tensor import Tensor, info_of, unwrap
 from . import advice
 
@@ -23,7 +23,7 @@ _INT64 = np.dtype("int64")
 
 @attrs.frozen
 class Argument:
-    """One operand. `array` is a NumPy array, a DeviceArray, or None for a mere description."""
+    """One operand. `array` is a NumPy array, a Resident, or None for a mere description."""
 
     array: Any
     info: TensorInfo
@@ -50,12 +50,7 @@ class Operands:
         return [given and given.array for given in flat]
 
     def infos(self) -> dict[str, Any]:
-        return {
-            name: tuple(each.info for each in given)
-            if isinstance(given, tuple)
-            else given and given.info
-            for name, given in self.inputs.items()
-        }
+        return map_items(self.inputs, lambda given: given and given.info)
 
     def session(self) -> Session | None:
         """Where the operands on a device live."""
@@ -63,7 +58,7 @@ class Operands:
 
 
 def session_among(data: Iterable[Any]) -> Session | None:
-    sessions = [each._session for each in data if isinstance(each, DeviceArray)]
+    sessions = [each._session for each in data if isinstance(each, Resident)]
     for other in sessions[1:]:
         if other is not sessions[0]:
             one, two = sessions[0].device, other.device
@@ -141,16 +136,13 @@ def take_out(value: Any) -> Argument:
 
 
 def check_out(array: Any) -> None:
-    if isinstance(array, DeviceArray):
-        writable, array = array._writable, array._layout.stand_in()
-    else:
-        writable = array is None or array.flags.writeable or pytorch.unlocked(array) is not array
-    if not writable:
-        raise ValidationError("it is read-only. Pass a writable array, or leave out= away.")
-    if array is not None and overlaps_itself(array):
-        raise ValidationError(
-            "it overlaps itself, as a broadcast view does. Pass another, or leave out= away."
-        )
+    if array is not None and (fault := why_unwritable(array)):
+        raise ValidationError(f"it {fault}. Pass a writable array, or leave out= away.")
+
+
+def require_same_out(given: TensorInfo, result: TensorInfo | None) -> None:
+    if given != result:
+        raise ValidationError(f"out is {given}, but the result is {result}. Make them agree.")
 
 
 def _take_index(value: Any) -> Argument:

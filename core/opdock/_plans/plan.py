@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
@@ -10,19 +9,20 @@ from typing import Any
 
 import attrs
 
-from .. import _runtime
 from .._base.errors import ValidationError, errors_about
 from .._base.locks import cached_property
 from .._declare import laws
 from .._declare.kernel import Kernel
 from .._select.explanation import Explanation
+from .._values import providers
 from .._values.device import Device
 from .._values.info import TensorInfo
 from .._values.window import Window
-from . import tuning
 from .engine import Engine
 from .operands import adapter_for, bind
-from .route import Route, find_route, name_inputs
+from .route import Dispatcher, Route, find_route, name_inputs
+
+_ROUTE_SETS = 8
 
 
 class Plan:
@@ -52,11 +52,8 @@ class Plan:
     @property
     def tuning(self) -> dict[str, int]:
         """The results of `opdock tune` that this plan uses, by name."""
-        return (
-            {tuning.PARAMETERS[self._engine.kernel.backend]: self._engine.tuned}
-            if self._engine.tuned
-            else {}
-        )
+        name, value = self._engine.backend.tuned, self._engine.tuned
+        return {name: value} if name and value else {}
 
     def explain(self) -> Explanation:
         """Why this kernel serves this exact call."""
@@ -67,7 +64,7 @@ class Plan:
     @cached_property
     def run(self) -> Callable[..., Any]:
         """run(*inputs, out=None, window=None): the result, or with `window` that of one part."""
-        run = _runtime.Dispatcher(functools.partial(_runtime.in_default_float_mode, self._run), 8)
+        run: Dispatcher = providers.new_dispatcher(self._run, _ROUTE_SETS)
         inputs = [operand.name for operand in self._engine.operator.inputs]
         run.__name__, run.__qualname__, run.__doc__ = "run", "Plan.run", Plan.run.__doc__
         run.__signature__ = inspect.Signature(
@@ -112,7 +109,7 @@ class Plan:
                     "merge takes a list of at least one part's result, as run(..., window=part) "
                     f"returns it, but got {reprlib.repr(parts)}."
                 )
-            return _runtime.in_default_float_mode(law.merge, self._engine.call, results)
+            return providers.in_default_float_mode(law.merge, self._engine.call, results)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles by names, so the process that loads it selects for its own processor."""

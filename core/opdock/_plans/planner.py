@@ -6,7 +6,6 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._backends.native import threads
 from .._base.errors import NoKernelError, ValidationError, errors_about, suggest
 from .._base.locks import cached_property
 from .._base.memo import Memo
@@ -16,10 +15,11 @@ from .._declare.operator import Operator
 from .._declare.samples import TYPICAL_SHAPE, Sample
 from .._select.catalog import Catalog
 from .._select.selector import Selection
+from .._values import devices, providers
 from .._values.device import Device
 from .._values.info import MAX_AXES
-from . import describe, tuning
-from .engine import Engine
+from . import describe
+from .engine import Engine, Tuning
 from .operands import Operands, bind_call, gather, typed
 
 _CACHED_ENGINES = 256  # in each of the memo's two generations
@@ -43,8 +43,8 @@ class Planner:
         self._engines: Memo[Engine] = Memo(_CACHED_ENGINES)
 
     @cached_property
-    def tuned(self) -> Mapping[tuning.Configuration, int]:
-        return tuning.read_values()
+    def tuning(self) -> Tuning:
+        return providers.read_tuning()
 
     def _read(
         self, operator: Operator, bound: Mapping[str, Any], device: Device | None = None
@@ -57,18 +57,20 @@ class Planner:
             operator.name, operands.dtype, operands.infos(), attributes, device, out
         ), operands
 
-    def _selection(self, call: Call, forced: str | None, probe: bool = True) -> Selection:
-        call = describe.infer(self.catalog, call)
-        describe.apply_rules(self.catalog, call)
-        return Selection(self.catalog, call.op, call.dtype, call.device, call, forced, probe)
+    def _selection(
+        self, operator: Operator, call: Call, forced: str | None, probe: bool = True
+    ) -> Selection:
+        call = describe.infer(self.catalog, operator, call)
+        describe.apply_rules(self.catalog, operator, call)
+        return Selection(self.catalog, operator, call.dtype, call.device, call, forced, probe)
 
     def validate(self, operator: Operator, bound: Mapping[str, Any]) -> None:
         with errors_about(operator.name):
             call, _ = self._read(operator, bound)
             # Unless a kernel is forced, the reference serves whether or not the compiler works.
             forced = _forced_name(call.op, bound.get("kernel"))
-            if self._selection(call, forced, probe=bool(forced)).answer().backend == "native":
-                threads.get_num_threads()  # refuses a bad OPDOCK_NUM_THREADS
+            kernel = self._selection(operator, call, forced, probe=bool(forced)).answer()
+            devices.backend_named(kernel.backend).check_settings()
 
     def configure(self, operator: Operator, bound: Mapping[str, Any]) -> tuple[Engine, Operands]:
         with errors_about(operator.name):
@@ -76,11 +78,11 @@ class Planner:
             forced = _forced_name(call.op, bound.get("kernel"))
 
             def make() -> Engine:
-                return Engine(self._selection(call, forced), self.tuned)
+                return Engine(self._selection(operator, call, forced), self.tuning)
 
             try:
                 attributes = typed(tuple(call.attributes.values()))
-                key = (call.op, *call.inputs.values(), call.out, attributes, call.device, forced)
+                key = (operator, *call.inputs.values(), call.out, attributes, call.device, forced)
                 hash(key)
             except (TypeError, ValueError):
                 return make(), operands
@@ -89,14 +91,18 @@ class Planner:
     def configure_on(self, operator: Operator, bound: Mapping[str, Any], device: Device) -> Engine:
         """For descriptions, on a device that may come from a profile. Nothing is remembered."""
         call, _ = self._read(operator, bound, device)
-        return Engine(self._selection(call, _forced_name(call.op, bound.get("kernel"))), self.tuned)
+        return Engine(
+            self._selection(operator, call, _forced_name(call.op, bound.get("kernel"))), self.tuning
+        )
 
     def sample_selection(self, op: str, dtype: str, device: Device, sample: Sample) -> Selection:
         """About a sample's call, or a ValidationError. What plugins' rules say is in its notes."""
         operator = self.catalog.operator(op)
         bound = bind_call(operator, sample._described(dtype), sample.attributes)
-        call = describe.infer(self.catalog, self._read(operator, bound, device)[0])
-        return Selection(self.catalog, op, dtype, device, call, notes=self._refusals(call))
+        call = describe.infer(self.catalog, operator, self._read(operator, bound, device)[0])
+        return Selection(
+            self.catalog, operator, dtype, device, call, notes=self._refusals(operator, call)
+        )
 
     def typical_selection(
         self, op: str, dtype: str, device: Device, attributes: Mapping[str, Any] | None = None
@@ -115,7 +121,7 @@ class Planner:
         if sample := next(iter(samples), None):
             with contextlib.suppress(ValidationError):
                 return self.sample_selection(op, dtype, device, sample)
-        return Selection(self.catalog, op, dtype, device)
+        return Selection(self.catalog, operator, dtype, device)
 
     def _with_attributes(
         self,
@@ -141,17 +147,17 @@ class Planner:
                     changed = operator.completed(changed._with_leading_axes(count), dtype)
                     selection = self.sample_selection(operator.name, dtype, device, changed)
                     if selection.notes and selection.call:
-                        describe.apply_rules(self.catalog, selection.call)  # raises the refusal
+                        describe.apply_rules(self.catalog, operator, selection.call)  # it raises
                     return selection
             except ValidationError as refusal:
                 refusals.append(refusal)
         if refusals:
             raise refusals[0]
-        return Selection(self.catalog, operator.name, dtype, device)
+        return Selection(self.catalog, operator, dtype, device)
 
-    def _refusals(self, call: Call) -> tuple[str, ...]:
+    def _refusals(self, operator: Operator, call: Call) -> tuple[str, ...]:
         try:
-            describe.apply_rules(self.catalog, call)
+            describe.apply_rules(self.catalog, operator, call)
         except ValidationError as error:
             return (f"The typical call is refused: {error}",)
         return ()

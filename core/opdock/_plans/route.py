@@ -1,19 +1,19 @@
-"""Routes, by which the extension repeats a call without running Python (see dispatcher.c)."""
+"""Routes, by which a Dispatcher repeats a call without running Python."""
 
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .. import _runtime
 from .._base.errors import Error
 from .._declare.operator import Operator
-from .._values import literals
-from .._values.device_array import DeviceArray, Session
+from .._values import literals, providers
+from .._values.backend import Resident, Session
 from .._values.info import MAX_AXES
 from .._values.tensor import Tensor
 from .engine import Engine
@@ -28,14 +28,29 @@ class Route(NamedTuple):
     """For each flattened input and then `out`: the place of its argument, (place, item) within a
     tuple, (place, dtype) of a number, or the operand itself if it is a constant."""
     runner: Any
-    """Tried first, if it is a native Runner."""
+    """The kernel itself, which a Dispatcher tries first if it knows its kind."""
     execute: Callable[..., Any]
     wrap: Callable[[Any], Any] | None
     resize: Callable[..., Route | None] | None
     """Takes operands of other shapes, and gives their route; or None, if they are refused."""
 
 
-def name_inputs(function: _runtime.Dispatcher, operator: Operator) -> None:
+class Dispatcher(Protocol):
+    """A function that makes a key of its arguments' types, shapes and attributes.
+
+    For a key that it has no route for it calls its `resolve`, which returns (result, route).
+    """
+
+    __name__: str
+    __qualname__: str
+    __signature__: inspect.Signature
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any: ...
+    def _name_inputs(self, names: tuple[str, ...], /) -> None: ...
+    def _forget(self) -> None: ...
+
+
+def name_inputs(function: Dispatcher, operator: Operator) -> None:
     """A number that is given for an input is data, and no part of a route's key."""
     function._name_inputs(tuple(sys.intern(operand.name) for operand in operator.inputs))
 
@@ -69,7 +84,7 @@ def _resize(
     if any(shape and len(shape) > MAX_AXES for shape in shapes):
         return None
     try:
-        if type(operands[-1]) is DeviceArray:
+        if isinstance(operands[-1], Resident):
             check_out(operands[-1])
         resized = engine.resized(shapes)
         execute = _execute_for(resized, session, numbers)
@@ -101,7 +116,7 @@ def find_route(
             sources.append(None)
         elif type(value) in (np.ndarray, Tensor):
             sources.append(place)
-            resident = resident and isinstance(given.array, DeviceArray)
+            resident = resident and isinstance(given.array, Resident)
         elif isinstance(value, int | float | np.generic) and isinstance(place, int):
             sources.append((place, given.array.dtype))
             numbers = True
@@ -109,8 +124,10 @@ def find_route(
             sources.append(session.upload(given.array) if session else given.array)
         else:
             return None
-    home, gives_tensor = session if resident else None, engine.gives_tensor(bound)
-    known = engine, tuple(sources), gives_tensor, home, numbers
-    resize = functools.partial(_runtime.in_default_float_mode, _resize, *known) if resizes else None
-    execute = _execute_for(engine, home, numbers)
+    session, gives_tensor = session if resident else None, engine.gives_tensor(bound)
+    known = engine, tuple(sources), gives_tensor, session, numbers
+    resize = (
+        functools.partial(providers.in_default_float_mode, _resize, *known) if resizes else None
+    )
+    execute = _execute_for(engine, session, numbers)
     return Route(known[1], engine.executor.runner, execute, engine.wrapper(gives_tensor), resize)

@@ -25,13 +25,11 @@ class Plugin:
     reason: str | None = None
 
 
-@attrs.frozen(eq=False)
-class Rule:
-    """A plugin's validation hook, and the operators that it lost and so has no say in."""
+class Rule(NamedTuple):
+    """A plugin's validation hook."""
 
     candidate: Candidate
     hook: Callable[..., list[Any]]
-    lost: frozenset[str]
 
 
 class Claim(NamedTuple):
@@ -43,20 +41,24 @@ class Claim(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Catalog:
+    """A bundled operator whose name another plugin has taken is *displaced*. It keeps its own
+    kernels and rule, and serves only its own plugin's claims and fused kernels."""
+
     outcomes: Mapping[Candidate, Plugin]
     operators: Mapping[str, Operator]
-    kernels: Mapping[str, tuple[Kernel, ...]]
-    """For each operator, best first."""
-    rules: tuple[Rule, ...]
-    claims: Mapping[Any, Claim] = attrs.field(factory=dict)
-    homes: Mapping[str, Catalog] = attrs.field(factory=dict)
-    """For each plugin that lost an operator's name: the catalog where its claims find its own."""
+    displaced: Mapping[tuple[str | None, str], Operator]
+    """By plugin and name."""
+    kernels: Mapping[Operator, tuple[Kernel, ...]]
+    """Best first. The last is the reference."""
+    rules: Mapping[Operator, tuple[Rule, ...]]
+    claims: Mapping[Any, Claim]
     contexts: dict[Any, Any] = attrs.field(factory=dict, init=False)
     """What fusion remembers, by device."""
 
-    def operator(self, name: str) -> Operator:
+    def operator(self, name: str, plugin: str | None = None) -> Operator:
+        """What the name means to everyone, or to this plugin."""
         if isinstance(name, str) and name in self.operators:
-            return self.operators[name]
+            return self.displaced.get((plugin, name)) or self.operators[name]
         absent = {"disabled": "is disabled", "failed": "has failed"}
         notes = "".join(
             f" The plugin {each.name} {absent[each.status]}: {each.reason}"
@@ -78,19 +80,14 @@ def assemble(
     disabled: Mapping[str, str],
     load: Callable[[Candidate], Contribution | str],
 ) -> Catalog:
-    """Settle every claim to a name. `disabled` gives the reason for each name in lower case.
+    """Settle who gets each name. `disabled` gives the reason for each name in lower case.
 
     A plugin that is disabled, or whose name is taken, is never imported.
     """
     outcomes: dict[Candidate, Plugin] = {}
     holders: dict[str, Candidate] = {}
     owners: dict[str, Candidate] = {}
-    operators: dict[str, Operator] = {}
-    kernels: list[Kernel] = []
-    references: list[Kernel] = []
-    rules: list[Rule] = []
-    claims: dict[Any, Claim] = {}
-    losers: list[tuple[Candidate, Contribution, frozenset[str]]] = []
+    admitted: dict[Candidate, Contribution] = {}
 
     def admit(candidate: Candidate) -> tuple[str, str | None]:
         name = candidate.name.lower()
@@ -101,56 +98,62 @@ def assemble(
         contribution = load(candidate)
         if isinstance(contribution, str):
             return "failed", contribution
-        lost = frozenset(op.name for op in contribution.operators if op.name in owners)
+        taken = sorted(op.name for op in contribution.operators if op.name in owners)
         reason = " ".join(
-            f"{owners[op]} and {candidate} both define {op}; the first is used."
-            for op in sorted(lost)
+            f"{owners[op]} and {candidate} both define {op}; the first is used." for op in taken
         )
-        if candidate.bundled or not lost:
-            for function, target in contribution.claims.items():
-                claims.setdefault(function, Claim(candidate.name, target))
-            losers.extend([(candidate, contribution, lost)] if lost else [])
-        # A bundled plugin keeps its other operators, so that programs that use them go on working.
-        if lost and (not candidate.bundled or len(lost) == len(contribution.operators)):
+        # A bundled plugin keeps its claims and its other operators, which programs count on.
+        if candidate.bundled or not taken:
+            admitted[candidate] = contribution
+        if taken and (not candidate.bundled or len(taken) == len(contribution.operators)):
             return "shadowed", reason
         holders[name] = candidate
-        for op in contribution.operators:
-            if op.name not in lost:
-                owners[op.name], operators[op.name] = candidate, op
-        kernels.extend(each for each in contribution.kernels if each.op not in lost)
-        references.extend(each for each in contribution.references if each.op not in lost)
-        if contribution.validate:
-            rules.append(Rule(candidate, contribution.validate, lost))
+        owners.update((op.name, candidate) for op in contribution.operators if op.name not in taken)
         return "loaded", reason or None
 
-    for each in sorted(candidates, key=lambda candidate: candidate.claim):
+    for each in sorted(candidates, key=lambda candidate: candidate.precedence):
         outcomes[each] = Plugin(each.name, each.version, each.distribution, *admit(each))
-
-    for orphan in (each for each in kernels if each.op not in operators):
-        holder = holders[orphan.plugin.lower()]
-        note = f"its kernels for {orphan.op} are idle, since no plugin defines that operator."
-        outcomes[holder] = attrs.evolve(outcomes[holder], reason=note)
-
-    ranked = _ranked(operators, kernels, references)
-    catalog = Catalog(outcomes, dict(sorted(operators.items())), ranked, tuple(rules), claims)
-    return attrs.evolve(catalog, homes={each[0].name: _home(catalog, *each) for each in losers})
+    for holder in holders.values():
+        for orphan in (each for each in admitted[holder].kernels if each.op not in owners):
+            note = f"its kernels for {orphan.op} are idle, since no plugin defines that operator."
+            outcomes[holder] = attrs.evolve(outcomes[holder], reason=note)
+    return _catalog_of(outcomes, admitted)
 
 
-def _ranked(
-    names: Iterable[str], kernels: Iterable[Kernel], references: Iterable[Kernel]
-) -> dict[str, tuple[Kernel, ...]]:
-    found: dict[str, list[Kernel]] = {name: [] for name in names}
-    ranked = sorted(kernels, key=lambda x: (-x.priority, -x._implementation.rank, x.name))
-    for kernel in [*ranked, *references]:
-        found.get(kernel.op, []).append(kernel)
-    return {name: tuple(listed) for name, listed in found.items()}
-
-
-def _home(
-    catalog: Catalog, candidate: Candidate, own: Contribution, lost: frozenset[str]
+def _catalog_of(
+    outcomes: Mapping[Candidate, Plugin], admitted: Mapping[Candidate, Contribution]
 ) -> Catalog:
-    """It serves only the lost operators, so only the plugin's own rule speaks."""
-    operators = {**catalog.operators, **{op.name: op for op in own.operators if op.name in lost}}
-    kernels = {**catalog.kernels, **_ranked(lost, own.kernels, own.references)}
-    rules = (Rule(candidate, own.validate, frozenset()),) if own.validate else ()
-    return Catalog(catalog.outcomes, operators, kernels, rules, catalog.claims)
+    """`admitted` is in the order of precedence."""
+    operators: dict[str, Operator] = {}
+    displaced: dict[tuple[str | None, str], Operator] = {}
+    claims: dict[Any, Claim] = {}
+    kernels: dict[Operator, list[Kernel]] = {}
+    rules: dict[Operator, list[Rule]] = {}
+    for candidate, contribution in admitted.items():
+        for op in contribution.operators:
+            kernels[op], rules[op] = [], []
+            if operators.setdefault(op.name, op) is not op:
+                displaced[candidate.name, op.name] = op
+        for function, target in contribution.claims.items():
+            claims.setdefault(function, Claim(candidate.name, target))
+
+    for candidate, contribution in admitted.items():
+        own = {op.name: op for op in contribution.operators}
+        in_view = operators | own if outcomes[candidate].status == "loaded" else own
+        for kernel in contribution.kernels:
+            if kernel.op in in_view:
+                kernels[in_view[kernel.op]].append(kernel)
+        if contribution.validate:
+            for op in in_view.values():
+                rules[op].append(Rule(candidate, contribution.validate))
+    ranked = {
+        op: (*sorted(kernels[op], key=_rank), reference)
+        for each in admitted.values()
+        for op, reference in zip(each.operators, each.references, strict=True)
+    }
+    settled = {op: tuple(each) for op, each in rules.items()}
+    return Catalog(outcomes, dict(sorted(operators.items())), displaced, ranked, settled, claims)
+
+
+def _rank(kernel: Kernel) -> tuple[int, int, str]:
+    return -kernel.priority, -kernel._implementation.rank, kernel.name

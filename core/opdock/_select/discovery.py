@@ -27,8 +27,8 @@ class Candidate:
         return self.distribution == CORE_DISTRIBUTION
 
     @property
-    def claim(self) -> tuple[bool, str, str]:
-        """Where two want one name, the lesser claim gets it, whichever was installed first."""
+    def precedence(self) -> tuple[bool, str, str]:
+        """For a contested name: third-party plugins beat bundled ones; ties go alphabetically."""
         return self.bundled, self.name.lower(), self.distribution or ""
 
     def __str__(self) -> str:

@@ -8,17 +8,15 @@ from typing import Any, TypeVar
 import attrs
 import pluggy
 
-from .. import _runtime
-from .._backends.reference import numpy_kernel
 from .._base.errors import PluginError, describe_exception, suggest
 from .._declare import hooks
 from .._declare.kernel import Kernel
 from .._declare.operator import Operator
+from .._values import providers
 from .discovery import Candidate
 
 Item = TypeVar("Item")
 
-_REFERENCE_PRIORITY = -100
 _HOOKS = [name for name in vars(hooks) if name.startswith("opdock_")]
 
 
@@ -39,7 +37,7 @@ def load(candidate: Candidate) -> Contribution | str:
     try:
         plugin = candidate.load()
         step = ""
-        _check_versions(plugin)
+        _check_version(plugin)
         # A manager of its own, since one raising hook would lose a shared call for all plugins.
         manager = _manager_for(plugin, candidate.name)
         step = "opdock_operators failed: "
@@ -64,23 +62,19 @@ def _direct(hook: pluggy.HookCaller) -> Callable[..., list[Any]] | None:
     return (lambda call: [only.function(call)]) if plain else hook
 
 
-def _check_versions(plugin: Any) -> None:
+def _check_version(plugin: Any) -> None:
     if not hasattr(plugin, "OPDOCK_API"):
         raise PluginError(
             f"it declares no API version. Add OPDOCK_API = {hooks.API_VERSION} to it."
         )
-    for attribute, what, ours in [
-        ("OPDOCK_API", "plugin API", hooks.API_VERSION),
-        ("OPDOCK_C_ABI", "C ABI", _runtime.ABI_VERSION),
-    ]:
-        wanted = getattr(plugin, attribute, 1)
-        if type(wanted) is not int or wanted < 1:
-            raise PluginError(f"{attribute} is a version such as {ours}, but it has {wanted!r}.")
-        if wanted > ours:
-            raise PluginError(
-                f"it needs version {wanted} of the {what}, but this opdock has {ours}. "
-                "Upgrade opdock."
-            )
+    wanted, ours = plugin.OPDOCK_API, hooks.API_VERSION
+    if type(wanted) is not int or wanted < 1:
+        raise PluginError(f"OPDOCK_API is a version such as {ours}, but it has {wanted!r}.")
+    if wanted > ours:
+        raise PluginError(
+            f"it needs version {wanted} of the plugin API, but this opdock has {ours}. "
+            "Upgrade opdock."
+        )
 
 
 def _manager_for(plugin: Any, name: str) -> pluggy.PluginManager:
@@ -145,15 +139,7 @@ def _bind(
     def owned(kernel: Kernel) -> Kernel:
         return attrs.evolve(kernel, name=f"{candidate.name}.{kernel.name}", plugin=candidate.name)
 
-    references = [
-        numpy_kernel(
-            op,
-            op.reference,
-            priority=_REFERENCE_PRIORITY,
-            attributes=[each.name for each in op.attributes],
-        )
-        for op in operators
-    ]
+    references = list(map(providers.reference_kernel, operators))
     _refuse_repeats([f"the operator {op.name}" for op in operators], "")
     _refuse_repeats(
         [f"the kernel {candidate.name}.{each.name} of {each.op}" for each in kernels + references],

@@ -11,7 +11,7 @@ from .._base.errors import NoKernelError, PluginError, describe_exception, sugge
 from .._declare.call import Call
 from .._declare.kernel import Condition, Kernel
 from .._declare.operator import Operator
-from .._values.device import Device
+from .._values.device import Device, backend_name
 from .catalog import Catalog
 from .discovery import Candidate
 from .explanation import Explanation, Verdict
@@ -33,7 +33,7 @@ class Selection:
     """Which kernel serves this? Without a `call`, kernels' conditions are not asked."""
 
     catalog: Catalog
-    op: str
+    operator: Operator
     dtype: str | None
     device: Device
     call: Call | None = None
@@ -45,8 +45,12 @@ class Selection:
     """The `finalists` of a call that differs only in shapes."""
 
     @property
-    def operator(self) -> Operator:
-        return self.catalog.operators[self.op]
+    def op(self) -> str:
+        return self.operator.name
+
+    @property
+    def kernels(self) -> tuple[Kernel, ...]:
+        return self.catalog.kernels[self.operator]
 
     def mismatch(self, kernel: Kernel) -> str | None:
         """Why the kernel does not fit, by descriptions alone."""
@@ -71,7 +75,7 @@ class Selection:
             return kernel
         steps = None if self.mismatch(kernel) else self._steps(kernel)
         if not (steps and steps.kernels):
-            return attrs.evolve(kernel, backend="native" if self.device.name == "cpu" else "opencl")
+            return attrs.evolve(kernel, backend=backend_name(self.device))
         slowest = min(steps.kernels, key=lambda each: each._implementation.rank)
         return attrs.evolve(kernel, backend=slowest.backend, isa=slowest.isa)
 
@@ -83,7 +87,7 @@ class Selection:
             or kernel._implementation.unmet(self.device, self._types())
             or (self.dtype not in (None, *kernel.dtypes) and f"serves {', '.join(kernel.dtypes)}")
             or kernel._requires.unmet(self.device)
-            or self._ignorance(kernel)
+            or self._unsupported_attribute(kernel)
         )
 
     def _types(self) -> tuple[str, ...]:
@@ -91,7 +95,7 @@ class Selection:
             return (self.call.dtype, *self.operator.signature(self.call).types)
         return (self.dtype,) if self.dtype else ()
 
-    def _ignorance(self, kernel: Kernel) -> str | None:
+    def _unsupported_attribute(self, kernel: Kernel) -> str | None:
         name = self.operator.unknown_attribute(self.call, kernel._attributes) if self.call else None
         return name and f'was written before {name}= was added, or lacks attributes=["{name}"]'
 
@@ -119,7 +123,7 @@ class Selection:
 
     def _contenders(self) -> Iterator[Kernel]:
         """In the order of preference: kernels that defer come before the reference only."""
-        kernels = self.catalog.kernels[self.op]
+        kernels = self.kernels
         if self.forced is not None:
             yield from (kernel for kernel in kernels if kernel.name == self.forced)
             return
@@ -139,7 +143,7 @@ class Selection:
 
     def finalists(self) -> tuple[Kernel, ...]:
         """By rank, the kernels that only their own conditions can stop at another shape."""
-        kernels = self.catalog.kernels[self.op]
+        kernels = self.kernels
         if self.forced is None:  # the reference comes after those that defer
             entrants = [each for each in kernels[:-1] if each.exact]
         else:
@@ -182,11 +186,11 @@ class Selection:
     def explain(self) -> Explanation:
         winner = self._winner()
         verdicts = []
-        for kernel in self.catalog.kernels[self.op]:
+        for kernel in self.kernels:
             obstacle = self.obstacle(kernel)
             reason = obstacle or self._standing(kernel, winner)
             verdicts.append(Verdict(self.described(kernel), kernel is winner, not obstacle, reason))
-        judged = [winner] if winner else self.catalog.kernels[self.op]
+        judged = [winner] if winner else self.kernels
         caveats = (
             each for kernel in judged for each in kernel._implementation.caveats(self.device)
         )
@@ -197,7 +201,7 @@ class Selection:
 
     def _standing(self, kernel: Kernel, winner: Kernel | None) -> str:
         """Why a usable kernel won or lost."""
-        is_reference = kernel is self.catalog.kernels[self.op][-1]
+        is_reference = kernel is self.kernels[-1]
         if self.forced is not None:
             return "forced by kernel=" if kernel is winner else f"kernel= forces {self.forced}"
         if kernel is winner:

@@ -22,12 +22,9 @@ class DType:
     kind: str
     """As NumPy's letters, for the stored elements: b, i, u or f."""
     size: int
-    c_type: str
-    opencl_type: str
     aliases: tuple[str, ...] = ()
     fraction_bits: int = 0
     quantized: bool = False
-    opencl_extension: str | None = None
     in_numpy: bool = True
     """If not, ml_dtypes has it, and is imported at first use."""
 
@@ -44,39 +41,30 @@ class DType:
 TABLE = {
     row.name: row
     for row in [
-        DType("bool", "b", 1, "uint8_t", "uchar", ("boolean",)),
-        DType("int8", "i", 1, "int8_t", "char", ("s8", "i8")),
-        DType("uint8", "u", 1, "uint8_t", "uchar", ("u8",)),
-        DType("int16", "i", 2, "int16_t", "short", ("s16", "i16")),
-        DType("uint16", "u", 2, "uint16_t", "ushort", ("u16",)),
-        DType("int32", "i", 4, "int32_t", "int", ("s32", "i32")),
-        DType("uint32", "u", 4, "uint32_t", "uint", ("u32",)),
-        DType("int64", "i", 8, "int64_t", "long", ("s64", "i64")),
-        DType("uint64", "u", 8, "uint64_t", "ulong", ("u64",)),
-        DType("float16", "f", 2, "uint16_t", "ushort", ("f16", "fp16", "half"), 10),
-        DType("bfloat16", "f", 2, "uint16_t", "ushort", ("bf16",), 7, in_numpy=False),
-        DType("float32", "f", 4, "float", "float", ("f32", "fp32", "single"), 23),
-        DType(
-            "float64",
-            "f",
-            8,
-            "double",
-            "double",
-            ("f64", "fp64", "double"),
-            52,
-            opencl_extension="cl_khr_fp64",
-        ),
-        DType("qasymm8", "u", 1, "uint8_t", "uchar", ("qu8",), quantized=True),
-        DType("qasymm8_signed", "i", 1, "int8_t", "char", ("qs8",), quantized=True),
-        DType("qsymm16", "i", 2, "int16_t", "short", ("qs16",), quantized=True),
+        DType("bool", "b", 1, ("boolean",)),
+        DType("int8", "i", 1, ("s8", "i8")),
+        DType("uint8", "u", 1, ("u8",)),
+        DType("int16", "i", 2, ("s16", "i16")),
+        DType("uint16", "u", 2, ("u16",)),
+        DType("int32", "i", 4, ("s32", "i32")),
+        DType("uint32", "u", 4, ("u32",)),
+        DType("int64", "i", 8, ("s64", "i64")),
+        DType("uint64", "u", 8, ("u64",)),
+        DType("float16", "f", 2, ("f16", "fp16", "half"), 10),
+        DType("bfloat16", "f", 2, ("bf16",), 7, in_numpy=False),
+        DType("float32", "f", 4, ("f32", "fp32", "single"), 23),
+        DType("float64", "f", 8, ("f64", "fp64", "double"), 52),
+        DType("qasymm8", "u", 1, ("qu8",), quantized=True),
+        DType("qasymm8_signed", "i", 1, ("qs8",), quantized=True),
+        DType("qsymm16", "i", 2, ("qs16",), quantized=True),
     ]
 }
 
 QUANTIZED = tuple(name for name, row in TABLE.items() if row.quantized)
 INTEGERS = tuple(name for name, row in TABLE.items() if row.kind in "iu" and not row.quantized)
 ALL_FLOATS = tuple(name for name, row in TABLE.items() if row.kind == "f")
-# These never grow: released plugins that list them know no other float, and the names of their
-# prebuilt libraries depend on the list.
+# It never grows: a plugin that lists it knows no other float, and the names of its prebuilt
+# libraries depend on the list.
 FLOATS = ("float16", "float32", "float64")
 
 _BY_SPELLING = {word: row.name for row in TABLE.values() for word in (row.name, *row.aliases)}

@@ -13,8 +13,7 @@ import attrs
 import numpy as np
 
 from .._base.errors import ValidationError
-from .._runtime import in_default_float_mode
-from . import dtypes
+from . import dtypes, providers
 
 MAX_AXES = 32
 
@@ -62,7 +61,7 @@ def _as_scale(scale: Any) -> float:
     scale, rounded = scale.item() if isinstance(scale, np.generic) else scale, math.nan
     if isinstance(scale, numbers.Real) and not isinstance(scale, bool) and abs(scale) < 2**128:  # type: ignore[operator]
         with np.errstate(all="ignore"):
-            rounded = in_default_float_mode(lambda: float(np.float32(float(scale))))
+            rounded = providers.in_default_float_mode(lambda: float(np.float32(float(scale))))
     if not 0 < rounded < math.inf:
         raise ValidationError(f"a scale is finite and above 0 as a float32, but got {scale!r}.")
     return rounded

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import ValidationError
-from . import foreign
+from . import providers
 from .dtypes import Array, kind_of
 from .info import MAX_AXES, Quant, as_shape
 
@@ -70,8 +70,9 @@ def _holds_more_than_numbers(value: Any, depth: int) -> bool:
     if isinstance(value, list | tuple):
         plain = not depth or set(map(type, value)) <= {int, float}
         return not plain and any(_holds_more_than_numbers(item, depth - 1) for item in value)
-    foreign.refuse_masked(value)
-    foreign.warn_of_lost_meaning(value)
+    if type(value) is np.ndarray or isinstance(value, int | float | np.generic):
+        return False
+    providers.foreign().check_meaning(value)
     return isinstance(getattr(value, "quant", None), Quant)
 
 

@@ -1,23 +1,44 @@
-"""What tensors need from the layers above: devices, and the kinds of array that have an adapter.
+"""What the core is given by the layers around it, which it never imports.
 
-Importing opdock fills both in.
+Importing opdock fills these in; see _wiring.py.
 """
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Protocol
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 import attrs
 
+from .dtypes import Array
 
-class Devices(Protocol):
-    """As in _backends/devices.py."""
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
-    def find(self, device: Any) -> Any: ...
-    def session_for(self, device: Any) -> Any: ...
-    def synchronize(self, device: Any) -> None: ...
+
+class FloatMode(Protocol):
+    def __call__(
+        self,
+        function: Callable[Arguments, Result],
+        /,
+        *args: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        """Call with round-to-nearest and denormals, and then restore the caller's mode."""
+
+
+class Foreign(Protocol):
+    """For other libraries' arrays on the host."""
+
+    def host_array(self, value: Any, writable: bool) -> Array:
+        """A NumPy view of anything that offers DLPack, a buffer or `__array__`."""
+
+    def check_meaning(self, value: Any) -> None:
+        """Refuse a value whose bare numbers would be wrong, and warn if they may mislead."""
+
+    def export(self, data: Any, options: Mapping[str, Any]) -> Any:
+        """What `__dlpack__(**options)` returns for a Tensor of this data."""
 
 
 @attrs.frozen
@@ -30,13 +51,7 @@ class ArrayKind:
     """Imports the adapter. Its `run(engine_for, bound)` serves a call whose arguments are `bound`
     by name; `engine_for(bound)` validates such arguments and gives their Engine. Its `hold(array)`
     gives what a Tensor of such an array keeps. If that is the array itself, the adapter also has
-    `reshape(array, shape)` and `view(array, dtype)`. For what fusion needs of an adapter, see
-    _fusion/running.py and _fusion/lazy.py."""
-
-
-devices: Devices
-array_kinds: list[ArrayKind] = []
-"""In a call with several kinds, the first decides."""
+    `reshape(array, shape)` and `view(array, dtype)`."""
 
 
 class TracedBase:
@@ -46,13 +61,21 @@ class TracedBase:
     _trace: Any
 
 
-def trace_among(args: Iterable[Any], keywords: Mapping[str, Any]) -> Any:
-    for value in (*args, *keywords.values()) if keywords else args:
-        if isinstance(value, TracedBase):
-            return value._trace
-        if type(value) is tuple and (trace := trace_among(value, {})):
-            return trace
-    return None
+backends: Mapping[str, Any]
+"""Each Backend by its name. The first has the host's processor."""
+reference_kernel: Callable[[Any], Any]
+"""Makes an Operator's reference its Kernel of last resort."""
+in_default_float_mode: FloatMode
+new_dispatcher: Callable[[Callable[..., Any], int], Any]
+"""Makes a Dispatcher from its `resolve` and its number of sets; see _plans/route.py."""
+read_profile: Callable[[Any], list[Any]]
+"""The Devices that the file at a path describes."""
+read_tuning: Callable[[], Callable[[Any, Any], int | None]]
+"""Gives what finds the tuner's number for a Kernel and a Call."""
+fuse: Callable[..., Any]
+foreign: Callable[[], Foreign]
+array_kinds: list[ArrayKind] = []
+"""In a call with several kinds, the first decides."""
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:

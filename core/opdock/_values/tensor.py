@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import ValidationError, warn
-from .._runtime import in_default_float_mode
-from . import arrays, dlpack, dtypes, literals, providers, pytorch
-from .device import Device, DeviceLike
-from .device_array import DeviceArray
+from . import arrays, devices, dtypes, literals, providers, watched
+from .backend import Resident, Session
+from .device import HOST, Device, DeviceLike
 from .dtypes import Array, DTypeLike
 from .info import Quant, Shape, ShapeLike, TensorInfo, refuse_unknown_extents
-from .layout import basic_index, layout_of, overlap, overlaps_itself, permutation
+from .overlap import clashes, why_unwritable
+from .views import basic_index, permutation
+
+_DLPACK_HOST = (1, 0)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -43,7 +45,7 @@ class Tensor:
             data = literals.exact_array(data)
         elif adapter := providers.adapter_for([data]):
             data = adapter.hold(data)
-        elif not isinstance(data, DeviceArray):
+        elif not isinstance(data, Resident):
             data = arrays.host_array(data)
         TensorInfo(() if arrays.is_dask(data) else data.shape, data.dtype, quant)
         self._data, self._quant = data, quant
@@ -53,28 +55,26 @@ class Tensor:
         cls,
         shape: ShapeLike,
         dtype: DTypeLike,
-        device: DeviceLike = "cpu",
+        device: DeviceLike = HOST,
         quant: Quant | None = None,
     ) -> Tensor:
         """A new tensor whose elements are not initialized."""
-        info, session = TensorInfo(shape, dtype, quant), providers.devices.session_for(device)
-        allocate = session.empty if session else arrays.allocate
-        return cls(allocate(info.shape, info.storage), quant)
+        info = TensorInfo(shape, dtype, quant)
+        return cls(_session_on(device).empty(info.shape, info.storage), quant)
 
     @classmethod
     def full(
-        cls, shape: ShapeLike, value: float, dtype: DTypeLike, device: DeviceLike = "cpu"
+        cls, shape: ShapeLike, value: float, dtype: DTypeLike, device: DeviceLike = HOST
     ) -> Tensor:
         """A new tensor with `value` in every element."""
         storage = _plain_storage(dtype, "od.Tensor(od.Tensor.full(shape, q, {!r}), quant)")
         if not literals.is_literal(value) or literals.natural_array(value).ndim:
             raise ValidationError(f"full takes one number, but got {type(value).__name__}.")
-        element = in_default_float_mode(lambda: literals.literal_array(value, storage, fixed=True))
+        element = providers.in_default_float_mode(
+            lambda: literals.literal_array(value, storage, fixed=True)
+        )
         tensor = cls.empty(shape, storage, device)
-        if isinstance(tensor._data, DeviceArray):
-            tensor._data._session.fill(tensor._data, element)
-        else:
-            tensor._data[...] = element
+        tensor._session.fill(tensor._data, element)
         return tensor
 
     @classmethod
@@ -116,15 +116,17 @@ class Tensor:
 
     @property
     def device(self) -> Device:
-        if isinstance(self._data, DeviceArray):
-            return self._data._session.device
-        host: Device = providers.devices.find("cpu")
-        return host
+        return self._session.device
+
+    @property
+    def _session(self) -> Session:
+        data = self._data
+        return data._session if isinstance(data, Resident) else devices.session_of(devices.host())
 
     def numpy(self) -> Array:
         """The stored elements: the wrapped array itself, or a copy from the device or from Dask."""
-        data = pytorch.unlocked(self._data)
-        array: Array = data.numpy() if isinstance(data, DeviceArray) else np.asarray(data)
+        data = watched.unlocked(self._data)
+        array: Array = data.numpy() if isinstance(data, Resident) else np.asarray(data)
         return array
 
     def item(self) -> Any:
@@ -135,13 +137,13 @@ class Tensor:
                 "Index it first, or use its .numpy()."
             )
         array = np.asarray(self.dequantize()) if self._quant else self.numpy()
-        return in_default_float_mode(array.item)
+        return providers.in_default_float_mode(array.item)
 
     def dequantize(self) -> Array:
         """The real values as float32 on the host; of a Dask array, lazily."""
         if self._quant is None:
             raise ValidationError(f"this {self.dtype} tensor is not quantized. Use its .numpy().")
-        data = self.numpy() if isinstance(self._data, DeviceArray) else self._data
+        data = self.numpy() if isinstance(self._data, Resident) else self._data
         real: Array = _map(data, _dequantize, np.dtype("float32"), self._quant)
         return real
 
@@ -153,18 +155,17 @@ class Tensor:
 
     def to(self, device: DeviceLike) -> Tensor:
         """A copy on `device`, or this tensor if it is there already."""
-        session = providers.devices.session_for(device)
-        if self.device.name == (session.device.name if session else "cpu"):
+        session = _session_on(device)
+        if self.device.name == session.device.name:
             return self
-        if session is None:
-            return Tensor(self.numpy(), self._quant)
-        uploaded = session.upload(self.numpy())
-        return Tensor(uploaded if uploaded.dense else session.clone(uploaded), self._quant)
+        moved = session.upload(self.numpy())
+        is_broadcast = isinstance(moved, Resident) and not moved.dense
+        return Tensor(session.clone(moved) if is_broadcast else moved, self._quant)
 
     def copy_from(self, x: Any) -> Tensor:
         """Overwrite the elements with those of `x`, which has this shape and type. Returns self."""
         if literals.is_literal(x) and self._quant is None:
-            values = in_default_float_mode(
+            values = providers.in_default_float_mode(
                 lambda: literals.literal_array(x, self.dtype, fixed=True)
             )
             x = values if values.ndim else np.broadcast_to(values, self.shape)
@@ -174,19 +175,14 @@ class Tensor:
             raise ValidationError(
                 f"copy_from: x is {source.info}, but expected {self.info}.{remedy}"
             )
-        if not _is_writable(target):
-            raise ValidationError("copy_from: this tensor is read-only, or overlaps itself.")
-        if isinstance(target, DeviceArray):
-            session, data = target._session, source._data
-            if not isinstance(data, DeviceArray) or data._session is not session:
-                data = session.upload(source.numpy())
-            session.copy(session.clone(data) if data._root == target._root else data, target)
-        else:
-            data = source.numpy()
-            # NumPy's own guard misses 1-d views that start together and differ in their steps.
-            data = arrays.clean_copy(data) if overlap(data, target) else data
-            with arrays.computing():
-                np.copyto(pytorch.for_writing(target), data)
+        if fault := "is read-only" if arrays.is_dask(target) else why_unwritable(target):
+            raise ValidationError(f"copy_from: this tensor {fault}.")
+        session, data = self._session, source._data
+        if not (isinstance(data, Resident) and data._session is session):
+            data = session.upload(source.numpy())
+        # NumPy's own guard misses 1-d views that start together and differ in their steps.
+        data = session.clone(data) if clashes(data, target, may_be_out=False) else data
+        session.copy(data, watched.for_writing(target))
         return self
 
     @property
@@ -201,24 +197,21 @@ class Tensor:
     def reshape(self, shape: ShapeLike, *extents: int) -> Tensor:
         """A view where NumPy's would be, else a copy. One extent may be -1."""
         data, wanted = self._data, (shape, *extents) if extents else shape
-        if isinstance(data, DeviceArray):
-            return wrap(self._quant, data.reshape(wanted))  # type: ignore[arg-type]
+        if isinstance(data, Resident):
+            return wrap(self._quant, data.reshape(wanted))
         return wrap(self._quant, (providers.adapter_for([data]) or arrays).reshape(data, wanted))
 
     def view(self, dtype: DTypeLike) -> Tensor:
         """The stored bits as `dtype`, with no quantization. Another width changes the last axis."""
         data, storage = self._data, _plain_storage(dtype, "od.Tensor(t.view({!r}), quant)")
-        if isinstance(data, DeviceArray):
+        if isinstance(data, Resident):
             return wrap(None, data.view(storage))
         return wrap(None, (providers.adapter_for([data]) or arrays).view(data, storage))
 
     def __getitem__(self, key: Any) -> Tensor:
         """A view, by integers, slices, None and `...`."""
-        if isinstance(self._data, DeviceArray):
-            return Tensor(self._data[key], self._quant)
         refuse_unknown_extents(self.shape)
-        layout_of(self.dtype, self.shape).sliced(key)  # the same refusals as on a device
-        return Tensor(self._data[(*basic_index(key, self.ndim), ...)], self._quant)
+        return Tensor(self._data[(*basic_index(key, self.shape), ...)], self._quant)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -260,20 +253,18 @@ class Tensor:
             warn(f"{symbol} on a Tensor compares identity, not values. Use {remedy}.")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(pytorch.unlocked(self._data), dtype=dtype, copy=copy)
+        return np.asarray(watched.unlocked(self._data), dtype=dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return dlpack.export(self._data, **options)
+        return providers.foreign().export(self._data, options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        dlpack_cpu, dlpack_opencl = 1, 4
-        _, on_device, number = self.device.name.partition(":")
-        return (dlpack_opencl, int(number)) if on_device else (dlpack_cpu, 0)
+        return self._data._dlpack_device() if isinstance(self._data, Resident) else _DLPACK_HOST
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if isinstance(self._data, DeviceArray):
+        if isinstance(self._data, Resident):
             return _restore, (self.numpy(), self._quant, self.device.name)
-        return Tensor, (pytorch.unlocked(self._data), self._quant)
+        return Tensor, (watched.unlocked(self._data), self._quant)
 
     def __repr__(self) -> str:
         data, quant = self._data, f", quant={self._quant}" if self._quant else ""
@@ -281,7 +272,7 @@ class Tensor:
         fields = f"shape={self.shape}, dtype={name}{quant}"
         if isinstance(data, np.ndarray):
             return f"Tensor({np.array2string(data, separator=', ', prefix='Tensor(')}, {fields})"
-        place = f"device={self.device}" if isinstance(data, DeviceArray) else "lazy"
+        place = f"device={self.device}" if isinstance(data, Resident) else "lazy"
         return f"Tensor({fields}, {place})"
 
 
@@ -297,12 +288,8 @@ def unwrap(value: Any) -> Any:
     return value._data if isinstance(value, Tensor) else value
 
 
-def _is_writable(data: Any) -> bool:
-    if isinstance(data, DeviceArray):
-        return data._writable and not overlaps_itself(data._layout.stand_in())
-    if arrays.is_dask(data):
-        return False
-    return bool(pytorch.unlocked(data).flags.writeable) and not overlaps_itself(data)
+def _session_on(device: DeviceLike) -> Session:
+    return devices.session_of(devices.find_local(device))
 
 
 def _cast_like(tensor: Tensor) -> str:
@@ -341,7 +328,7 @@ def _in_float32(function: Any, dtype: np.dtype[Any], quant: Quant, data: Any) ->
 
     arrays.require_memory(4 * np.size(data))
     with arrays.computing():
-        return np.asarray(in_default_float_mode(convert), dtype)
+        return np.asarray(providers.in_default_float_mode(convert), dtype)
 
 
 def _quantize(real: Array, scale: np.float32, zero_point: np.float32, dtype: np.dtype[Any]) -> Any:

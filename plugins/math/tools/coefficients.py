@@ -1,7 +1,7 @@
 """Derives the polynomials and constants behind <opdock/math.h>, and prints them as a header.
 
 python plugins/math/tools/coefficients.py | clang-format --assume-filename=coefficients.h \\
-    > core/opdock/_backends/include/opdock/math/coefficients.h
+    > backends/_opdock_backends/include/opdock/math/coefficients.h
 """
 
 import itertools

@@ -8,26 +8,14 @@ import numpy as np
 from opdock import Kernel
 from opdock.plugin import INTEGERS, Call, Operator, hookimpl, portable_kernels
 
-from .operators import SUB, ratio, refusal
+from .operators import RESCALING, SUB, refusal
 
 OPDOCK_API = 1
 
 
-def _zero_point(name: str) -> Callable[[Call], int]:
-    return lambda call: call[name].quant.zero_point if call[name].quant else 0
-
-
-def _ratio(name: str) -> Callable[[Call], float]:
-    return lambda call: float(ratio(call[name].quant, call["out_quant"])) if call[name].quant else 1
-
-
 PARAMS: dict[str, Callable[[Call], float]] = {
     "saturate": lambda call: call["policy"] == "saturate",
-    "a_zero": _zero_point("a"),
-    "a_ratio": _ratio("a"),
-    "b_zero": _zero_point("b"),
-    "b_ratio": _ratio("b"),
-    "out_zero": lambda call: call["out_quant"].zero_point if call["out_quant"] else 0,
+    **RESCALING.params,
 }
 
 

@@ -1,0 +1,89 @@
+"""The C extension, built from extension/."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+ABI_VERSION: int
+MAX_THREADS: int
+PASS_ARRAYS: int
+SCALAR_BYTES: int
+
+class Runner:
+    """A native kernel with a plan's parameters. Call it with the inputs, then out or None."""
+
+    def __init__(
+        self,
+        entry: int,
+        params: bytes,
+        out_dtype: np.dtype[Any] | None,
+        out_shape: tuple[int, ...],
+        in_place: int,
+        min_workload: int,
+        max_result_bytes: int,
+        any_layout: bool,
+        finish: Callable[..., Any] | None,
+        fail: Callable[..., Any],
+        reduction: tuple[int, bool, int, bool] = ...,
+    ) -> None:
+        """With `reduction`, `entry` is an od_fold. It gives the fields of a reduce_axes: the
+        reduced axes as bits, `positions`, `first_position` and `saves`."""
+
+    def __call__(self, *operands: Any) -> Any: ...
+
+class Pass:
+    """Chained row functions and the reductions at their end (see chain.h and reduce_loop.h).
+
+    The chain's arrays have the item `sizes`. The first `outputs` of them are written: the stored
+    results, and then values that are only folded. A step is (od_entry, params, may_stream, places),
+    with a (base, offset) for its result and each input. The base is an array's number, PASS_ARRAYS
+    for the scalars, or one more for the scratch. A tail is (od_fold, params, an array's number).
+    `results` gives (dtype, shape) of the stored results and then of the tails.
+    """
+
+    def __init__(
+        self,
+        steps: tuple[tuple[int, bytes, bool, tuple[tuple[int, int], ...]], ...],
+        tails: tuple[tuple[int, bytes, int], ...],
+        results: tuple[tuple[np.dtype[Any], tuple[int, ...]], ...],
+        sizes: bytes,
+        outputs: int,
+        scalars: int,
+        block: int,
+        scratch_bytes: int,
+        min_workload: int,
+        shape: tuple[int, ...],
+        reduced: int,
+        positions: bool,
+    ) -> None: ...
+    def __call__(self, *operands: Any) -> tuple[Any, ...]:
+        """Takes an array or None for each result, the inputs, and the scalars as 0-d arrays."""
+
+class Dispatcher:
+    """Calls `resolve`, which returns (result, route), unless it has a route for such arguments."""
+
+    __name__: str
+    __qualname__: str
+    __signature__: inspect.Signature
+    def __init__(self, resolve: Callable[..., tuple[Any, Any]], sets: int) -> None: ...
+    def __call__(self, *args: Any, **keywords: Any) -> Any: ...
+    def _name_inputs(self, names: tuple[str, ...], /) -> None: ...
+    def _forget(self) -> None: ...
+
+def describe_processor() -> tuple[bytes, bytes, list[str]]:
+    """The vendor, the model, and the instruction-set extensions that this process may use."""
+
+def resize_pool(threads: int, /) -> None: ...
+def set_serial(serial: bool, /) -> bool:
+    """Keep this thread's calls off the pool, or let them on again. Returns the previous state."""
+
+def in_default_float_mode(function: Callable[_P, _R], /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+    """Call with round-to-nearest and denormals, and then restore the caller's mode."""
+
+def declare_classes(tensor: type, immutable: tuple[type, ...], /) -> None:
+    """Tell dispatchers the Tensor class, and the classes whose instances count by identity."""

@@ -1,0 +1,231 @@
+/* Pass: a chain of row functions and the reductions at its end, callable on NumPy arrays.
+ *
+ * See _runtime.pyi. Python has checked the operands' types, shapes and overlaps. */
+#include "arrays.h"
+#include "processor.h"
+#include "reduce_loop.h"
+
+enum { MAX_RESULTS = LAYOUT_MAX_OPERANDS + REDUCE_MAX_TAILS };
+
+typedef struct {
+  PyObject_HEAD vectorcallfunc vectorcall;
+  PyObject *kept; /* whatever the pointers below point into */
+  chain chain;
+  int stored; /* how many of the chain's outputs are arrays; the others are only folded */
+  int scalars;
+  reduce_axes axes;
+  reduce_tail tails[REDUCE_MAX_TAILS];
+  int tail_count;
+  long long min_workload;
+  PyArray_Descr *dtypes[MAX_RESULTS];
+  PyArray_Dims shapes[MAX_RESULTS];
+} pass;
+
+/* `tensors` are the results and then the inputs. */
+static od_status run_loop(const pass *self, const chain *chain, const od_tensor *tensors,
+                          bool all_new) {
+  const int results = self->stored + self->tail_count;
+  window_job job = {
+      .count = chain->arrays,
+      .outputs = chain->outputs,
+      .out_is_new = all_new,
+      .narrowest = 1,
+      .min_workload = self->min_workload,
+      .scratch_bytes = chain->scratch_bytes,
+      .run = chain_run,
+      .context = chain,
+  };
+  od_tensor folded[chain->outputs - self->stored + 1];
+  for (int array = 0; array < chain->arrays; array++) {
+    if (array < self->stored || array >= chain->outputs) {
+      job.operands[array] =
+          &tensors[array < self->stored ? array : array - chain->outputs + results];
+      continue;
+    }
+    od_tensor *tensor = &folded[array - self->stored];
+    memset(tensor, 0, offsetof(od_tensor, shape));
+    tensor->item_size = chain->sizes[array];
+    job.operands[array] = tensor;
+  }
+  if (!self->tail_count) return window_loop_run(&job);
+  reduce_tail tails[REDUCE_MAX_TAILS];
+  for (int tail = 0; tail < self->tail_count; tail++) {
+    tails[tail] = self->tails[tail];
+    tails[tail].out = &tensors[self->stored + tail];
+  }
+  return reduce_loop(&(reduce_job){&self->axes, job.operands, job.count, job.outputs,
+                                   chain->step_count ? chain : NULL, tails, self->tail_count,
+                                   self->min_workload});
+}
+
+static PyObject *allocate_results(const pass *self, PyObject *const *args, int inputs,
+                                  bool *all_new) {
+  const int count = self->stored + self->tail_count;
+  PyObject *results = PyTuple_New(count);
+  for (int index = 0; results && index < count; index++) {
+    *all_new &= args[index] == Py_None;
+    PyObject *result = args[index] != Py_None
+                           ? Py_NewRef(args[index])
+                           : array_allocate(self->dtypes[index], self->shapes[index], args + count,
+                                            index < self->stored ? inputs : 0);
+    if (result)
+      PyTuple_SET_ITEM(results, index, result);
+    else
+      Py_CLEAR(results);
+  }
+  return results;
+}
+
+static bool takes(const pass *self, PyObject *const *args, Py_ssize_t count) {
+  const int results = self->stored + self->tail_count;
+  bool fits = count == results + self->chain.arrays - self->chain.outputs + self->scalars;
+  for (Py_ssize_t index = 0; fits && index < count; index++)
+    fits =
+        (index < results && args[index] == Py_None) ||
+        (PyArray_Check(args[index]) && PyArray_NDIM((PyArrayObject *)args[index]) <= OD_MAX_AXES);
+  return fits;
+}
+
+static PyObject *pass_call(PyObject *object, PyObject *const *args, size_t flagged_count,
+                           PyObject *names) {
+  const pass *self = (const pass *)object;
+  if (names || !takes(self, args, PyVectorcall_NARGS(flagged_count)))
+    return PyErr_Format(PyExc_TypeError, "a pass takes its results, inputs and scalars as arrays");
+  const int outs = self->stored + self->tail_count,
+            inputs = self->chain.arrays - self->chain.outputs;
+  bool all_new = true;
+  PyObject *results = allocate_results(self, args, inputs, &all_new);
+  char *memory =
+      results ? PyMem_RawMalloc((size_t)self->scalars * CHAIN_SCALAR_BYTES + CACHE_LINE) : NULL;
+  if (!memory) {
+    Py_XDECREF(results);
+    return PyErr_NoMemory();
+  }
+
+  chain chain = self->chain;
+  chain.scalars = memory + -(uintptr_t)memory % CACHE_LINE;
+  for (int index = 0; index < self->scalars; index++) {
+    PyArrayObject *scalar = (PyArrayObject *)args[outs + inputs + index];
+    const int size = (int)PyArray_ITEMSIZE(scalar);
+    layout_repeat(chain.scalars + index * CHAIN_SCALAR_BYTES, size * OD_MAX_VECTOR_BYTES,
+                  PyArray_BYTES(scalar), size, PyArray_ISBYTESWAPPED(scalar));
+  }
+  od_tensor tensors[outs + inputs];
+  int64_t elements = 0;
+  for (int index = 0; index < outs + inputs; index++) {
+    array_describe(index < outs ? PyTuple_GET_ITEM(results, index) : args[index], &tensors[index]);
+    elements += tensors[index].size;
+  }
+  PyThreadState *thread = elements >= MIN_ELEMENTS_TO_RELEASE_GIL ? PyEval_SaveThread() : NULL;
+  const uint64_t mode = float_mode_enter();
+  const od_status status = run_loop(self, &chain, tensors, all_new);
+  float_mode_restore(mode);
+  if (thread) PyEval_RestoreThread(thread);
+  PyMem_RawFree(memory);
+  if (status != OD_OK) Py_SETREF(results, PyErr_NoMemory());
+  return results;
+}
+
+static bool read_steps(pass *self, PyObject *steps) {
+  const Py_ssize_t count = PyTuple_GET_SIZE(steps);
+  chain_step *table = PyMem_Calloc((size_t)count + 1, sizeof *table);
+  if (!(self->chain.steps = table)) return PyErr_NoMemory(), false;
+  for (chain_step *step = table; step < table + count; step++) {
+    unsigned long long entry;
+    PyObject *params, *places;
+    if (!PyArg_ParseTuple(PyTuple_GET_ITEM(steps, step - table), "KSpO!", &entry, &params,
+                          &step->may_stream, &PyTuple_Type, &places))
+      return false;
+    step->function = ((const od_entry *)(uintptr_t)entry)->row;
+    step->params = (const od_param *)PyBytes_AS_STRING(params);
+    step->input_count = ((const od_entry *)(uintptr_t)entry)->row_inputs;
+    for (int index = 0; index <= step->input_count; index++) {
+      chain_place *place = index ? &step->inputs[index - 1] : &step->out;
+      PyObject *pair = PyTuple_GetItem(places, index);
+      if (!pair || !PyArg_ParseTuple(pair, "ii", &place->base, &place->offset)) return false;
+    }
+  }
+  self->chain.step_count = (int)count;
+  return true;
+}
+
+static bool read_tails(pass *self, PyObject *tails) {
+  for (; self->tail_count < PyTuple_GET_SIZE(tails); self->tail_count++) {
+    reduce_tail *tail = &self->tails[self->tail_count];
+    unsigned long long fold;
+    PyObject *params;
+    if (!PyArg_ParseTuple(PyTuple_GET_ITEM(tails, self->tail_count), "KSi", &fold, &params,
+                          &tail->operand))
+      return false;
+    tail->fold = (const od_fold *)(uintptr_t)fold;
+    tail->params = (const od_param *)PyBytes_AS_STRING(params);
+  }
+  return true;
+}
+
+static bool read_results(pass *self, PyObject *results) {
+  for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(results); index++)
+    if (!PyArg_ParseTuple(PyTuple_GET_ITEM(results, index), "O&O&", PyArray_DescrConverter,
+                          &self->dtypes[index], PyArray_IntpConverter, &self->shapes[index]))
+      return false;
+  return true;
+}
+
+static PyObject *pass_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+  static char *names[] = {"steps", "tails",         "results",      "sizes", "outputs", "scalars",
+                          "block", "scratch_bytes", "min_workload", "shape", "reduced", "positions",
+                          NULL};
+  pass *self = (pass *)type->tp_alloc(type, 0);
+  if (!self) return NULL;
+  PyObject *steps, *tails, *results;
+  const char *sizes;
+  Py_ssize_t arrays;
+  long long block, scratch_bytes;
+  PyArray_Dims shape = {0};
+  int positions;
+  bool read = PyArg_ParseTupleAndKeywords(
+      args, keywords, "O!O!O!y#iiLLLO&Ip", names, &PyTuple_Type, &steps, &PyTuple_Type, &tails,
+      &PyTuple_Type, &results, &sizes, &arrays, &self->chain.outputs, &self->scalars, &block,
+      &scratch_bytes, &self->min_workload, PyArray_IntpConverter, &shape, &self->axes.reduced,
+      &positions);
+  if (read && (arrays > LAYOUT_MAX_OPERANDS || PyTuple_GET_SIZE(tails) > REDUCE_MAX_TAILS ||
+               PyTuple_GET_SIZE(results) > MAX_RESULTS || shape.len > OD_MAX_AXES))
+    read = PyErr_Format(PyExc_ValueError, "too many operands for one pass") != NULL;
+  read = read && (self->kept = PyTuple_Pack(2, steps, tails)) && read_steps(self, steps) &&
+         read_tails(self, tails) && read_results(self, results);
+  if (read) {
+    self->vectorcall = pass_call;
+    self->stored = (int)PyTuple_GET_SIZE(results) - self->tail_count;
+    self->chain.arrays = (int)arrays;
+    for (int array = 0; array < arrays; array++) self->chain.sizes[array] = sizes[array];
+    self->chain.block = block;
+    self->chain.scratch_bytes = scratch_bytes;
+    self->axes.positions = positions;
+    self->axes.rank = shape.len;
+    for (int axis = 0; axis < shape.len; axis++) self->axes.shape[axis] = shape.ptr[axis];
+  }
+  PyDimMem_FREE(shape.ptr);
+  if (!read) Py_CLEAR(self);
+  return (PyObject *)self;
+}
+
+static void pass_dealloc(PyObject *object) {
+  pass *self = (pass *)object;
+  for (int index = 0; index < MAX_RESULTS; index++) {
+    Py_XDECREF(self->dtypes[index]);
+    PyDimMem_FREE(self->shapes[index].ptr);
+  }
+  PyMem_Free((void *)self->chain.steps);
+  Py_XDECREF(self->kept);
+  Py_TYPE(object)->tp_free(object);
+}
+
+PyTypeObject pass_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "opdock.Pass",
+    .tp_basicsize = sizeof(pass),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
+    .tp_new = pass_new,
+    .tp_call = PyVectorcall_Call,
+    .tp_vectorcall_offset = offsetof(pass, vectorcall),
+    .tp_dealloc = pass_dealloc,
+};

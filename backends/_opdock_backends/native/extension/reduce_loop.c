@@ -1,0 +1,326 @@
+/* Every fold takes rows of elements into a row of states. A batch of outputs gets its rows in one
+ * of three ways, by the extents (outer, reduced, inner):
+ *
+ * WIDE   The inner axis is long, so a band of it is the row.
+ * SHORT  An output has few elements. Those of many outputs are transposed into rows.
+ * TALL   Several turns of a short inner axis make one row, whose lanes are joined at the end.
+ *
+ * Where batches are too few for the threads, the reduced axis is cut into slices too. */
+#include "reduce_loop.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pool.h"
+#include "processor.h"
+#include "reduce_source.h"
+
+enum {
+  LANES = 1024,
+  LARGE_LANES = 64,
+  /* The elements of one outer position, below which transposing costs less than joining lanes. */
+  SHORT_ELEMENTS = SOURCE_BLOCK / OD_GROUP_LANES,
+  /* What a chain computes at a time stays in the first-level cache until it is folded. */
+  READ_ELEMENTS = SOURCE_BLOCK / 4,
+  MIN_SLICE = 64,
+  BATCHES_PER_THREAD = 4,
+  MAX_ITEM_SIZE = 8,
+};
+
+typedef enum { WIDE, SHORT, TALL } way;
+
+typedef struct {
+  reduce_source source;
+  const od_fold *folds[REDUCE_MAX_TAILS];
+  int tails;
+  way way;
+  int lanes;          /* that a thread has states for */
+  int turns;          /* of the inner axis in a TALL row */
+  bool halves;        /* TALL, with a group of lanes for each of many outputs */
+  int64_t batch_size; /* in outputs */
+  int64_t bands;      /* batches in one outer position, if WIDE */
+  int64_t batches, slices, outputs;
+  int parts;
+  const int64_t *offsets;
+  char *memory;
+  int64_t part_bytes;
+  char *sliced[REDUCE_MAX_TAILS]; /* the states of each slice and output */
+  uint8_t *unsure;                /* for each output, if there is a second fold */
+  atomic_bool any_unsure;
+  bool in_second_fold;
+} loop;
+
+/* One thread's memory. */
+typedef struct {
+  char *groups[REDUCE_MAX_TAILS];
+  char *staged;
+  uint8_t *unsure;
+  char *reading;
+} workspace;
+
+static int64_t in_lines(int64_t bytes) { return divide_up(bytes, CACHE_LINE) * CACHE_LINE; }
+
+/* Lays a workspace out from `base`, and returns its size. */
+static int64_t lay_out(const loop *self, workspace *space, uintptr_t base) {
+  int64_t used = 0,
+          staged = self->way == SHORT ? SOURCE_BLOCK * MAX_ITEM_SIZE : self->lanes * MAX_ITEM_SIZE;
+#define TAKE(bytes) (void *)(used += in_lines(bytes), base + (uintptr_t)(used - in_lines(bytes)))
+  for (int tail = 0; tail < self->tails; tail++) {
+    space->groups[tail] = TAKE(self->folds[tail]->group_size * (self->lanes / OD_GROUP_LANES));
+    staged = greater(staged, self->folds[tail]->state_size * self->lanes);
+  }
+  space->staged = TAKE(staged);
+  space->unsure = TAKE(self->lanes);
+  space->reading = TAKE(self->source.scratch_bytes);
+  return used;
+}
+
+#define EACH_TAIL for (int tail = 0; tail < self->tails; tail++)
+#define FOLD self->folds[tail]
+#define TAIL self->source.job->tails[tail]
+
+static void start_lanes(const loop *self, const workspace *space, int lanes) {
+  EACH_TAIL FOLD->start(space->groups[tail], lanes, TAIL.params);
+}
+
+/* Folds `rows` rows into the lanes from `group` on. The first is at `position` on the reduced axis.
+ */
+static void fold_rows(const loop *self, const workspace *space, int64_t group, int64_t start,
+                      int64_t rows, int64_t pitch, int lanes, int64_t position) {
+  const int64_t most = self->source.plain ? rows : greater(READ_ELEMENTS / lanes / 8, 1) * 8;
+  for (int64_t row = 0; row < rows; row += most) {
+    tile tiles[LAYOUT_MAX_OPERANDS];
+    od_rows piece = {
+        .rows = lesser(most, rows - row),
+        .lanes = lanes,
+        .first = self->source.job->axes->first_position + position + row * self->turns,
+        .step = self->turns,
+        .offsets = self->offsets,
+    };
+    source_read(&self->source, start + row * pitch, piece.rows, pitch, lanes, space->reading,
+                tiles);
+    EACH_TAIL {
+      piece.data = tiles[TAIL.operand].data;
+      piece.stride = tiles[TAIL.operand].row_stride;
+      FOLD->fold(space->groups[tail] + group * FOLD->group_size, &piece, TAIL.params);
+    }
+  }
+}
+
+static void fold_wide(const loop *self, const workspace *space, int64_t first, int count,
+                      int64_t from, int64_t to) {
+  const int64_t inner = self->source.inner;
+  const int64_t start = (first / inner * self->source.reduced + from) * inner + first % inner;
+  start_lanes(self, space, count);
+  fold_rows(self, space, 0, start, to - from, inner, count, from);
+}
+
+static void fold_short(const loop *self, const workspace *space, int64_t first, int count) {
+  const int64_t reduced = self->source.reduced, inner = self->source.inner,
+                length = count * reduced;
+  start_lanes(self, space, count);
+  if (!length) return;
+  tile tiles[LAYOUT_MAX_OPERANDS];
+  source_read(&self->source, first * reduced, 1, length, length, space->reading, tiles);
+  EACH_TAIL {
+    char *const data = tiles[TAIL.operand].data;
+    const int size = (int)tiles[TAIL.operand].column_stride;
+    const tile rows = {space->staged, count * size, size};
+    if (inner == 1)
+      layout_copy_tile(rows, (tile){data, size, reduced * size}, reduced, count, size, false);
+    for (int64_t row = 0; inner > 1 && row < reduced; row++)
+      layout_copy_tile((tile){rows.data + row * rows.row_stride, inner * size, size},
+                       (tile){data + row * inner * size, reduced * inner * size, size},
+                       count / inner, inner, size, false);
+    const int64_t position = self->source.job->axes->first_position;
+    FOLD->fold(space->groups[tail],
+               &(od_rows){rows.data, rows.row_stride, reduced, count, position, 1, self->offsets},
+               TAIL.params);
+  }
+}
+
+static void fold_tall(const loop *self, const workspace *space, int64_t first, int count,
+                      int64_t from, int64_t to) {
+  const int inner = (int)self->source.inner, width = self->turns * inner, runs = count / inner;
+  const int64_t rows = (to - from) / self->turns, rest = (to - from) % self->turns * inner;
+  start_lanes(self, space, runs * width);
+  for (int run = 0; run < runs; run++) {
+    const int64_t start = ((first / inner + run) * self->source.reduced + from) * inner;
+    fold_rows(self, space, run, start, rows, width, width, from);
+    if (rest)
+      fold_rows(self, space, run, start + rows * width, 1, rest, (int)rest,
+                from + rows * self->turns);
+  }
+  EACH_TAIL {
+    if (self->halves) {
+      for (int lanes = count * width; lanes > count; lanes /= 2)
+        FOLD->halve(space->groups[tail], lanes, TAIL.params);
+    } else if (self->turns > 1) {
+      FOLD->save(space->staged, space->groups[tail], width);
+      for (int lanes = width / 2; lanes >= inner; lanes /= 2)
+        FOLD->join(space->staged, space->staged + lanes * FOLD->state_size, lanes, TAIL.params);
+      FOLD->load(space->groups[tail], space->staged, inner);
+    }
+  }
+}
+
+static void deliver(loop *self, const workspace *space, int64_t first, int count) {
+  EACH_TAIL {
+    const od_tensor *out = &self->source.outs[tail];
+    if (self->source.job->axes->saves) {
+      FOLD->save(space->staged, space->groups[tail], count);
+      for (int lane = 0; lane < count; lane++)
+        memcpy(layout_address(out, first + lane), space->staged + lane * FOLD->state_size,
+               (size_t)FOLD->state_size);
+      continue;
+    }
+    FOLD->finish(space->groups[tail], count, space->staged, space->unsure, TAIL.params);
+    layout_write(out, first, count, space->staged);
+    if (FOLD->second && memchr(space->unsure, 1, (size_t)count)) {
+      for (int lane = 0; lane < count; lane++) self->unsure[first + lane] |= space->unsure[lane];
+      atomic_store_explicit(&self->any_unsure, true, memory_order_relaxed);
+    }
+  }
+}
+
+/* Returns how many outputs a batch has, from `first` on. The second fold leaves out sure ones. */
+static int find_batch(const loop *self, int64_t batch, int64_t *first) {
+  const int64_t inner = self->source.inner, unit = self->way == WIDE ? 1 : inner;
+  int64_t start = batch * self->batch_size, end = lesser(start + self->batch_size, self->outputs);
+  if (self->way == WIDE) {
+    start = batch / self->bands * inner + batch % self->bands * self->batch_size;
+    end = lesser(start + self->batch_size, (batch / self->bands + 1) * inner);
+  }
+  if (self->in_second_fold) {
+    const uint8_t *found = memchr(self->unsure + start, 1, (size_t)(end - start));
+    if (!found) return 0;
+    while (!self->unsure[end - 1]) end--;
+    start = (found - self->unsure) / unit * unit;
+    end = divide_up(end, unit) * unit;
+  }
+  *first = start;
+  return (int)(end - start);
+}
+
+static void run_part(void *context, int part) {
+  loop *self = context;
+  workspace space;
+  lay_out(self, &space, (uintptr_t)(self->memory + part * self->part_bytes));
+  const int64_t tasks = self->batches * self->slices, reduced = self->source.reduced;
+  for (int64_t task = tasks * part / self->parts; task < tasks * (part + 1) / self->parts; task++) {
+    int64_t first;
+    const int count = find_batch(self, task / self->slices, &first);
+    if (!count) continue;
+    const int64_t slice = task % self->slices,
+                  share = divide_up(divide_up(reduced, self->slices), self->turns) * self->turns;
+    const int64_t from = lesser(slice * share, reduced), to = lesser(from + share, reduced);
+    if (self->way == WIDE) fold_wide(self, &space, first, count, from, to);
+    if (self->way == SHORT) fold_short(self, &space, first, count);
+    if (self->way == TALL) fold_tall(self, &space, first, count, from, to);
+    if (self->slices == 1)
+      deliver(self, &space, first, count);
+    else
+      EACH_TAIL FOLD->save(self->sliced[tail] + (slice * self->outputs + first) * FOLD->state_size,
+                           space.groups[tail], count);
+  }
+}
+
+static void join_slices(loop *self) {
+  workspace space;
+  lay_out(self, &space, (uintptr_t)self->memory);
+  for (int64_t batch = 0, first; batch < self->batches; batch++) {
+    const int count = find_batch(self, batch, &first);
+    if (!count) continue;
+    start_lanes(self, &space, count);
+    EACH_TAIL {
+      char *states = self->sliced[tail] + first * FOLD->state_size;
+      for (int64_t slice = 1; slice < self->slices; slice++)
+        FOLD->join(states, states + slice * self->outputs * FOLD->state_size, count, TAIL.params);
+      FOLD->load(space.groups[tail], states, count);
+    }
+    deliver(self, &space, first, count);
+  }
+}
+
+static void choose_way(loop *self) {
+  /* Joining lanes one by one is worth it for so many rows, and for a few large states at most. */
+  enum { MIN_ROWS = 16, MAX_LARGE_TURNS = 4, MIN_LARGE_ROWS = 512 };
+  const int64_t reduced = self->source.reduced, inner = self->source.inner;
+  bool large = false;
+  EACH_TAIL large |= FOLD->large;
+  const int lanes = large ? LARGE_LANES : LANES;
+  self->way = inner >= OD_GROUP_LANES ? WIDE : reduced * inner < SHORT_ELEMENTS ? SHORT : TALL;
+  self->halves = self->way == TALL && inner == 1 && !large;
+  self->turns = self->halves ? OD_GROUP_LANES : 1;
+  while (self->way == TALL && !self->halves && 2 * self->turns * inner <= lanes &&
+         (large ? self->turns < MAX_LARGE_TURNS && self->turns * MIN_LARGE_ROWS <= reduced
+                : self->turns * MIN_ROWS <= reduced))
+    self->turns *= 2;
+  if (self->way == SHORT) {
+    const int64_t runs = lesser(lanes / inner, SOURCE_BLOCK / greater(reduced * inner, 1));
+    self->batch_size = inner * (runs < OD_GROUP_LANES ? runs : runs - runs % OD_GROUP_LANES);
+  } else {
+    self->batch_size = self->way == WIDE ? lanes : self->halves ? lanes / OD_GROUP_LANES : inner;
+  }
+  self->batch_size = lesser(self->batch_size, self->way == WIDE ? inner : self->outputs);
+  self->lanes = (int)divide_up(self->batch_size * self->turns, OD_GROUP_LANES) * OD_GROUP_LANES;
+  self->bands = divide_up(inner, self->batch_size);
+  self->batches = self->way == WIDE ? self->source.outer * self->bands
+                                    : divide_up(self->outputs, self->batch_size);
+}
+
+static void choose_parts(loop *self) {
+  const int64_t work = self->outputs * self->source.reduced, least = self->source.job->min_workload;
+  const int threads = work / 2 < least ? 1 : (int)lesser(work / least, pool_threads());
+  self->slices = 1;
+  while (self->way != SHORT && self->batches * self->slices % threads &&
+         self->batches * self->slices < BATCHES_PER_THREAD * threads &&
+         (self->slices + 1) * MIN_SLICE <= self->source.reduced)
+    self->slices++;
+  self->parts = (int)lesser(threads, self->batches * self->slices);
+}
+
+static od_status run_fold(loop *self) {
+  choose_way(self);
+  choose_parts(self);
+  self->part_bytes = lay_out(self, &(workspace){0}, 0);
+  const int64_t sliced = self->slices > 1 ? self->slices * self->outputs : 0;
+  int64_t bytes = self->part_bytes * self->parts + in_lines(self->lanes * 8);
+  EACH_TAIL bytes += in_lines(sliced * FOLD->state_size);
+  char *const memory = malloc((size_t)bytes + CACHE_LINE);
+  if (!memory) return OD_OUT_OF_MEMORY;
+
+  char *next = memory + -(uintptr_t)memory % CACHE_LINE;
+  int64_t *offsets = memset(next, 0, (size_t)self->lanes * 8);
+  if (self->way == TALL && self->source.job->axes->positions)
+    for (int lane = 0; lane < self->turns * self->source.inner; lane++)
+      offsets[lane] = lane / (int)self->source.inner;
+  self->offsets = offsets;
+  next += in_lines(self->lanes * 8);
+  EACH_TAIL self->sliced[tail] = next, next += in_lines(sliced * FOLD->state_size);
+  self->memory = next;
+  pool_run(self->parts, run_part, self);
+  if (self->slices > 1) join_slices(self);
+  free(memory);
+  return OD_OK;
+}
+
+od_status reduce_loop(const reduce_job *job) {
+  od_tensor room[job->count + job->tail_count];
+  loop state = {.tails = job->tail_count}, *self = &state;
+  source_open(&self->source, job, room);
+  self->outputs = self->source.outer * self->source.inner;
+  if (!self->outputs) return OD_OK;
+  bool may_ask = false;
+  EACH_TAIL may_ask |= (FOLD = TAIL.fold)->second != NULL;
+  if (may_ask && !(self->unsure = calloc((size_t)self->outputs, 1))) return OD_OUT_OF_MEMORY;
+  od_status status = run_fold(self);
+  if (status == OD_OK && atomic_load_explicit(&self->any_unsure, memory_order_relaxed)) {
+    EACH_TAIL FOLD = FOLD->second ? FOLD->second : FOLD;
+    self->in_second_fold = true;
+    status = run_fold(self);
+  }
+  free(self->unsure);
+  return status;
+}

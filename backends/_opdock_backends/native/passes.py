@@ -1,0 +1,88 @@
+"""A Chain on the CPU: the steps' own row functions, run in turn over small blocks."""
+
+from __future__ import annotations
+
+import ctypes
+
+from opdock._values.chain import Chain
+
+from . import _runtime
+from .kernels import DEFAULT_MIN_WORKLOAD_BYTES
+
+_SCALARS, _SCRATCH = _runtime.PASS_ARRAYS, _runtime.PASS_ARRAYS + 1
+# Of the widest value. Larger blocks leave the first-level cache, and smaller ones pay for calls.
+_BLOCK_BYTES = 4096
+_MAX_SCRATCH_BYTES = 16 << 10
+_MIN_BLOCK = 64
+
+
+def _blocks(chain: Chain, in_arrays: set[int]) -> dict[int, int]:
+    """A block for each step's result that no array holds. One is reused when its value is dead."""
+    first, sizes = (
+        len(chain.inputs) + len(chain.scalars),
+        [x.storage.itemsize for x in chain.values],
+    )
+    last_use = {
+        each: value for value, step in enumerate(chain.steps, first) for each in step.operands
+    }
+    blocks: dict[int, int] = {}
+    free: list[int] = []
+    count = 0
+    for value, step in enumerate(chain.steps, first):
+        dead = [x for x in dict.fromkeys(step.operands) if last_use[x] == value and x in blocks]
+        # A row function may write over an input only if their elements have one size.
+        free += [blocks[x] for x in dead if sizes[x] == sizes[value]]
+        if value not in in_arrays:
+            blocks[value] = free.pop() if free else count
+            count = max(count, blocks[value] + 1)
+        free += [blocks[x] for x in dead if sizes[x] != sizes[value]]
+    return blocks
+
+
+def build(chain: Chain) -> _runtime.Pass:
+    inputs, sizes = len(chain.inputs), [info.storage.itemsize for info in chain.values]
+    folded = (tail.operands[0] for tail in chain.tails if tail.operands[0] >= inputs)
+    outputs = list(dict.fromkeys([*chain.stored, *folded]))
+    arrays = {value: place for place, value in enumerate([*outputs, *range(inputs)])}
+    blocks = _blocks(chain, set(arrays))
+    count = max(blocks.values(), default=-1) + 1
+    widest = max(sizes)
+    block = min(_BLOCK_BYTES, _MAX_SCRATCH_BYTES // max(count, 1)) // widest
+    block = max(block - block % _MIN_BLOCK, _MIN_BLOCK)
+
+    def place(value: int) -> tuple[int, int]:
+        if value in arrays:
+            return arrays[value], 0
+        if value in blocks:
+            return _SCRATCH, blocks[value] * block * widest
+        return _SCALARS, (value - inputs) * _runtime.SCALAR_BYTES
+
+    read = {each for step in (*chain.steps, *chain.tails) for each in step.operands}
+    steps = (
+        (
+            ctypes.addressof(step.link.entry),
+            step.link.params,
+            value not in read,
+            tuple(map(place, (value, *step.operands))),
+        )
+        for value, step in enumerate(chain.steps, inputs + len(chain.scalars))
+    )
+    tails = (
+        (ctypes.addressof(tail.link.entry), tail.link.params, arrays[tail.operands[0]])
+        for tail in chain.tails
+    )
+    work = len(chain.steps) + len(chain.tails)
+    return _runtime.Pass(
+        steps=tuple(steps),
+        tails=tuple(tails),
+        results=tuple((info.storage, info.shape) for info in chain.results),
+        sizes=bytes(sizes[value] for value in arrays),
+        outputs=len(outputs),
+        scalars=len(chain.scalars),
+        block=block,
+        scratch_bytes=count * block * widest,
+        min_workload=max(DEFAULT_MIN_WORKLOAD_BYTES * 2 // (widest * (work + 1)), 4 * block),
+        shape=chain.shape,
+        reduced=sum(1 << axis for axis in chain.axes),
+        positions=chain.positions,
+    )

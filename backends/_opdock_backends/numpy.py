@@ -1,0 +1,156 @@
+"""The NumPy back end: kernels that are Python functions, as every operator's reference is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
+
+import attrs
+import numpy as np
+
+from opdock._base.errors import Error, PluginError, describe_exception
+from opdock._declare.call import Call, flatten, regroup
+from opdock._declare.elementwise import Elementwise
+from opdock._declare.kernel import (
+    Built,
+    Implementation,
+    Kernel,
+    KernelOptions,
+    declare,
+    known_attributes,
+)
+from opdock._declare.operator import Operator
+from opdock._declare.tolerance import Ulps, tolerance_for
+from opdock._values import arrays
+from opdock._values.backend import Backend
+from opdock._values.device import Device
+from opdock._values.dtypes import ALL_FLOATS
+from opdock._values.info import TensorInfo
+from opdock._values.literals import rounded
+from opdock._values.overlap import overlap
+from opdock._values.tensor import wrap
+
+from .native._runtime import in_default_float_mode
+
+_REFERENCE_PRIORITY = -100
+
+
+class _NumPy(Backend):
+    name = "numpy"
+    compiles = False
+
+
+NUMPY = _NumPy()
+
+
+def _present(array: Any, info: TensorInfo | None) -> Any:
+    """An input as a function sees it: read-only, with true as 1, and a Tensor if quantized."""
+    if info is None:
+        return None
+    array = np.asarray(array.view(np.uint8) != 0) if info.dtype == "bool" else array.view()
+    array.flags.writeable = False
+    return wrap(info.quant, array) if info.quant else array
+
+
+@attrs.frozen
+class Function(Implementation):
+    function: Callable[..., Any]
+    attributes: tuple[str, ...]
+    takes_out: bool = False
+
+    def unmet(self, device: Device, types: Sequence[str]) -> str | None:
+        return None if device.is_host else 'runs on the CPU; pass device="cpu"'
+
+    def configure(self, operator: Operator, call: Call) -> None:
+        if self.takes_out:
+            _require_tensor(operator)
+
+    def build(self, operator: Operator, call: Call, settings: None, tuned: int | None) -> Built:
+        infos = [info for _, info in flatten(call.inputs)]
+        own = self.function is operator.reference
+        label = (
+            f"the reference of {call.op}, from the plugin {operator.plugin},"
+            if own
+            else f"{call.op}: a NumPy kernel from the module {self.function.__module__}"
+        )
+        attributes = {
+            each.name: call[each.name]
+            for each in operator.attributes
+            if not each.added or each.name in self.attributes
+        }
+        may_be_wider = isinstance(tolerance_for(operator.tolerance, call.dtype), Ulps)
+
+        def compute(inputs: Sequence[Any], **out: Any) -> Any:
+            grouped = regroup(call, map(_present, inputs, infos))
+            try:
+                with arrays.computing():
+                    values = grouped.values()
+                    return in_default_float_mode(self.function, *values, **attributes, **out)
+            except (Error, Warning):
+                raise
+            except Exception as error:
+                raise PluginError(f"{label} raised {describe_exception(error)}") from error
+
+        def run_into(*operands: Any) -> Any:
+            *inputs, out = operands
+            assert call.out
+            if out is None:
+                out = arrays.allocate(call.out.shape, call.out.storage)
+            elif isinstance(operator, Elementwise):
+                # Its inputs may be `out`, which a function of several steps would read too late.
+                inputs = [arrays.clean_copy(x) if overlap(x, out) else x for x in inputs]
+            result = compute(inputs, out=out)
+            if result is not None and out.size and not np.may_share_memory(result, out):
+                raise PluginError(
+                    f"{label} has takes_out=True, but returned a value of its own. Write the "
+                    "result into out, and return out or nothing."
+                )
+            return out
+
+        def run(*operands: Any) -> Any:
+            *inputs, out = operands
+            result = compute(inputs)
+            if call.out is None:
+                return result
+            result = np.asarray(result)
+            if may_be_wider and result.dtype.kind == "f" and call.out.dtype in ALL_FLOATS:
+                with arrays.computing():
+                    result = in_default_float_mode(rounded, result, call.out.storage)
+            if (result.shape, result.dtype) != (call.out.shape, call.out.storage):
+                raise PluginError(
+                    f"{label} returned {result.dtype} {result.shape}, but the operator infers "
+                    f"{call.out}. Cast or reshape its result."
+                )
+            out = arrays.allocate(result.shape, result.dtype) if out is None else out
+            np.copyto(out, result)
+            return out
+
+        return Built(run_into if self.takes_out else run)
+
+
+def _require_tensor(operator: Operator) -> None:
+    if not operator.infer:
+        raise PluginError(f"{operator.name} has no out, so its kernel cannot have takes_out=True.")
+
+
+def numpy_kernel(
+    op: Operator | str,
+    function: Callable[..., Any],
+    *,
+    takes_out: bool = False,
+    **options: Unpack[KernelOptions],
+) -> Kernel:
+    """A CPU kernel that is a Python function with the signature of the operator's reference.
+
+    With `takes_out` it also gets `out=`, a NumPy array that it fills, which saves a copy.
+    """
+    if takes_out and isinstance(op, Operator):
+        _require_tensor(op)
+    return declare(
+        op, NUMPY.name, Function(function, known_attributes(options), takes_out), options
+    )
+
+
+def reference_kernel(op: Operator) -> Kernel:
+    attributes = [each.name for each in op.attributes]
+    return numpy_kernel(op, op.reference, priority=_REFERENCE_PRIORITY, attributes=attributes)

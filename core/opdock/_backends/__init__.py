@@ -1,1 +1,0 @@
-"""The back ends, which build and run kernels: native, OpenCL and NumPy."""

@@ -1,1 +1,0 @@
-"""The command line and what stands behind it. Loaded only when used."""

@@ -1,0 +1,54 @@
+"""Hands the core the layers around it. Fusion and the adapters load only when they are used."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from _opdock_backends import numpy, profile, tuning
+from _opdock_backends.native import _runtime, dispatch, threadpoolctl
+from _opdock_backends.native.backend import NATIVE
+from _opdock_backends.opencl.backend import OPENCL
+
+from ._values import providers
+
+
+def _fuse(*arguments: Any) -> Any:
+    from _opdock_fusion.function import Fused
+
+    return Fused(*arguments)
+
+
+@functools.cache
+def _foreign() -> providers.Foreign:
+    from _opdock_tools.adapters import foreign
+
+    return foreign
+
+
+def _dask() -> Any:
+    from _opdock_tools.adapters import dask
+
+    return dask
+
+
+def _pyopencl() -> Any:
+    from _opdock_tools.adapters import pyopencl
+
+    return pyopencl
+
+
+def install() -> None:
+    providers.backends = {each.name: each for each in (NATIVE, OPENCL, numpy.NUMPY)}
+    providers.reference_kernel = numpy.reference_kernel
+    providers.in_default_float_mode = _runtime.in_default_float_mode
+    providers.new_dispatcher = dispatch.new_dispatcher
+    providers.read_profile = profile.read
+    providers.read_tuning = lambda: tuning.lookup(tuning.read_values())
+    providers.fuse = _fuse
+    providers.foreign = _foreign
+    providers.array_kinds = [
+        providers.ArrayKind("dask.array", "Array", _dask),
+        providers.ArrayKind("pyopencl.array", "Array", _pyopencl),
+    ]
+    threadpoolctl.register()

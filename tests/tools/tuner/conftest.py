@@ -1,0 +1,44 @@
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import opdock as od
+from _opdock_backends import tuning
+from _opdock_tools import cli
+from _opdock_tools.cli import bench, tune
+
+
+@pytest.fixture(autouse=True)
+def tuning_file(tmp_path, monkeypatch):
+    """Moves the tuning file alone, so that the kernel cache stays warm."""
+    path = tmp_path / "cache" / "tuning.json"
+    monkeypatch.setattr(tuning, "location", lambda: path)
+    return path
+
+
+@pytest.fixture
+def version_1(tuning_file):
+    tuning_file.parent.mkdir()
+    tuning_file.write_bytes(Path(__file__).with_name("tuning-v1.json").read_bytes())
+    return tuning_file
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    """The one that the commands use."""
+    own = od.Registry()
+    for module in (bench, tune):
+        monkeypatch.setattr(module, "registry", own)
+    return own
+
+
+@pytest.fixture
+def opdock(registry, capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as exit:
+            cli.main(arguments)
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=exit.value.code, out=out, err=err)
+
+    return run

@@ -1,0 +1,1 @@
+"""Other libraries' arrays. An adapter loads only when its arrays appear."""

@@ -1,0 +1,174 @@
+"""A trace over Dask arrays. Each pass becomes one task for each chunk, which runs it as a chain."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+
+from _opdock_backends.native import threads
+from _opdock_backends.native._runtime import in_default_float_mode
+from _opdock_fusion import arguments, eager, grouping, running
+from _opdock_fusion.context import Context, arguments_of, context_for
+from _opdock_fusion.graph import Node, in_order
+from _opdock_fusion.grouping import PlannedPass
+from _opdock_fusion.steps import Join, Leaf, Recipe, ViewOf, kind_of
+from _opdock_fusion.trace import Trace, Value
+from opdock._api import registry
+from opdock._base.errors import ValidationError
+from opdock._select.catalog import Catalog
+from opdock._values import arrays
+from opdock._values.device import DeviceLike
+from opdock._values.info import TensorInfo
+from opdock._values.tensor import unwrap, wrap
+
+from .arrays import lazy, operand, reshape, row_major, view
+from .calls import run
+
+
+@attrs.frozen
+class ChunkChain:
+    """A pass by names, which any process can run on its chunks."""
+
+    inputs: tuple[TensorInfo, ...]
+    is_number: tuple[bool, ...]
+    steps: tuple[tuple[str, str, dict[str, Any], tuple[int, ...]], ...]
+    """The operator, the plugin that has it, the options, and the numbers of the operands."""
+    stored: tuple[int, ...]
+
+    def run(self, catalog: Catalog, device: DeviceLike | None, chunks: Sequence[Any]) -> list[Any]:
+        place = arguments.placement([], device)
+        trace = Trace(
+            context_for(catalog, place.device), Value, eager.refuser("a task has no Python")
+        )
+        values = []
+        for chunk, info, is_number in zip(chunks, self.inputs, self.is_number, strict=True):
+            array = np.asarray(chunk) if np.isscalar(chunk) else arrays.host_array(chunk)
+            kind = kind_of(array.shape, array.dtype, info.quant)
+            if kind.info.dtype != info.dtype:
+                raise ValidationError(
+                    f"a Dask array declares {info.storage} chunks, but one is {array.dtype}. "
+                    "Correct the dtype= that it was made with."
+                )
+            values.append(trace.lift(array[()]) if is_number else trace.leaf(kind, array))
+        for op, plugin, options, operands in self.steps:
+            values.append(
+                trace.as_plugin(plugin, trace.call, op, [values[x] for x in operands], options)
+            )
+        program = running.remembered_program(
+            trace.context, trace.steps, [values[x]._number for x in self.stored]
+        )
+        return list(map(unwrap, running.run(program, list(trace.data.values()), None, place, True)))
+
+
+class ChunkTask:
+    """A fused pass on one chunk. In another process it takes that one's default registry."""
+
+    def __init__(self, chain: ChunkChain, catalog: Catalog | None, device: Any) -> None:
+        self._chain, self._catalog, self._device = chain, catalog, device
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ChunkTask, (self._chain, None, self._device)
+
+    def __call__(self, *chunks: Any) -> Any:
+        catalog = self._catalog or registry.default._planner.catalog
+        with threads.serial():
+            results = in_default_float_mode(self._chain.run, catalog, self._device, chunks)
+        return results if results[1:] else results[0]
+
+
+def _map_chunks(
+    chain: ChunkChain,
+    catalog: Catalog,
+    device: Any,
+    inputs: Sequence[Any],
+    infos: Sequence[TensorInfo],
+) -> list[Any]:
+    """The results of a fused pass, from one task for each chunk."""
+    axes = tuple(range(infos[0].ndim))
+    pairs = [
+        each
+        for array in inputs
+        for each in (
+            (lazy(array), axes[len(axes) - array.ndim :])
+            if arrays.is_dask(array) or array.ndim
+            else (array.copy(), None)
+        )
+    ]
+    references = [catalog.operator(op, plugin).reference for op, plugin, *_ in chain.steps]
+    name = f"fused-{tokenize(row_major([repr(chain), references, device]), pairs)}"
+    metas = [np.empty((0,) * len(axes), info.storage) for info in infos]
+    task = ChunkTask(chain, catalog, device)
+    joint = da.blockwise(task, axes, *pairs, name=name, meta=metas[0])
+    if len(infos) == 1:
+        return [joint]
+    return [
+        joint.map_blocks(operator.getitem, place, meta=meta) for place, meta in enumerate(metas)
+    ]
+
+
+def _chain_of(stage: PlannedPass) -> ChunkChain:
+    numbers = {node: number for number, node in enumerate([*stage.inputs, *stage.steps])}
+    steps = []
+    for node in stage.steps:
+        assert isinstance(node.what, Recipe)
+        operands = tuple(numbers[each] for each in node.operands)
+        op = node.what.operator
+        steps.append((op.name, op.plugin, dict(node.what.options), operands))
+    return ChunkChain(
+        tuple(node.kind.info for node in stage.inputs),
+        tuple(isinstance(x.what, Leaf) and x.what.is_number for x in stage.inputs),
+        tuple(steps),
+        tuple(numbers[node] for node in stage.stored),
+    )
+
+
+def _call(node: Node, operands: list[Any], device: Any) -> Any:
+    recipe, engine = node.what, node.engine
+    assert isinstance(recipe, Recipe) and engine
+    tensors = (wrap(x.kind.quant, array) for x, array in zip(node.operands, operands, strict=True))
+    bound = {**arguments_of(recipe, tensors), "device": device}
+    if any(map(arrays.is_dask, operands)):
+        return unwrap(run(lambda bound: engine, bound))
+    return unwrap(engine.run(engine.accept(bound), bound))
+
+
+def run_fused_lazily(
+    context: Context, results: Sequence[Node], data: Sequence[Any], device: Any
+) -> list[Any]:
+    """Reductions and other operators go by their own window laws. What needs no chunk runs now."""
+    values = {
+        node: operand(unwrap(data[node.source]) if type(node.source) is int else node.source)
+        for node in in_order(results)
+        if isinstance(node.what, Leaf)
+    }
+    for stage in grouping.schedule(results, lambda node: node.is_elementwise, lambda node: False):
+        if isinstance(stage, PlannedPass):
+            chain, inputs = _chain_of(stage), [values[node] for node in stage.inputs]
+            if any(map(arrays.is_dask, inputs)):
+                infos = [node.kind.info for node in stage.stored]
+                stored = _map_chunks(chain, context.catalog, device, inputs, infos)
+            else:
+                stored = chain.run(context.catalog, device, inputs)
+            values.update(zip(stage.stored, stored, strict=True))
+            continue
+        what, operands = stage.what, [values[node] for node in stage.operands]
+        if (
+            isinstance(what, ViewOf)
+            and what.how in ("reshape", "bits")
+            and arrays.is_dask(operands[0])
+        ):
+            values[stage] = (reshape if what.how == "reshape" else view)(operands[0], what.argument)
+        elif isinstance(what, ViewOf):
+            values[stage] = what.apply(operands[0])
+        elif isinstance(what, Join):
+            chunked = any(map(arrays.is_dask, operands))
+            values[stage] = np.concatenate([lazy(x) if chunked else x for x in operands], what.axis)
+        else:
+            values[stage] = _call(stage, operands, device)
+    return [lazy(values[node]) for node in results]

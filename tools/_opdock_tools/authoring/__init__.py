@@ -1,0 +1,1 @@
+"""Rules that several operators share. `opdock.plugin` exports them, and the core uses none."""

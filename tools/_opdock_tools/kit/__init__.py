@@ -1,0 +1,1 @@
+"""The conformance kit, which `opdock.testing` exports."""
