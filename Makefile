@@ -82,10 +82,10 @@ test-drivers: ## The kit and fusion on Intel's OpenCL driver for CPUs; needs mic
 test-shipping: ## Wheels, and a plugin's life in a new environment
 	$(PYTEST) -q checks/shipping --ignore checks/shipping/test_interop.py
 
-test-interop: ## An installed wheel with PyTorch, pandas, xarray, Arrow, pint and astropy
+test-interop: ## An installed wheel with other libraries, and the benchmarks' peers
 	$(PYTEST) -q checks/shipping/test_interop.py
 
-test-release: ## What earlier releases offered, wrote and prebuilt still works
+test-release: ## The last release's examples, a wheel that it prebuilt, and stored files
 	$(PYTEST) -q checks/release
 
 test-cross: ## AArch64 and pre-AVX x86-64, under QEMU

@@ -9,6 +9,8 @@ import re
 import sys
 from pathlib import Path
 
+from checks.release import last
+
 import opdock as od
 from _opdock_backends.json_file import read_json
 from _opdock_tools.quantities import read_count
@@ -137,7 +139,7 @@ def _measure(options: argparse.Namespace) -> int:
 
     set_threads(options.threads or od.get_num_threads())
     selected = _selected(options)
-    libraries = Libraries(options.device, options.against or release.FIRST)
+    libraries = Libraries(options.device, options.against or last.COMMIT)
     if options.against:
         release.load(options.against)  # an unknown commit ends the run, not each case
     stem = options.output / "-".join(["gpu" if libraries.on_device else "cpu", *options.label])

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import torch
 import torch.utils.deterministic
+from checks.release import last
 
 import opdock as od
 from opdock.plugin import Array
@@ -50,7 +51,7 @@ def set_deterministic(wanted: bool) -> None:
 class Libraries:
     """On an OpenCL device that is no GPU, PyTorch stays on the CPU: that only tests the harness."""
 
-    def __init__(self, device: str, commit: str = release.FIRST) -> None:
+    def __init__(self, device: str, commit: str = last.COMMIT) -> None:
         self.commit = commit
         self.device = od.Tensor.empty(1, "uint8", device).device
         self.on_device = self.device.name != "cpu"

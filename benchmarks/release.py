@@ -9,39 +9,33 @@ import tempfile
 from pathlib import Path
 from types import ModuleType
 
-from checks.release import releases
-
-import opdock as od
-
-FIRST = releases.RELEASES[0]
+from checks.release import last
 
 _PACKAGE = "opdock_earlier"
 # Imports, and names of modules, distributions and entry points. The cache folder stays shared, so
 # that tuning results hold for both.
-_OWN_NAME = re.compile(r'(?:(?<=from )|(?<=import )|(?<=")(?<!_path\("))opdock(?=[\s."])')
+_OWN_NAME = re.compile(
+    r'(?:(?<=from )|(?<=import )|(?<=")(?<!_path\("))opdock(?=[\s."])|(?<=\b_)opdock(?=_)'
+)
 
 
-def _rename(release: releases.Release, site: Path) -> None:
-    shutil.copytree(release.site / "opdock", site / _PACKAGE)
+def _rename(built: Path, site: Path) -> None:
+    for folder in built.iterdir():
+        shutil.copytree(folder, site / folder.name.replace("opdock", _PACKAGE))
     for module in site.rglob("*.py"):
         module.write_text(_OWN_NAME.sub(_PACKAGE, module.read_text("utf-8")), "utf-8")
-    record = site / f"{_PACKAGE}-0.dist-info"
-    record.mkdir()
-    for file in release.site.glob("*.dist-info/*"):
-        (record / file.name).write_text(file.read_text().replace("opdock", _PACKAGE))
+    for file in site.glob("*.egg-info/*"):
+        file.write_text(file.read_text("utf-8").replace("opdock", _PACKAGE), "utf-8")
 
 
 @functools.cache
 def load(commit: str) -> ModuleType:
     """A process can hold one."""
-    try:
-        release = releases.build(commit)
-    except releases.Failure as error:
-        raise od.ValidationError(str(error)) from None
-    site = release.folder / "renamed"
+    folder = last.build(commit)
+    site = folder / "renamed"
     if not site.exists():
-        with tempfile.TemporaryDirectory(dir=release.folder) as staging:
-            _rename(release, Path(staging, "site"))
+        with tempfile.TemporaryDirectory(dir=folder) as staging:
+            _rename(folder / "site", Path(staging, "site"))
             Path(staging, "site").rename(site)
     sys.path.append(str(site))
     return importlib.import_module(_PACKAGE)

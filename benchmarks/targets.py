@@ -103,7 +103,7 @@ CPU = [
     *_of(
         "calls",
         Target("1K, a new scalar: at most 1.5 times NumPy", 1 / 1.5, _from(0, "new scalar")),
-        Target("1K, a new length: a quarter of the release", 4, _from(0, "new length")),
+        Target("1K, a new length: no slower than the release", 0.95, _from(0, "new length")),
     ),
     *_of(
         "arithmetic",

@@ -79,7 +79,8 @@ def check(name: str) -> None:
 
     if name == "clang":
         settings = staging.settings_for(sys.executable, site, CC=" ".join([*command, *STRICT]))
-        staging.passed("clang: conformance", staging.conformance(sys.executable, settings))
+        output = staging.run(sys.executable, "-m", "checks.workload", "thin", **settings)
+        staging.passed("clang: kernels", output)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from opdock.plugin import hookimpl
 LENGTH = 60_000
 QUANT = od.Quant(0.5, 3)
 # (shapes, calls with each), for a million calls on the CPU.
-STRETCHES = {"cpu": (2500, 400), "opencl": (1000, 20)}
+STRETCHES = {"cpu": (2500, 408), "opencl": (1000, 24)}
 
 
 class MallocInfo(ctypes.Structure):
@@ -36,6 +36,12 @@ class Nothing:
     @hookimpl
     def opdock_kernels(self):
         return []
+
+
+@od.fuse
+def standardized(x, gain):
+    centred = x - x.mean()
+    return centred * gain, np.abs(centred).max()
 
 
 def drop_plans():
@@ -84,11 +90,13 @@ class Caller:
             lambda: od.ops.scatter(self.data[0][: size + 1], (indices,), x, reduce="add"),
             lambda: od.ops.bitwise_not(pixels, out=pixels),
             out_of_range,
+            lambda: od.ops.sum(strided),
+            lambda: standardized(x, size),
         ]
 
     def call(self, shapes, calls):
         for size in itertools.islice(self.sizes, shapes):
-            for kind in self.kinds(size) * (calls // 10):
+            for kind in self.kinds(size) * (calls // 12):
                 kind()
             with pytest.raises(od.ValidationError):
                 od.ops.sub(self.data[0][:size], self.data[1][:size])
@@ -98,7 +106,7 @@ class Caller:
 def test_host_memory_and_references(device):
     caller, (shapes, calls) = Caller(device), STRETCHES[device.name.partition(":")[0]]
     shared = [None, True, NotImplemented, QUANT, device, *map(np.dtype, "fBl"), *caller.data]
-    caller.call(4500, 10)  # more than the largest cache holds
+    caller.call(4500, 12)  # more than the largest cache holds
     before, counts = in_use(), np.array(list(map(sys.getrefcount, shared)))
     caller.call(shapes, calls)
     malloc_bytes, blocks = in_use() - before
@@ -128,7 +136,7 @@ def test_device_buffers(device):
     pool = session._pool
 
     def buffers_after(shapes):
-        caller.call(shapes, 20)
+        caller.call(shapes, 24)
         session._constants = Memo(64)  # a bounded cache, whose fill goes up and down
         drop_plans()
         return pool.active_blocks, pool.active_bytes

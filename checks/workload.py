@@ -1,7 +1,8 @@
 """Each operator's samples on every compiled kernel, for tools that watch the calls being made.
 
-Usage: python -m checks.workload [every | best | sampled | fused]...
-`best` is every type on the chosen kernel alone, and `sampled` every kernel on a few types.
+Usage: python -m checks.workload [every | best | sampled | thin | fused]...
+`best` is every type on the chosen kernel alone, `sampled` every kernel on a few types, and `thin`
+the thin sample.
 """
 
 from __future__ import annotations
@@ -124,9 +125,14 @@ def check_programs(device: str, count: int, max_size: float = math.inf) -> None:
 def _check_kernels(part: str) -> str:
     sample.build_types_apart()
     count = 0
+    thin = (
+        {(x.kernel, x.dtype) for x in sample.subjects("cpu", thin=True)} if part == "thin" else ()
+    )
     for operator in od.operators():
         dtypes = sample.dtypes(operator.name, turn=1) if part == "sampled" else operator.dtypes
         for job in jobs("cpu", operator.name, dtypes, [(3, 67)], special=True):
+            if part == "thin" and (job.kernel, job.dtype) not in thin:
+                continue
             if part != "best" or job.kernel.isa == od.which(operator.name, job.dtype).isa:
                 count += 1
                 job.check("cpu", strided=count % 3 == 0)

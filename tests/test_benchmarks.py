@@ -98,7 +98,7 @@ def test_the_worst_data_spans_the_exponents_and_has_the_stated_sums():
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs the history")
 def test_the_release_is_another_opdock_than_this(tmp_path):
     options = ["--sizes", "1K", "--rounds", "1", "--no-chart", "--output", tmp_path]
-    options += ["--against", "f4b385f", "-k", "floor float(32|16) out="]
+    options += ["--against", "HEAD", "-k", "floor float(32|16) out="]
     done = python("-c", WITH_A_WRONG_FLOOR, *options)
     assert done.returncode == 1, done.stderr
     wrong, right = json.loads((tmp_path / "cpu-against.json").read_text())["cases"]

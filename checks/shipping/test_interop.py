@@ -2,6 +2,9 @@
 
 import re
 
+import pytest
+from checks import staging
+
 # Each file or folder, with the tests to take from it if not all.
 TESTS = {
     # Dask's names, autograd, tensors without storage, masks, units, Arrow, DLPack into PyTorch,
@@ -32,11 +35,28 @@ SELECTION = [
 ]
 
 
-def test_no_library_is_missing_and_all_pass(installed, dist, tree):
+@pytest.fixture(scope="module")
+def pytest_report(installed, dist):
     (wheel,) = dist.glob("*.whl")
     installed.run("pip", "install", "--no-compile", f"{wheel}[interop]")
-    options = ("-q", "-rs", "-pno:cacheprovider")
-    report = installed.run("pytest", *options, *SELECTION, cwd=tree, PYTHONDONTWRITEBYTECODE="1")
-    print(report)
-    assert " passed" in report
+
+    def run(folder, *selection):
+        options = ("-q", "-rs", "-pno:cacheprovider")
+        report = installed.run(
+            "pytest", *options, *selection, cwd=folder, PYTHONDONTWRITEBYTECODE="1"
+        )
+        print(report)
+        assert " passed" in report
+        return report
+
+    return run
+
+
+def test_no_library_is_missing_and_all_pass(pytest_report, tree):
+    report = pytest_report(tree, *SELECTION)
     assert not re.findall(r"could not import.*|SKIPPED.*OpenCL device", report)
+
+
+def test_the_benchmarks_agree_with_their_peers(pytest_report):
+    """In the checkout itself, since one of them needs the history."""
+    assert "skipped" not in pytest_report(staging.ROOT, "tests/test_benchmarks.py")

@@ -8,6 +8,8 @@ from _opdock_backends import tuning
 from _opdock_tools import cli
 from _opdock_tools.cli import bench, tune
 
+STORED = Path(__file__).parents[3] / "checks/release/stored/tuning-1.json"
+
 
 @pytest.fixture(autouse=True)
 def tuning_file(tmp_path, monkeypatch):
@@ -20,7 +22,7 @@ def tuning_file(tmp_path, monkeypatch):
 @pytest.fixture
 def version_1(tuning_file):
     tuning_file.parent.mkdir()
-    tuning_file.write_bytes(Path(__file__).with_name("tuning-v1.json").read_bytes())
+    tuning_file.write_bytes(STORED.read_bytes())
     return tuning_file
 
 
