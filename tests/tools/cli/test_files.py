@@ -213,6 +213,64 @@ def test_tiffs_that_libtiff_compressed(cli, mode, compression):
         assert_reads(cli, "in.tif", np.asarray(image if len(mode) == 1 else image.convert("RGB")))
 
 
+def overwrite(name, tag, change):
+    with tifffile.TiffFile(name, mode="r+b") as file:
+        tag = file.pages[0].tags[tag]
+        tag.overwrite(change(tag.value))
+
+
+def test_a_fax_with_a_run_of_no_pixels(cli):
+    """Its first row is 2 white, 0 black, 2 white and 2 black, and the next two follow that."""
+    bits = "001 0111 0000110111  001 0111 11  1" + " 1" * 10 + " 000000000001" * 2
+    strip = int(bits.replace(" ", "").ljust(64, "0"), 2).to_bytes(8)
+    options = {"compression": "zlib", "photometric": "miniswhite", "metadata": None}
+    tifffile.imwrite("in.tif", iter([strip]), shape=(3, 8), dtype=bool, **options)
+    overwrite("in.tif", "Compression", lambda _: tifffile.COMPRESSION.CCITTFAX4)
+    with Image.open("in.tif") as image:
+        assert (~np.asarray(image)).sum(axis=1).tolist() == [2, 4, 4]
+        assert_reads(cli, "in.tif", np.asarray(image))
+
+
+@pytest.mark.parametrize("compression", ["group3", "group4", "tiff_ccitt"])
+def test_the_pages_of_a_fax(cli, compression):
+    pages = noise("bool", 3, 20, 37)
+    first, *others = map(Image.fromarray, pages)
+    first.save("in.tif", compression=compression, save_all=True, append_images=others)
+    assert_reads(cli, "in.tif", pages)
+
+
+LOSSLESS = [None, "zlib", "lzw", "packbits", "zstd", "lzma"]
+
+
+@pytest.mark.parametrize("compression", LOSSLESS)
+@pytest.mark.parametrize(("rows", "planes"), [(20, "contig"), (20, "separate"), (9, "contig")])
+def test_a_last_strip_that_is_filled_up(cli, compression, rows, planes):
+    image = noise("uint16", 32 if rows > 16 else 16, 21, 3)
+    stored = image if planes == "contig" else np.moveaxis(image, 2, 0)
+    options = {"photometric": "rgb", "planarconfig": planes, "rowsperstrip": 16, "metadata": None}
+    tifffile.imwrite("in.tif", stored, compression=compression, **options)
+    overwrite("in.tif", "ImageLength", lambda _: rows)
+    assert_reads(cli, "in.tif", image[:rows])
+
+
+@pytest.mark.parametrize("compression", LOSSLESS)
+def test_an_overstated_last_strip_is_read_but_not_a_cut_one(cli, compression):
+    image = noise("uint8", 32, 50)
+    tifffile.imwrite("in.tif", image, compression=compression, rowsperstrip=16)
+    overwrite("in.tif", "StripByteCounts", lambda counts: (counts[0], counts[1] + 999))
+    assert_reads(cli, "in.tif", image)
+    Path("in.tif").write_bytes(Path("in.tif").read_bytes()[:-40])
+    cli("run", "same", "in.tif").refuses("in.tif", "truncated")
+
+
+def test_a_damaged_last_strip_is_refused(cli):
+    tifffile.imwrite("in.tif", noise("uint8", 20, 50), compression="zlib", rowsperstrip=16)
+    data = bytearray(Path("in.tif").read_bytes())
+    data[-30] ^= 1
+    Path("in.tif").write_bytes(data)
+    cli("run", "same", "in.tif").refuses("in.tif", "damaged")
+
+
 def test_shallow_grey_is_scaled(cli):
     write_png("in.png", 2, 1, 4, 0, [b"\x1f"])
     tifffile.imwrite("in.tif", np.uint8([[1, 15]]), bitspersample=4)

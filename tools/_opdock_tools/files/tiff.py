@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import math
 import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -14,9 +13,9 @@ import numpy as np
 from opdock._base.errors import ValidationError, warn
 from opdock._values.dtypes import Array
 
-from . import pixels
+from . import pixels, tiff_strips
 
-# Readers are to skip tags of unknown types, and `_check_whole` counts the strips.
+# Readers are to skip tags of unknown types, and `check_whole` counts the strips.
 _HARMLESS = re.compile(r"invalid data type|incorrect Strip")
 
 
@@ -35,8 +34,9 @@ def read(file: BinaryIO, size: int) -> Array:
         sum(part.nbytes for part in parts),
     )
     for page in pages:
-        _check_whole(page, size)
-    frames = [_frames(file, page, part) for page, part in zip(pages, parts, strict=True)]
+        tiff_strips.check_whole(page, size)
+    decoder = tiff_strips.Decoder(file)
+    frames = [_frames(file, decoder, page, part) for page, part in zip(pages, parts, strict=True)]
     if len({(each.shape[1:], each.dtype) for each in frames}) > 1:
         raise ValidationError(f"its {len(pages)} pages differ in size or type. Save them apart.")
     return np.concatenate(frames) if len(frames) > 1 else frames[0]
@@ -90,18 +90,7 @@ def _stacks(tiff: Any, pages: list[Any], size: int) -> dict[int, Any]:
     return stacks
 
 
-def _check_whole(page: Any, size: int) -> None:
-    """tifffile takes missing strips and tiles for blank ones."""
-    pieces = list(zip(page.dataoffsets, page.databytecounts, strict=False))
-    if (
-        len(pieces) < math.prod(page.chunked)
-        or any(start + length > size for start, length in pieces)
-        or (page.is_contiguous and 0 < sum(page.databytecounts) < page.nbytes)
-    ):
-        raise pixels.lacking(page.imagewidth, page.imagelength)
-
-
-def _frames(file: BinaryIO, page: Any, part: Any) -> Array:
+def _frames(file: BinaryIO, decoder: tiff_strips.Decoder, page: Any, part: Any) -> Array:
     from PIL import Image
     from tifffile import COMPRESSION, PHOTOMETRIC, TIFF
 
@@ -122,7 +111,7 @@ def _frames(file: BinaryIO, page: Any, part: Any) -> Array:
             "8, 16, 32 or 64 bits."
         )
     _, depth, rows, columns, _ = page.shaped
-    stored = part.asarray().reshape(-1, *page.shaped)
+    stored = decoder.samples(page, part).reshape(-1, *page.shaped)
     frames = np.moveaxis(stored, 1, -1).reshape(len(stored) * depth, rows, columns, -1)
     return pixels.upright(_as_shown(frames, page), page.tags.valueof(pixels.ORIENTATION))
 
