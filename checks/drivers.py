@@ -1,4 +1,6 @@
-"""The conformance kit and fusion on Intel's OpenCL driver for CPUs, from conda-forge.
+"""The kit, fusion and division on Intel's OpenCL driver for CPUs, from conda-forge.
+
+It does not round float32 quotients and roots correctly by itself.
 
 Usage: python -m checks.drivers
 """
@@ -14,8 +16,6 @@ from _opdock_backends.opencl.kernels import Source
 from . import staging
 
 _VENDORS = "import opdock as od; print(*(each.vendor for each in od.devices()[1:]), sep='\\n')"
-# This driver does not promise to round quotients correctly, and opdock says so.
-_WARNINGS = "-ofilterwarnings=error::RuntimeWarning\nignore:.*does not round float32 quotients"
 
 
 def _settings() -> dict[str, staging.Word]:
@@ -53,11 +53,11 @@ if __name__ == "__main__":
         "pytest",
         "-q",
         "-n2",
-        _WARNINGS,
         "-m",
         "not slow",
         "-k",
         "opencl",
         "tests/fusion",
+        "tests/backends/kernels/test_division.py",
     )
-    staging.passed("Intel: fusion", staging.run(sys.executable, *fused, **settings))
+    staging.passed("Intel: fusion and division", staging.run(sys.executable, *fused, **settings))

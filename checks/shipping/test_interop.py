@@ -10,6 +10,7 @@ TESTS = {
     # Dask's names, autograd, tensors without storage, masks, units, Arrow, DLPack into PyTorch,
     # and PyOpenCL's contexts, pools and read-only buffers.
     "tests/tools/adapters": (),
+    "tests/backends/kernels/test_division.py": (),
     "tests/fusion/test_calls.py": (),
     "tests/core/test_advice.py": (),
     "tests/core/test_tensor.py": (),  # overlapping copies, and DLPack of a device tensor
@@ -21,6 +22,7 @@ TESTS = {
     "tests/backends/reliability/test_surroundings.py": (
         "test_pyopencl_cannot_be_imported",
         "test_doctor_shows_why_a_driver_does_not_load",
+        "test_pocl_runs_from_a_warm_cache_without_a_linker",
         "test_pocl_with_only_noexec_folders",
         "test_pocl_out_of_address_space",
         "test_a_driver_that_does_not_fit_the_address_space",

@@ -38,8 +38,8 @@ def caveats_of(features: Sequence[str], divides: bool) -> list[str]:
         )
     if divides and "inexact_division" in features:
         found.append(
-            "does not round float32 quotients and square roots correctly, so their last bits may "
-            "differ from the CPU's"
+            "does not round float32 quotients and square roots correctly, so a kernel that has / "
+            "or sqrt in place of od_div or od_sqrt may give other last bits than on the CPU"
         )
     return found
 
@@ -197,7 +197,8 @@ def opencl_kernel(
     DeviceArrays unless `any_layout` is set. `params` is as for `native_kernels`. `defines` are
     macros, and may be a function of the Call; each distinct set builds a program, so keep shapes
     out of them.
-    Set `divides` if it divides floats or takes roots, which not every device rounds correctly.
+    Set `divides` if it has / or sqrt on floats, which unlike od_div and od_sqrt not every device
+    rounds correctly.
     """
     path = sources.beside_caller(source)
     sources.params_struct(params or {})  # refuses bad names while the plugin loads

@@ -88,7 +88,6 @@ class OpenCLPass:
         self._uploaded: Memo[Any] = Memo(8)
         self._plans: Memo[_Plan] = Memo(8)
         form, macros = form_of(chain), "#define OD_LAUNCH_IN_BUFFER\n" * self._in_buffer
-        macros += "#define OD_WITHOUT_DOUBLE\n" * ("cl_khr_fp64" not in session.device.features)
         label = " and ".join(dict.fromkeys(step.link.label for step in steps))
         self._folds: list[_Fold] = []
         for second in (False, True):

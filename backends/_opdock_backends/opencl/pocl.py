@@ -24,6 +24,9 @@ from .. import disk_cache
 from ..native import compiler
 from . import fork
 
+SMALL_GRID = 65535
+"""PoCL links a kernel once for launches of fewer work-items, and once for the others."""
+
 _VARIABLE = "POCL_CACHE_DIR"
 _TRIAL_SECONDS = 300
 _TURN_SECONDS = 60
@@ -156,11 +159,25 @@ def require_means_to_build(device: Any) -> None:
         )
     _require_address_space(_BUILD_BYTES if _has_built else _FIRST_BUILD_BYTES, "build a kernel")
     _has_built = True
+
+
+def require_linked(device: Any, *kernel: str) -> None:
+    """PoCL links a kernel at its first launch, unless that is in its cache, and may abort if it
+    cannot. It does not say what it holds, so each such launch leaves a mark beside its files."""
+    if not _links(device):
+        return
+    name = disk_cache.digest(device.name, device.driver_version, *kernel)
+    mark = _folder_in_use() / "opdock-linked" / name
+    if os.path.exists(mark):
+        return
     if not _can_link():
         raise DeviceError(
             f"PoCL cannot build for {device.name}: it needs the linker and libraries that come "
             'with a C compiler. Install GCC, or use device="cpu".'
         )
+    with contextlib.suppress(OSError):
+        mark.parent.mkdir(exist_ok=True)
+        mark.touch()
 
 
 @functools.cache

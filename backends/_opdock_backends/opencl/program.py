@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import sqlite3
 import time
-from typing import Any
+from typing import Any, TypeAlias
 
 import platformdirs
 import pyopencl as cl
@@ -17,6 +17,9 @@ from opdock._base.locks import ForkSafeLock
 from .. import disk_cache, waiting
 from . import pocl
 from .program_text import restore_lines
+
+Variant: TypeAlias = tuple[str, bool]
+"""A kernel's name, and whether its grid is small. A driver may finish each at its first launch."""
 
 
 class Program:
@@ -56,8 +59,16 @@ class Program:
             for name, kernel in self.kernels.items()
         }
         self.argument_counts = {name: kernel.num_args for name, kernel in self.kernels.items()}
-        self.untried = set(self.kernels)
+        self.proven: set[Variant] = set()
+        """Those that have run to their end."""
+        self._runnable: set[Variant] = set()
+        self._device, self._digest = device, disk_cache.digest(_sized(text, self.group_size))
         self.lock = ForkSafeLock()  # a kernel object holds its arguments until it is enqueued
+
+    def require_means_to_run(self, variant: Variant) -> None:
+        if variant not in self._runnable:
+            pocl.require_linked(self._device, self._digest, repr(variant))
+            self._runnable.add(variant)
 
 
 def _sized(text: str, group_size: int) -> str:

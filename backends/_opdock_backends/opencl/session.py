@@ -26,7 +26,7 @@ from . import fork, isolation, pocl
 from .device_array import DeviceArray
 from .layout import Layout, layout_of
 from .passes import OpenCLPass, copier
-from .program import Program
+from .program import Program, Variant
 
 # The pool keeps freed buffers for reuse, up to this share of the device's memory.
 _IDLE_SHARE = 1 / 8
@@ -45,6 +45,14 @@ def _pinned_memory(queue: Any) -> Any:
     buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, _PINNED_BYTES)
     access = cl.map_flags.READ | cl.map_flags.WRITE
     return cl.enqueue_map_buffer(queue, buffer, access, 0, (_PINNED_BYTES,), np.uint8)[0]
+
+
+def _macros_for(device: Device) -> str:
+    traits = {
+        "OD_WITHOUT_DOUBLE": "cl_khr_fp64" not in device.features,
+        "OD_INEXACT_DIVISION": "inexact_division" in device.features,
+    }
+    return "".join(f"#define {name}\n" for name, holds in traits.items() if holds)
 
 
 def _exportable(array: Array) -> Array:
@@ -75,7 +83,7 @@ class Session:
         self._pinned_lock = ForkSafeLock()
         self._constants: Memo[Any] = Memo(64)
         self._copiers: dict[int, OpenCLPass] = {}
-        self._trials: dict[tuple[Program, str], Any] = {}
+        self._trials: dict[tuple[Program, Variant], Any] = {}
         _sessions.add(self)
 
     def _error(self, error: Exception) -> DeviceError:
@@ -184,12 +192,12 @@ class Session:
         """A driver may finish building a kernel only as it first runs. If that fails, nothing but
         the launch's event says so, and later commands go on with whatever the buffers held."""
         failed = None
-        for (program, name), event in self._trials.copy().items():
+        for (program, variant), event in self._trials.copy().items():
             status = event.command_execution_status
             if status <= cl.command_execution_status.COMPLETE:
-                self._trials.pop((program, name), None)
+                self._trials.pop((program, variant), None)
             if status == cl.command_execution_status.COMPLETE:
-                program.untried.discard(name)
+                program.proven.add(variant)
             elif status < 0:
                 failed = program.label
         if failed:
@@ -236,7 +244,7 @@ class Session:
                 return _programs.get(
                     (context.int_ptr, device.int_ptr, text, group_size),
                     lambda: in_default_float_mode(
-                        Program, context, device, text, group_size, label
+                        Program, context, device, _macros_for(self.device) + text, group_size, label
                     ),
                 )
         except cl.Error as error:
@@ -246,6 +254,9 @@ class Session:
         """Arguments are buffers and bytes."""
         fork.refuse_if_inherited()
         (kernel, set_buffer, set_bytes), size = program.entries[name], program.group_size
+        variant = name, groups * size < pocl.SMALL_GRID
+        if on_trial := variant not in program.proven:
+            program.require_means_to_run(variant)
         try:
             with program.lock:
                 for index, argument in enumerate(arguments):
@@ -254,8 +265,8 @@ class Session:
                     else:
                         set_buffer(index, argument)
                 event = cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * size,), (size,))
-            if name in program.untried:
-                self._trials[program, name] = event
+            if on_trial:
+                self._trials[program, variant] = event
             if self._needs_barriers:
                 cl.enqueue_barrier(self.queue)
         except cl.Error as error:

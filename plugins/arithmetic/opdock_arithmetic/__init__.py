@@ -29,7 +29,6 @@ ON_SIGN_BITS: dict[str, Any] = {"defines": {"OD_FLOAT_BITS": 1}}
 WHOLE_DIVISION: dict[str, Any] = {
     "defines": {"OD_PREPARE": "invert"},
     "params": dict.fromkeys(["multiplier", "first_shift", "last_shift"], lambda call: 0),
-    "divides": True,
 }
 OPTIONS: dict[str, dict[str, Any]] = {
     "add": ROUNDS_ONCE | {"params": ADD_PARAMS, "opencl_defines": _add_defines},
@@ -37,8 +36,6 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "abs": ON_SIGN_BITS,
     "floor_divide": WHOLE_DIVISION,
     "remainder": WHOLE_DIVISION,
-    "div": ROUNDS_ONCE | {"divides": True},
-    "sqrt": ROUNDS_ONCE | {"divides": True},
 }
 
 

@@ -53,7 +53,7 @@ OD_ELEMENTWISE(a, b) { return od_max(a, b); }
 OD_ELEMENTWISE(x, low, high) { return od_min(od_max(x, low), high); }
 
 #elif defined(OP_DIV)
-OD_ELEMENTWISE(a, b) { return a / b; }
+OD_ELEMENTWISE(a, b) { return od_div(a, b); }
 #else
 OD_ELEMENTWISE(x) { return od_sqrt(x); }
 #endif

@@ -290,9 +290,9 @@ def on_a_device_with_inexact_division():
         for x in (REALS, REALS[:5]):
             assert_same(od.ops.third(x, device="opencl"), x / 3, Ulps(3))
     assert len(caught) == 1
-    for op in ("third", "div", "sqrt", "floor_divide", "remainder"):
-        assert "quotients" in " ".join(od.explain(op, "F32", "opencl").notes)
-    assert not od.explain("mul", "F32", "opencl").notes
+    assert "od_div" in " ".join(od.explain("third", "F32", "opencl").notes)
+    for op in ("mul", "div", "sqrt", "floor_divide", "remainder"):
+        assert not od.explain(op, "F32", "opencl").notes
 
 
 def test_a_device_with_inexact_division_warns_once_of_kernels_that_divide(opencl):

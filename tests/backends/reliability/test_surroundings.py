@@ -104,6 +104,21 @@ def test_pocl_without_a_linker_does_not_abort(apart, pocl, cache, tmp_path):
     apart(without_a_linker, pocl, **variables).wait()
 
 
+def from_a_warm_cache(device):
+    floor_works(device)
+    try:
+        od.ops.floor(np.zeros(1 << 20, "f4"), device=device)  # which PoCL links apart
+    except od.DeviceError as error:
+        assert "needs the linker" in str(error)
+    floor_works(device)
+
+
+def test_pocl_runs_from_a_warm_cache_without_a_linker(apart, pocl, cache, tmp_path):
+    variables = {"OPDOCK_CACHE_DIR": cache, "POCL_CACHE_DIR": tmp_path / "pocl"}
+    apart(floor_works, pocl, **variables).wait()
+    apart(from_a_warm_cache, pocl, PATH="/nowhere", **variables).wait()
+
+
 def with_a_failing_linker(device):
     for _ in range(2):
         with pytest.raises(od.DeviceError, match=r"could not run floor\.cl"):

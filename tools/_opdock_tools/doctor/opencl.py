@@ -87,7 +87,7 @@ def _check_device(device: dict[str, Any]) -> Iterator[Finding]:
         yield Finding(name, "fault", f"{label} cannot run a kernel: {fault}", _DRIVER_REMEDY)
     else:
         yield Finding(name, "ok", f"{label} builds and runs a kernel")
-    for caveat in caveats_of(device["features"], divides=True):
+    for caveat in caveats_of(device["features"], divides=False):
         yield Finding(name, "note", f"it {caveat}", 'Use device="cpu" where those bits matter.')
     if "cl_khr_fp64" not in device["features"]:
         yield Finding(name, "note", "it lacks cl_khr_fp64", 'Use device="cpu" for float64.')

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "layout.h"
 #include "pool.h"
@@ -23,11 +24,13 @@ static void run_parallel(const od_call *call, int parts, od_task *task, void *co
 
 /* Like NumPy, asks for huge pages under large blocks: faults would cost more than the kernel. */
 static void *allocate(int64_t bytes) {
-  enum { PAGE = 4096, LARGE = 4 << 20 };
+  enum { LARGE = 4 << 20 };
   char *block = bytes < 0 ? NULL : malloc((size_t)bytes + 1);
 #ifdef MADV_HUGEPAGE
-  if (block && bytes >= LARGE)
-    madvise(block + -(uintptr_t)block % PAGE, (size_t)bytes - PAGE, MADV_HUGEPAGE);
+  if (block && bytes >= LARGE) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    madvise(block + -(uintptr_t)block % page, (size_t)bytes - page, MADV_HUGEPAGE);
+  }
 #endif
   return block;
 }

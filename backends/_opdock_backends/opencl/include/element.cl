@@ -68,7 +68,13 @@ OD_INLINE od_value od_max(od_value a, od_value b) {
   return a > b || isnan(a) || (a == b && !signbit(a)) ? a : b;
 }
 OD_INLINE od_value od_abs(od_value x) { return fabs(x); }
+#if OD_VALUE_BITS == 32
+OD_INLINE od_value od_div(od_value a, od_value b) { return od_float_quotient(a, b); }
+OD_INLINE od_value od_sqrt(od_value x) { return od_float_root(x); }
+#else
+OD_INLINE od_value od_div(od_value a, od_value b) { return a / b; }
 OD_INLINE od_value od_sqrt(od_value x) { return sqrt(x); }
+#endif
 OD_INLINE od_value od_round_even(od_value x) { return rint(x); }
 OD_INLINE od_value od_round_down(od_value x) { return floor(x); }
 OD_INLINE od_value od_round_up(od_value x) { return ceil(x); }

@@ -47,6 +47,7 @@ typedef struct {
 #define od_min OD_NAME(od_min)
 #define od_max OD_NAME(od_max)
 #define od_abs OD_NAME(od_abs)
+#define od_div OD_NAME(od_div)
 #define od_sqrt OD_NAME(od_sqrt)
 #define od_round_even OD_NAME(od_round_even)
 #define od_round_down OD_NAME(od_round_down)
@@ -66,6 +67,7 @@ typedef struct {
 #define od_select(where, yes, no) ((where) != 0 ? (yes) : (no))
 #define od_truth(where) od_select(where, od_splat(OD_IS_BOOL ? -1 : 1), od_splat(0))
 
+#include "division.cl"
 #include "views.cl"
 #include "chunks.cl"
 #include "group.cl"

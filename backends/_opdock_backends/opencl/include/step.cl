@@ -30,7 +30,7 @@ OD_INLINE od_word OD_NAME(od_step)(od_word a, od_word b, od_word c, od_word d,
 #endif
 #if OD_OUT_IS_SCALED
   const float real = od_float_of(od_convert_element(bits, OD_VALUE_FORMAT, OD_FLOAT32));
-  const float steps = isnan(real) ? 0 : rint(real / params->od_out_scale.f32);
+  const float steps = isnan(real) ? 0 : rint(od_float_quotient(real, params->od_out_scale.f32));
   return od_convert_float(steps + params->od_out_zero.f32, OD_OUT_FORMAT);
 #else
   return od_convert_element(bits, OD_VALUE_FORMAT, OD_OUT_FORMAT);

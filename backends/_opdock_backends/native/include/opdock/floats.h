@@ -19,6 +19,8 @@ OD_INLINE od_vec od_max(od_vec a, od_vec b) {
 #endif
 }
 
+OD_INLINE od_vec od_div(od_vec a, od_vec b) { return a / b; }
+
 OD_INLINE od_vec od_sqrt(od_vec x) {
 #ifdef OD_ISA_SQRT
   return (od_vec)OD_ISA_SQRT(x);

@@ -48,6 +48,7 @@ typedef enum { OD_MAY_WRAP, OD_FITS_SIGNED, OD_FITS_UNSIGNED } od_range;
 #define od_min OD_NAME(od_min)
 #define od_max OD_NAME(od_max)
 #define od_abs OD_NAME(od_abs)
+#define od_div OD_NAME(od_div)
 #define od_sqrt OD_NAME(od_sqrt)
 #define od_round_even OD_NAME(od_round_even)
 #define od_round_down OD_NAME(od_round_down)
