@@ -27,6 +27,7 @@ def everything(x, row):
         counts,
         row * 2,
         row[bins],
+        np.broadcast_to(x[:1] * 2, (3, 2, 10)).reshape(4, 15),
         x,
     )
 
@@ -41,7 +42,7 @@ def test_equals_the_call_in_memory(chunks):
 def test_a_chunks_whole_chain_is_one_task():
     x = da.from_array(X, (6, 5))
     result = od.fuse(lambda x: np.sqrt(abs(x * 2 + 1)).astype("u1") >> 1)(x)
-    assert len(result.dask) == 2 * x.npartitions
+    assert len(result.dask) == 2 * np.prod(x.numblocks)
 
 
 def test_calls_that_differ_do_not_share_tasks():

@@ -21,6 +21,11 @@ def is_dask(value: Any) -> bool:
     return providers.is_instance(value, "dask.array", "Array")
 
 
+def computed(data: Any) -> Any:
+    """With query planning, NumPy cannot convert a Dask array."""
+    return data.compute() if is_dask(data) else data
+
+
 def host_array(value: Any, writable: bool = False) -> Array:
     return value if type(value) is np.ndarray else providers.foreign().host_array(value, writable)
 

@@ -146,7 +146,7 @@ def test_scatter_with_everything_chunked(indices, updates, data, reduce, out_of_
 def test_scatter_from_zeros_has_default_chunks():
     with dask.config.set({"array.chunk-size": "64B"}):
         result = od.ops.scatter(None, da.from_array(POINTS, 2), 1.0, reduce="add", shape=X.shape)
-    assert result.npartitions > 1
+    assert np.prod(result.numblocks) > 1
     assert_same(result.compute(), od.ops.scatter(None, POINTS, 1.0, reduce="add", shape=X.shape))
 
 
@@ -202,7 +202,7 @@ def test_tasks_run_on_a_device():
 
 
 def test_names_tell_calls_apart():
-    x = da.arange(6, chunks=2, dtype="int8")
+    x = da.arange(6, chunks=2).astype("int8")
     calls = [
         lambda: od.ops.sub(x, 1),
         lambda: od.ops.sub(x, 2),
@@ -218,13 +218,13 @@ def test_names_tell_calls_apart():
 
 def test_making_a_lazy_result_builds_nothing(python, tmp_path):
     """Nor does unpickling one, as a scheduler does. And its name is the same in any process."""
-    here = od.ops.sub(da.arange(6, chunks=2, dtype="int8"), [1], policy="saturate")
+    here = od.ops.sub(da.arange(6, chunks=2).astype("int8"), [1], policy="saturate")
     (tmp_path / "graph").write_bytes(pickle.dumps(here))
     script = f"""
         import pickle, sys, dask.array as da, opdock as od
         pickle.load(open({str(tmp_path / "graph")!r}, "rb"))
         print(any(name.startswith("opdock._bundled") for name in sys.modules))
-        print(od.ops.sub(da.arange(6, chunks=2, dtype="int8"), [1], policy="saturate").name)
+        print(od.ops.sub(da.arange(6, chunks=2).astype("int8"), [1], policy="saturate").name)
     """
     printed = python(script, OPDOCK_CACHE_DIR=str(tmp_path / "cache"))
     assert printed.split() == ["False", here.name]
@@ -235,7 +235,7 @@ def test_making_a_lazy_result_builds_nothing(python, tmp_path):
 def test_an_array_is_not_taken_for_its_transpose(wrap):
     zeros, a = da.zeros((2, 2), chunks=1), np.arange(4.0).reshape(2, 2)
     both = od.ops.sub(od.ops.sub(zeros, wrap(a)), od.ops.sub(zeros, wrap(a.T)))
-    assert np.asarray(both).tolist() == [[0, 1], [-1, 0]]
+    assert od.Tensor(both).numpy().tolist() == [[0, 1], [-1, 0]]
 
 
 @pytest.mark.parametrize(

@@ -152,7 +152,7 @@ def test_chunks_follow_the_law(ops):
     assert ops.halve(x).chunks == ((2, 2, 2), (6, 4))
     assert ops.sort_rows(x).chunks == ((4, 4, 4), (10,))
     assert ops.smooth(x).chunks == x.chunks
-    assert ops.unsplit(x).npartitions == 1
+    assert np.prod(ops.unsplit(x).numblocks) == 1
 
 
 @pytest.mark.parametrize("chunks", CHUNKS)
@@ -173,7 +173,7 @@ def test_ordered_parts_are_applied_in_row_major_order(ops, name, partitions, chu
     start = np.int32([1, 2, 3, 4])
     total, x = da.from_array(start, 2).persist(), da.from_array(X, chunks)
     result = getattr(ops, name)(total, x)
-    assert result.npartitions == partitions
+    assert np.prod(result.numblocks) == partitions
     assert_same(result.compute(), horner(start, X))
     assert_same(total.compute(), start)
     assert_same(getattr(ops, name)(None, x).compute(), horner(None, X))

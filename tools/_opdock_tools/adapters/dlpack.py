@@ -31,7 +31,7 @@ def export(data: Any, options: Mapping[str, Any]) -> Any:
                 "byte-swapped. Leave copy=False away."
             )
         source, data = data, arrays.allocate(data.shape, data.dtype.newbyteorder("="))
-        data[...] = np.asarray(source)
+        data[...] = arrays.computed(source)
     return watched.unlocked(data).__dlpack__(**options)
 
 

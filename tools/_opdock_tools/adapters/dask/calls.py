@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import dask.array as da
-import numpy as np
 from dask.base import tokenize
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
@@ -20,7 +18,7 @@ from opdock._values.arrays import is_dask
 from opdock._values.device import Device
 from opdock._values.tensor import unwrap, wrap
 
-from .arrays import check, row_major
+from .arrays import check, from_graph, row_major
 from .graphs import Graph
 from .job import Job
 
@@ -79,5 +77,5 @@ def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, A
     layers = HighLevelGraph.from_collections(name, graph.tasks, graph.dependencies)
     if out is None:
         return Delayed(name, layers)
-    result = da.Array(layers, name, chunks, meta=np.empty((0,) * out.ndim, out.storage))
+    result = from_graph(layers, name, chunks, out.storage)
     return wrap(out.quant, result) if engine.gives_tensor(bound) else result

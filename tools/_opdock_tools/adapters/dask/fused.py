@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
@@ -27,8 +27,14 @@ from opdock._values.device import DeviceLike
 from opdock._values.info import TensorInfo
 from opdock._values.tensor import unwrap, wrap
 
-from .arrays import lazy, operand, reshape, row_major, view
+from .arrays import broadcast, lazy, operand, reshape, row_major, view
 from .calls import run
+
+_VIEWS: dict[str, Callable[[Any, Any], Any]] = {
+    "bits": view,
+    "broadcast": broadcast,
+    "reshape": reshape,
+}
 
 
 @attrs.frozen
@@ -75,6 +81,13 @@ class ChunkTask:
     def __reduce__(self) -> tuple[Any, ...]:
         return ChunkTask, (self._chain, None, self._device)
 
+    def __dask_tokenize__(self) -> str:
+        catalog = self._catalog or registry.default._planner.catalog
+        references = [
+            catalog.operator(op, plugin).reference for op, plugin, *_ in self._chain.steps
+        ]
+        return str(tokenize(row_major([repr(self._chain), references, self._device])))
+
     def __call__(self, *chunks: Any) -> Any:
         catalog = self._catalog or registry.default._planner.catalog
         with threads.serial():
@@ -100,11 +113,9 @@ def _map_chunks(
             else (array.copy(), None)
         )
     ]
-    references = [catalog.operator(op, plugin).reference for op, plugin, *_ in chain.steps]
-    name = f"fused-{tokenize(row_major([repr(chain), references, device]), pairs)}"
     metas = [np.empty((0,) * len(axes), info.storage) for info in infos]
     task = ChunkTask(chain, catalog, device)
-    joint = da.blockwise(task, axes, *pairs, name=name, meta=metas[0])
+    joint = da.blockwise(task, axes, *pairs, token="fused", meta=metas[0])
     if len(infos) == 1:
         return [joint]
     return [
@@ -158,17 +169,15 @@ def run_fused_lazily(
             values.update(zip(stage.stored, stored, strict=True))
             continue
         what, operands = stage.what, [values[node] for node in stage.operands]
-        if (
-            isinstance(what, ViewOf)
-            and what.how in ("reshape", "bits")
-            and arrays.is_dask(operands[0])
-        ):
-            values[stage] = (reshape if what.how == "reshape" else view)(operands[0], what.argument)
+        if isinstance(what, ViewOf) and what.how in _VIEWS and arrays.is_dask(operands[0]):
+            values[stage] = _VIEWS[what.how](operands[0], what.argument)
         elif isinstance(what, ViewOf):
             values[stage] = what.apply(operands[0])
         elif isinstance(what, Join):
-            chunked = any(map(arrays.is_dask, operands))
-            values[stage] = np.concatenate([lazy(x) if chunked else x for x in operands], what.axis)
+            if any(map(arrays.is_dask, operands)):
+                values[stage] = da.concatenate(list(map(lazy, operands)), what.axis)
+            else:
+                values[stage] = np.concatenate(operands, what.axis)
         else:
             values[stage] = _call(stage, operands, device)
     return [lazy(values[node]) for node in results]

@@ -26,6 +26,10 @@ Chunks: TypeAlias = tuple[tuple[int, ...], ...]
 Edges: TypeAlias = Sequence[Sequence[int]]
 
 _MERGE_WIDTH = 8
+# A state takes the room of several elements, and the time of more. So where a chunk has many
+# outputs, as in a stack of images, a task takes chunks until each output has this many elements.
+_MIN_FOLDED = 24
+_MANY_OUTPUTS = 1024
 
 
 def _cells(edges: Edges) -> Iterator[Window]:
@@ -49,6 +53,24 @@ def _narrowed(box: Window, axis: int, start: int, stop: int) -> Window:
         (*box.start[:axis], start, *box.start[axis + 1 :]),
         (*box.stop[:axis], stop, *box.stop[axis + 1 :]),
     )
+
+
+def _thickened(edges: Edges, axes: Sequence[int]) -> list[Sequence[int]]:
+    """With fewer cuts on the reduced `axes`, if the cells are too thin along those."""
+    edges, extents = list(edges), _chunks(edges)
+    if (
+        math.prod(max(each, default=0) for n, each in enumerate(extents) if n not in axes)
+        < _MANY_OUTPUTS
+    ):
+        return edges
+    for axis in reversed(axes):
+        others = math.prod(max(_chunks(edges)[n], default=0) for n in axes if n != axis)
+        kept = [0]
+        for edge in edges[axis][1:-1]:
+            if min(edge - kept[-1], edges[axis][-1] - edge) * others >= _MIN_FOLDED:
+                kept.append(edge)
+        edges[axis] = [*kept, edges[axis][-1]]
+    return edges
 
 
 def _chunks(edges: Edges) -> Chunks:
@@ -173,6 +195,7 @@ class Graph:
         # Positions rise evenly only through pieces that are whole on the later reduced axes.
         for axis in axes[1:] if operator.positions else ():
             edges[axis] = [0, shape[axis]]
+        edges = [list(each) for each in _thickened(edges, axes)]
         if not math.prod(shape) or all(len(edges[axis]) == 2 for axis in axes):
             return self._independent() if self._window.size > 1 else self._unsplit()
         shown = [n for n in range(len(shape)) if n not in axes or self._call["keepdims"]]

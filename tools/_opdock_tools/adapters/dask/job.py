@@ -11,7 +11,7 @@ import numpy as np
 
 from _opdock_backends.native import threads
 from _opdock_backends.native._runtime import in_default_float_mode
-from _opdock_backends.native.partials import Partials
+from _opdock_backends.native.partials import Partials, States
 from opdock._api import registry
 from opdock._base.errors import DeviceError, IndexOutOfRangeError
 from opdock._base.locks import cached_property
@@ -110,15 +110,15 @@ class Job:
         return partials
 
     @_task
-    def fold(self, x: Array, first_position: int) -> Array:
+    def fold(self, x: Array, first_position: int) -> States:
         return self._partials.fold(x, first_position)
 
     @_task
-    def join(self, states: Sequence[Array]) -> Array:
+    def join(self, states: Sequence[States]) -> States:
         return self._partials.join(states)
 
     @_task
-    def finish(self, states: Sequence[Array]) -> Array:
+    def finish(self, states: Sequence[States]) -> Array:
         call = self.engine.call
         assert call.out
         result = self._partials.finish(states, call.out.storage)

@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+from dask.core import flatten
 from dask.task_spec import List, Task, TaskRef
 
 from opdock._base.errors import ValidationError
@@ -61,6 +62,8 @@ class _Assembly:
 class Pieces:
     def __init__(self, array: Any) -> None:
         self.array = array
+        # With query planning, the chunks' keys do not start with the array's own name.
+        self._name = next(flatten(array.__dask_keys__()))[0]
         self.edges = [list(itertools.accumulate(sizes, initial=0)) for sizes in array.chunks]
 
     def _overlaps(self, axis: int, low: int, high: int) -> list[tuple[int, int, slice, slice]]:
@@ -80,7 +83,7 @@ class Pieces:
         keys, cuts = [], []
         for axes in itertools.product(*(self._overlaps(n, *each) for n, each in enumerate(bounds))):
             numbers, shape, source, target = zip(*axes, strict=True) if axes else [()] * 4
-            keys.append(TaskRef((self.array.name, *numbers)))
+            keys.append(TaskRef((self._name, *numbers)))
             cuts.append(_Cut(shape, source, target))
         assembly = _Assembly(
             self.array.dtype.newbyteorder("="),
