@@ -10,13 +10,20 @@ from _opdock_backends.native import _runtime, dispatch, threadpoolctl
 from _opdock_backends.native.backend import NATIVE
 from _opdock_backends.opencl.backend import OPENCL
 
+from ._api.registry import Registry
+from ._plans.plan import Plan
 from ._values import providers
+from ._values.tensor import Tensor
 
 
-def _fuse(*arguments: Any) -> Any:
+@functools.cache
+def _fused_class() -> Any:
     from _opdock_fusion.function import Fused
+    from _opdock_fusion.plan import FusedPlan
 
-    return Fused(*arguments)
+    dispatch.hide_from_tracers(Fused)
+    dispatch.hide_from_tracers(FusedPlan)
+    return Fused
 
 
 @functools.cache
@@ -45,10 +52,12 @@ def install() -> None:
     providers.new_dispatcher = dispatch.new_dispatcher
     providers.read_profile = profile.read
     providers.read_tuning = lambda: tuning.lookup(tuning.read_values())
-    providers.fuse = _fuse
+    providers.fuse = lambda *arguments: _fused_class()(*arguments)
     providers.foreign = _foreign
     providers.array_kinds = [
         providers.ArrayKind("dask.array", "Array", _dask),
         providers.ArrayKind("pyopencl.array", "Array", _pyopencl),
     ]
+    for public in (Registry, Plan, Tensor):
+        dispatch.hide_from_tracers(public)
     threadpoolctl.register()

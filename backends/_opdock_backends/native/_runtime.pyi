@@ -75,6 +75,15 @@ class Dispatcher:
     def _name_inputs(self, names: tuple[str, ...], /) -> None: ...
     def _forget(self) -> None: ...
 
+class Untraced:
+    """A method that torch.compile steps around."""
+
+    def __init__(self, function: Callable[..., Any], /) -> None: ...
+    def __call__(self, *args: Any, **keywords: Any) -> Any: ...
+
+def as_method(function: Untraced, /) -> Any:
+    """Wrapped in the one kind of descriptor for C callables that torch.compile binds."""
+
 def describe_processor() -> tuple[bytes, bytes, list[str]]:
     """The vendor, the model, and the instruction-set extensions that this process may use."""
 

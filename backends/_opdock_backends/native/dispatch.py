@@ -1,9 +1,10 @@
-"""The C callable behind `od.ops.NAME` and `plan.run`; see extension/dispatcher.c."""
+"""The ways into opdock from a caller's code; see dispatcher.c and untraced.c in extension/."""
 
 from __future__ import annotations
 
 import copyreg
 import functools
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -20,3 +21,20 @@ copyreg.pickle(_runtime.Dispatcher, lambda function: function.__dict__["_restore
 
 def new_dispatcher(resolve: Callable[..., Any], sets: int) -> _runtime.Dispatcher:
     return _runtime.Dispatcher(functools.partial(_runtime.in_default_float_mode, resolve), sets)
+
+
+def _untraced(function: Callable[..., Any]) -> Any:
+    return functools.update_wrapper(_runtime.Untraced(function), function)
+
+
+def hide_from_tracers(owner: type) -> None:
+    """Have torch.compile step around the class's constructor and its public members."""
+    for name, member in list(vars(owner).items()):
+        if name.startswith("_") and name not in ("__init__", "__call__", "__getitem__"):
+            continue
+        if isinstance(member, types.FunctionType):
+            setattr(owner, name, _runtime.as_method(_untraced(member)))
+        elif isinstance(member, classmethod):
+            setattr(owner, name, classmethod(_untraced(member.__func__)))
+        elif isinstance(member, property) and member.fget:
+            setattr(owner, name, property(_untraced(member.fget)))

@@ -165,8 +165,8 @@ static PyObject *resolve(dispatcher *self, const call_key *key, call_arguments a
   return result;
 }
 
-static PyObject *dispatcher_call(PyObject *object, PyObject *const *args, size_t flagged_count,
-                                 PyObject *names) {
+static PyObject *dispatch(PyObject *object, PyObject *const *args, size_t flagged_count,
+                          PyObject *names) {
   dispatcher *self = (dispatcher *)object;
   const call_arguments arguments = {args, PyVectorcall_NARGS(flagged_count), names};
   call_key key;
@@ -179,6 +179,11 @@ static PyObject *dispatcher_call(PyObject *object, PyObject *const *args, size_t
   release_operands(&operands);
   Py_DECREF(route);
   return result;
+}
+
+static PyObject *dispatcher_call(PyObject *self, PyObject *const *args, size_t count,
+                                 PyObject *names) {
+  return call_untraced(dispatch, self, args, count, names);
 }
 
 static PyObject *name_inputs(PyObject *object, PyObject *names) {

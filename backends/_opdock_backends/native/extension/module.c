@@ -53,7 +53,12 @@ static PyObject *declare_classes(PyObject *Py_UNUSED(module), PyObject *args) {
   Py_RETURN_NONE;
 }
 
+static PyObject *as_method(PyObject *Py_UNUSED(module), PyObject *function) {
+  return PyInstanceMethod_New(function);
+}
+
 static PyMethodDef functions[] = {
+    {"as_method", as_method, METH_O, NULL},
     {"describe_processor", describe_processor, METH_NOARGS, NULL},
     {"resize_pool", resize_pool, METH_VARARGS, NULL},
     {"set_serial", set_serial, METH_O, NULL},
@@ -79,6 +84,7 @@ PyMODINIT_FUNC PyInit__runtime(void) {
   if (module &&
       (PyModule_AddType(module, &runner_type) < 0 ||
        PyModule_AddType(module, &dispatcher_type) < 0 || PyModule_AddType(module, &pass_type) < 0 ||
+       PyModule_AddType(module, &untraced_type) < 0 ||
        PyModule_AddIntConstant(module, "PASS_ARRAYS", LAYOUT_MAX_OPERANDS) < 0 ||
        PyModule_AddIntConstant(module, "SCALAR_BYTES", CHAIN_SCALAR_BYTES) < 0 ||
        PyModule_AddIntConstant(module, "ABI_VERSION", OD_ABI_VERSION) < 0 ||
