@@ -7,10 +7,11 @@ from checks import staging
 
 # Each file or folder, with the tests to take from it if not all.
 TESTS = {
-    # Dask's names, autograd, tensors without storage, masks, units, Arrow, DLPack into PyTorch,
-    # and PyOpenCL's contexts, pools and read-only buffers.
+    # Dask's names, stacks and query planning; autograd, torch.compile and tensors without storage;
+    # masks, units, labels and Arrow; and PyOpenCL's contexts, pools and read-only buffers.
     "tests/tools/adapters": (),
     "tests/backends/kernels/test_division.py": (),
+    "tests/core/test_habits.py": (),
     "tests/fusion/test_calls.py": (),
     "tests/core/test_advice.py": (),
     "tests/core/test_tensor.py": (),  # overlapping copies, and DLPack of a device tensor

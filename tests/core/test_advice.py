@@ -136,7 +136,7 @@ def kind(request):
 
 def values_of(result):
     tensor = od.Tensor(result)
-    return np.asarray(tensor.dequantize() if tensor.quant else tensor.numpy()).tolist()
+    return od.Tensor(tensor.dequantize() if tensor.quant else tensor).numpy().tolist()
 
 
 def refusal(call, operands):
@@ -197,7 +197,6 @@ def test_the_advice_for_a_mask_as_indices_works(kind):
         ("numpy", lambda np: np.arange(3, dtype=object)),
         ("dask.array", lambda da: da.arange(3, dtype="longdouble")),
         ("pyarrow", lambda pa: pa.array(["0", "1", "2"])),
-        ("torch", lambda torch: torch.arange(3).to(torch.complex64)),
         ("torch", lambda torch: torch.arange(3).to(torch.float8_e5m2)),
         ("torch", lambda torch: torch.arange(3.0).to_sparse()),
     ],
@@ -206,3 +205,14 @@ def test_the_advice_for_a_foreign_type_works(library, make):
     operands = {"x": make(pytest.importorskip(library))}
     remedy = re.search(r"(?:e\.g\.|Pass) (\S+)\.$", refusal("od.ops.floor(x)", operands))[1]
     assert values_of(od.ops.floor(eval(remedy, {"np": np, **operands}))) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("library", "make"),
+    [("numpy", "array"), ("dask.array", "asarray"), ("pandas", "Series"), ("torch", "tensor")],
+)
+def test_the_advice_for_complex_numbers_keeps_both_parts(library, make):
+    operands = {"x": getattr(pytest.importorskip(library), make)([1.5 + 2.5j, 3.5 - 4.5j])}
+    parts = re.search(r"Pass (\S+) and (\S+) apart", refusal("od.ops.floor(x)", operands)).groups()
+    floors = [values_of(od.ops.floor(eval(each, {"np": np, **operands}))) for each in parts]
+    assert floors == [[1, 3], [2, -5]]

@@ -1,6 +1,7 @@
 """Tensor's views and numbers, wherever its data lives."""
 
 import pickle
+import re
 import warnings
 
 import ml_dtypes
@@ -137,7 +138,7 @@ def test_only_view_drops_the_quantization(tensor_of):
 def test_numbers(tensor_of):
     tensor = tensor_of(np.float32([0, -2.5]))
     assert (float(tensor[1]), int(tensor[1]), tensor[1:].item()) == (-2.5, -2, -2.5)
-    assert tensor[1] and not tensor[0] and tensor[:1] and tensor[:0]
+    assert tensor[1] and not tensor[0] and not tensor[:1]
     assert int(tensor_of(np.uint64([2**64 - 1]))[0]) == 2**64 - 1
     assert tensor_of(np.array([True])).item() is True
     with pytest.raises(od.ValidationError, match="one element"):
@@ -173,16 +174,33 @@ def test_equality_is_identity():
         assert (one == X).all()
 
 
-@pytest.mark.parametrize("comparison", ["t == 2", "t != 2", "2.0 == t"])
-@pytest.mark.parametrize("key", [..., 0])
+@pytest.mark.parametrize("comparison", ["t == 2", "t != 2", "2.0 == t", "t == [2, 4]"])
 @pytest.mark.parametrize("quant", [None, od.Quant(1)])
-def test_comparing_with_a_number_names_a_remedy(comparison, key, quant):
+def test_comparing_several_elements_is_refused_with_a_remedy(comparison, quant):
     data = np.uint8([2, 3])
-    t = od.Tensor(data, quant)[key]
-    with pytest.warns(RuntimeWarning, match="identity") as caught:
-        assert eval(comparison, {"t": t}) is ("!=" in comparison)
-    remedy = str(caught[0].message).partition("Use ")[2][:-1]
-    assert np.array_equal(eval(remedy), eval(comparison, {"t": data[key]}))
+    t = od.Tensor(data, quant)
+    with pytest.raises(od.ValidationError, match="no arithmetic") as caught:
+        eval(comparison, {"t": t})
+    remedy = str(caught.value).partition("Use ")[2][:-1]
+    assert np.array_equal(eval(remedy), eval(comparison, {"t": data}))
+
+
+@pytest.mark.parametrize("data", [[0, 3], [[0, 0]], []])
+@pytest.mark.parametrize("quant", [None, od.Quant(1)])
+def test_the_truth_of_several_elements_is_refused_with_a_remedy(data, quant):
+    t = od.Tensor(np.uint8(data), quant)
+    with pytest.raises(od.ValidationError, match="neither true nor false") as caught:
+        bool(t)
+    some, every = re.search(r"Use (.*) or (.*), or", str(caught.value)).groups()
+    assert (bool(eval(some)), bool(eval(every))) == (np.any(data), np.all(data))
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (1, 1)])
+def test_one_element_compares_by_value(tensor_of, shape):
+    zero, tenth = (tensor_of(np.full(shape, value, "f4")) for value in (0, 0.1))
+    assert (zero == 0, zero != 0, bool(zero)) == (True, False, False)
+    assert (tenth == 0.1, tenth == 0, bool(tenth)) == (True, False, True)
+    assert od.Tensor(np.full(shape, 14, "u1"), od.Quant(0.5, 10)) == 2
 
 
 def test_bfloat16(tensor_of):

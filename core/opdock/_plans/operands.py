@@ -10,6 +10,7 @@ import numpy as np
 
 from .._base.errors import SignatureError, ValidationError, errors_about, suggest
 from .._declare.call import items_of, map_items
+from .._declare.elementwise import Elementwise
 from .._declare.operator import Operator
 from .._values import arrays, dtypes, literals, providers
 from .._values.backend import Resident, Session
@@ -230,10 +231,23 @@ def _literal_type(operator: Operator, untyped: Mapping[str, Any], out: Argument 
     return wanted if gives_out(wanted) and not gives_out(default) else default
 
 
+def _require_alike(operator: Operator, bound: Mapping[str, Any]) -> None:
+    names = [*(each.name for each in operator.inputs if each.role == "value"), "out"]
+    given = {name: bound.get(name) for name in names}
+    foreign = {
+        name: value
+        for name, value in given.items()
+        if literals.is_foreign(value) and not isinstance(value, Tensor | TensorInfo)
+    }
+    if len(foreign) > 1:
+        providers.foreign().check_alike(foreign, by_position=isinstance(operator, Elementwise))
+
+
 def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = None) -> Operands:
     """With no array to go by, literals take the `expected` type if there is one."""
     inputs: dict[str, Any] = dict.fromkeys(operand.name for operand in operator.inputs)
     values, untyped = {}, {}
+    _require_alike(operator, bound)
     for operand in operator.inputs:
         name, value = operand.name, bound.get(operand.name)
         with errors_about(name):

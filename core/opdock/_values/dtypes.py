@@ -87,6 +87,10 @@ def name_of(storage: np.dtype[Any], quantized: bool = False) -> str:
         raise ValidationError(f"quantized data is uint8, int8 or int16, but this is {storage}.")
     if storage.type.__name__ == "bfloat16":
         return "bfloat16"
+    if storage.kind == "c":
+        raise ValidationError(
+            f"opdock has no type for {storage} data. Pass x.real and x.imag apart."
+        )
     raise ValidationError(
         f"opdock has no type for {storage} data. It takes bool, integers, float16, bfloat16, "
         'float32 and float64; convert first, e.g. x.astype("float32").'

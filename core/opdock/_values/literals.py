@@ -18,6 +18,11 @@ def is_literal(value: Any) -> bool:
     return isinstance(value, int | float | list | tuple | range | np.generic | numbers.Number)
 
 
+def is_foreign(value: Any) -> bool:
+    """Whether it may mean more than its values."""
+    return not (value is None or type(value) is np.ndarray or is_literal(value))
+
+
 def natural_array(literal: Any) -> Array:
     """A literal with the type that NumPy gives it, or as objects if no type holds it."""
     if _holds_more_than_numbers(literal, MAX_AXES):
@@ -69,8 +74,11 @@ def exact_array(literal: Any) -> Array:
 def _holds_more_than_numbers(value: Any, depth: int) -> bool:
     if isinstance(value, list | tuple):
         plain = not depth or set(map(type, value)) <= {int, float}
+        if not plain and (foreign := [item for item in value if is_foreign(item)])[1:]:
+            for item in foreign[1:]:
+                providers.foreign().check_alike({"one item": foreign[0], "another": item}, True)
         return not plain and any(_holds_more_than_numbers(item, depth - 1) for item in value)
-    if type(value) is np.ndarray or isinstance(value, int | float | np.generic):
+    if not is_foreign(value):
         return False
     providers.foreign().check_meaning(value)
     return isinstance(getattr(value, "quant", None), Quant)

@@ -37,6 +37,9 @@ class Foreign(Protocol):
     def check_meaning(self, value: Any) -> None:
         """Refuse a value whose bare numbers would be wrong, and warn if they may mislead."""
 
+    def check_alike(self, operands: Mapping[str, Any], by_position: bool) -> None:
+        """Refuse two of different units; if their elements are paired, also of different labels."""
+
     def export(self, data: Any, options: Mapping[str, Any]) -> Any:
         """What `__dlpack__(**options)` returns for a Tensor of this data."""
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import functools
+import numbers
+import operator
+import reprlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .._base.errors import ValidationError, warn
+from .._base.errors import ValidationError
 from . import arrays, devices, dtypes, literals, providers, watched
 from .backend import Resident, Session
 from .device import HOST, Device, DeviceLike
@@ -125,9 +129,7 @@ class Tensor:
 
     def numpy(self) -> Array:
         """The stored elements: the wrapped array itself, or a copy from the device or from Dask."""
-        data = watched.unlocked(self._data)
-        array: Array = data.numpy() if isinstance(data, Resident) else np.asarray(data)
-        return array
+        return self._data.numpy() if isinstance(self._data, Resident) else self.__array__()
 
     def item(self) -> Any:
         """The only element as a Python number; of a quantized tensor, its real value."""
@@ -136,8 +138,10 @@ class Tensor:
                 f"only a tensor of one element has an item, but this has shape {self.shape}. "
                 "Index it first, or use its .numpy()."
             )
-        array = np.asarray(self.dequantize()) if self._quant else self.numpy()
-        return providers.in_default_float_mode(array.item)
+        return providers.in_default_float_mode(self._real_values().item)
+
+    def _real_values(self) -> Array:
+        return np.asarray(arrays.computed(self.dequantize())) if self._quant else self.numpy()
 
     def dequantize(self) -> Array:
         """The real values as float32 on the host; of a Dask array, lazily."""
@@ -219,7 +223,13 @@ class Tensor:
         return self.shape[0]
 
     def __bool__(self) -> bool:
-        return bool(self.shape or self.item())
+        if self.size != 1:
+            values = self._as_plain()
+            raise ValidationError(
+                f"a tensor of shape {self.shape} is neither true nor false. "
+                f"Use od.ops.any({values}) or od.ops.all({values}), or test `t is not None`."
+            )
+        return bool(self.item())
 
     def __float__(self) -> float:
         return float(self._number())
@@ -234,26 +244,31 @@ class Tensor:
             )
         return self.item()
 
-    def __eq__(self, other: object) -> bool:
-        self._warn_of_identity("==", "equal", other)
-        return self is other or NotImplemented
+    def __eq__(self, other: object) -> Any:
+        return self._compare(operator.eq, "equal", other)
 
-    def __ne__(self, other: object) -> bool:
-        self._warn_of_identity("!=", "not_equal", other)
-        return self is not other and NotImplemented
+    def __ne__(self, other: object) -> Any:
+        return self._compare(operator.ne, "not_equal", other)
 
     __hash__ = object.__hash__
 
-    def _warn_of_identity(self, symbol: str, op: str, other: object) -> None:
-        if isinstance(other, int | float) and not isinstance(other, np.generic):
-            values = 'od.ops.cast(t, "float32")' if self._quant else "t"
-            remedy = (
-                f"od.ops.{op}({values}, {other})" if self.shape else f"t.item() {symbol} {other}"
+    def _compare(self, compare: Callable[[Any, Any], Any], op: str, other: Any) -> Any:
+        """Beside another Tensor, identity counts. NumPy's own types compare by elements."""
+        if isinstance(other, np.generic) or not literals.is_literal(other):
+            return NotImplemented
+        if self.size != 1 or not isinstance(other, numbers.Number):
+            raise ValidationError(
+                f"a Tensor has no arithmetic, and compares only one element with one number. "
+                f"Use od.ops.{op}({self._as_plain()}, {reprlib.repr(other)})."
             )
-            warn(f"{symbol} on a Tensor compares identity, not values. Use {remedy}.")
+        return bool(compare(self._real_values(), other))
+
+    def _as_plain(self) -> str:
+        """How a remedy spells the real values of a tensor `t`."""
+        return 'od.ops.cast(t, "float32")' if self._quant else "t"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(watched.unlocked(self._data), dtype=dtype, copy=copy)
+        return np.asarray(watched.unlocked(arrays.computed(self._data)), dtype=dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
         return providers.foreign().export(self._data, options)

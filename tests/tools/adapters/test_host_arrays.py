@@ -110,6 +110,51 @@ def test_torch_tensors_that_cannot_be_used_say_what_to_do(torch):
         od.ops.floor(X, out=torch.zeros(6).expand(4, 6))
 
 
+@pytest.mark.parametrize("mode", ["no_grad", "inference_mode"])
+def test_a_parameter_is_taken_where_no_gradient_is_tracked(torch, mode):
+    weights = torch.nn.Parameter(torch.tensor(X))
+    loss = (weights * weights).sum()
+    with getattr(torch, mode)():
+        assert np.array_equal(od.fuse(lambda x: x + 1)(weights), X + 1)
+        assert od.ops.floor(weights, out=weights) is weights
+    assert np.array_equal(weights.detach(), np.floor(X))
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with pytest.raises(od.ValidationError, match="requires gradients"):
+        od.ops.floor(weights)
+
+
+STEP = od.fuse(lambda x: np.floor(x))
+UNDER_COMPILE = {
+    "an operator": lambda t: od.ops.floor(t),
+    "out": lambda t: od.ops.floor(t, out=t),
+    "a reference": lambda t: od.ops.floor(t.numpy(), kernel="floor.numpy"),
+    "a plan": lambda t: od.configure("floor", t).run(t),
+    "a fused function": lambda t: STEP(t),
+    "a fused plan": lambda t: STEP.configure(t).run(t),
+    "a tensor": lambda t: od.ops.floor(od.Tensor(t).T[...]).T.numpy(),
+}
+
+
+@pytest.mark.filterwarnings("error:Dynamo")
+@pytest.mark.parametrize("call", UNDER_COMPILE.values(), ids=UNDER_COMPILE)
+def test_torch_compile_steps_around_a_call(torch, call):
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    def model(t):
+        return torch.as_tensor(call(t * 2)) + 1
+
+    torch.compiler.reset()
+    compiled = torch.compile(model, backend=backend)
+    for _ in range(2):
+        assert np.array_equal(compiled(torch.tensor(X)), np.floor(X * 2) + 1)
+    assert "mul" in graphs[0].code and "add" in graphs[-1].code
+
+
 def test_a_tensor_on_cuda_says_what_to_do():
     class OnCuda(DLPack):
         device = "cuda:0"

@@ -1,6 +1,4 @@
-"""Arrays that mean more than their values: masks are refused, and units and labels warned of."""
-
-import sys
+"""Arrays that mean more than their values: refused where bare values would be wrong."""
 
 import numpy as np
 import pytest
@@ -35,6 +33,13 @@ MASKED = {
     "CCDData": lambda: library("astropy.nddata").CCDData(VALUES, unit="adu", mask=MASK),
     "NDData": lambda: library("astropy.nddata").NDData(VALUES, mask=MASK),
     "Masked": lambda: library("astropy.utils.masked").Masked(VALUES, MASK),
+}
+HOLED = {
+    "nullable series": lambda: library("pandas").Series([3, None, 5], dtype="Int64"),
+    "nullable array": lambda: library("pandas").array([3, None, 5], dtype="Float32"),
+    "nullable frame": lambda: library("pandas").DataFrame(COLUMNS).astype({"holed": "Int8"}),
+    "series on arrow": lambda: library("pandas").Series([3, None, 5], dtype="int32[pyarrow]"),
+    "categories": lambda: library("pandas").Series([3, None, 5], dtype="category"),
     "arrow": lambda: library("pyarrow").array(VALUES, mask=MASK),
     "chunked arrow": lambda: library("pyarrow").chunked_array([[3.0, None], [5.0]]),
     "arrow table": lambda: library("pyarrow").table(COLUMNS),
@@ -52,6 +57,7 @@ MASKED = {
         {"a": in_runs([3, 4]), "b": [None, 5]}
     ),
     "tensor's element": lambda: tensors([[3, None, 5]]),
+    "chunked tensors": lambda: library("pyarrow").chunked_array([tensors([[3, None, 5]])]),
     "whole tensor": lambda: tensors([[9, 9, 9], [3, 4, 5], None])[1:],
 }
 
@@ -63,8 +69,25 @@ def test_a_mask_is_refused_with_a_remedy(make):
         with pytest.raises(od.ValidationError, match="would lose its mask"):
             call(x)
     remedy = od.validate("minmax", x).reason.partition("Pass ")[2][:-1]
-    names = {"np": np, "pyarrow": sys.modules.get("pyarrow"), "x": x, "value": 4}
+    names = {"np": np, "x": x, "value": 4}
     assert od.ops.minmax(eval(remedy, names)) == (3, 5)
+
+
+@pytest.mark.parametrize("make", HOLED.values(), ids=HOLED)
+def test_missing_values_are_refused_with_a_remedy(make):
+    x = make()
+    for call in (od.Tensor, lambda x: od.ops.floor(VALUES, out=x), lambda x: od.ops.floor([x, x])):
+        with pytest.raises(od.ValidationError, match="has missing values"):
+            call(x)
+    remedy = od.validate("minmax", x).reason.partition(" pass ")[2][:-1]
+    assert od.ops.minmax(eval(remedy, {"np": np, "x": x}), nan="omit") == (3, 5)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "float64", "category"])
+def test_a_column_with_none_missing_is_taken(dtype):
+    x = library("pandas").Series([3, np.nan if dtype == "float64" else 4, 5], dtype=dtype)
+    with pytest.warns(RuntimeWarning, match="bare values"):
+        assert od.ops.minmax(x, nan="omit") == (3, 5)
 
 
 def test_encoded_arrow_arrays_without_nulls_are_taken():
@@ -122,18 +145,52 @@ MEANINGFUL = {
 
 @pytest.mark.filterwarnings("ignore:The unit of the quantity is stripped")
 @pytest.mark.parametrize("make", MEANINGFUL.values(), ids=MEANINGFUL)
-def test_units_and_labels_are_ignored_with_a_warning(make):
-    a, b, expected = make()
+def test_units_and_labels_that_differ_are_refused(make):
+    a, b, by_position = make()
+    plan = od.configure("sub", np.asarray(a), np.asarray(b))
+    for call in (
+        od.ops.sub,
+        plan.run,
+        lambda a, b: od.ops.floor([a, b]),
+        lambda a, b: od.ops.floor(a, out=b),
+    ):
+        with pytest.raises(od.ValidationError, match=r"bare values|by position"):
+            call(a, b)
+    assert od.ops.sub(np.asarray(a), np.asarray(b)).tolist() == by_position
+
+
+@pytest.mark.filterwarnings("ignore:.*bare values")
+def test_units_are_seen_in_chunks_and_columns():
+    km, m, _ = lengths(library("astropy.units"))
+    lazy, column = library("dask.array").from_array, library("astropy.table").Column
+    for a, b in [(column(km), column(m)), (lazy(km, asarray=False), lazy(m, asarray=False))]:
+        with pytest.raises(od.ValidationError, match="a is in km but b is in m"):
+            od.ops.sub(a, b)
+
+
+def test_aligned_operands_and_those_that_are_not_paired_are_taken():
+    x, reverse, _ = series()
+    grid, transpose, _ = labelled(np.asarray)
+    with pytest.warns(RuntimeWarning, match="bare values"):
+        assert not od.ops.sub(*x.align(reverse)).any()
+        assert not od.ops.sub(*library("xarray").broadcast(grid, transpose)).any()
+        assert od.ops.sub(grid, grid[0]).tolist() == [[0, 0], [2, 2]]
+        assert od.ops.scatter(x, [0], x[2:]).tolist() == [5, 9999, 5]
+
+
+@pytest.mark.filterwarnings("ignore:The unit of the quantity is stripped")
+@pytest.mark.parametrize("make", MEANINGFUL.values(), ids=MEANINGFUL)
+def test_units_and_labels_that_agree_are_dropped_with_a_warning(make):
+    a = make()[0]
     for _ in range(2):
         with pytest.warns(RuntimeWarning, match="units and labels are ignored") as caught:
-            assert od.ops.sub(a, b).tolist() == expected
+            assert not od.ops.sub(a, a).any()
         assert caught.pop(RuntimeWarning).filename == __file__
-    assert od.ops.sub(np.asarray(a), np.asarray(b)).tolist() == expected
 
 
 def test_labels_inside_a_list_are_warned_of():
     with pytest.warns(RuntimeWarning, match="labels"):
-        od.ops.floor(list(series()[:2]))
+        od.ops.floor([series()[0]] * 2)
 
 
 def test_plain_subclasses_get_no_warning():

@@ -6,53 +6,30 @@ from typing import Any
 
 from opdock._values.providers import is_instance
 
-# An encoded array keeps nulls among its inner values, where `null_count` and `fill_null` miss them.
-_DECODED = {
-    "DictionaryType": "{x}.cast({x}.type.value_type)",
-    "RunEndEncodedType": "pyarrow.compute.run_end_decode({x})",
-}
-_FILLED_TENSORS = (
-    "x.type.wrap_array(pyarrow.FixedSizeListArray.from_arrays(x.storage.fill_null([value] * {size})"
-    ".flatten().fill_null(value), type=x.storage.type))"
-)
+
+def _is_of_tensors(column: Any) -> bool:
+    return is_instance(getattr(column, "type", None), "pyarrow", "FixedShapeTensorType")
 
 
-def filled(value: Any) -> str | None:
-    """The expression that fills the nulls of `value`, called x, or None if it has none."""
+def has_nulls(value: Any) -> bool:
+    """Also among an encoded array's inner values, where its `null_count` misses them."""
     if is_instance(value, "pyarrow", "Table") or is_instance(value, "pyarrow", "RecordBatch"):
-        return _filled_table(value.columns)
-    if not isinstance(getattr(value, "null_count", None), int):
-        return None
-    if is_instance(value, "pyarrow", "FixedShapeTensorArray"):
-        holed = value.null_count or value.storage.flatten().null_count
-        return _FILLED_TENSORS.format(size=value.storage.type.list_size) if holed else None
-    return _filled_column(value, "x")
+        return any(map(has_nulls, value.columns))
+    if is_instance(value, "pyarrow", "ChunkedArray"):
+        # In a chunk's dictionary, even a null that no index uses makes floats of the integers.
+        inner = (getattr(chunk, "dictionary", chunk) for chunk in value.chunks)
+        return any(map(has_nulls, (*value.chunks, *inner)))
+    if not is_instance(value, "pyarrow", "Array"):
+        return isinstance(count := getattr(value, "null_count", None), int) and count > 0
+    if _is_of_tensors(value):
+        return bool(value.null_count or value.storage.flatten().null_count)
+    is_encoded = hasattr(value, "dictionary") or hasattr(value, "run_ends")
+    return bool(value.is_null().true_count if is_encoded else value.null_count)
 
 
-def _decoding(column: Any) -> str | None:
-    kind = getattr(column, "type", None)
-    return next((how for name, how in _DECODED.items() if is_instance(kind, "pyarrow", name)), None)
-
-
-def _filled_column(column: Any, name: str) -> str | None:
-    if (decoding := _decoding(column)) is None:
-        return f"{name}.fill_null(value)" if column.null_count else None
-    chunks = getattr(column, "chunks", [])
-    # In a chunk's dictionary, even a null that no index uses makes floats of the integers.
-    holed = any(getattr(chunk, "dictionary", chunk).null_count for chunk in chunks) or any(
-        chunk.is_null().true_count for chunk in getattr(column, "chunks", [column])
-    )
-    return f"{decoding.format(x=name)}.fill_null(value)" if holed else None
-
-
-def _filled_table(columns: list[Any]) -> str | None:
-    changes = [
-        f".set_column({place}, x.column_names[{place}], {how})"
-        for place, column in enumerate(columns)
-        if (how := _filled_column(column, f"x[{place}]"))
-    ]
-    if not changes:
-        return None
-    if any(map(_decoding, columns)):
-        return "x" + "".join(changes)
-    return "pyarrow.table([c.fill_null(value) for c in x.columns], x.column_names)"
+def with_nans(value: Any) -> str:
+    """The expression that gives `value`, called x, with NaN for each null."""
+    if not _is_of_tensors(value):
+        return "np.asarray(x, float)"
+    rows = f"[row or [None] * {value.type.storage_type.list_size} for row in x.to_pylist()]"
+    return f"np.asarray({rows}, float).reshape(-1, *x.type.shape)"

@@ -8,14 +8,15 @@ import numpy as np
 
 from opdock._base.errors import ValidationError
 from opdock._values import dtypes
+from opdock._values.arrays import is_dask
 from opdock._values.dtypes import Array
 from opdock._values.providers import is_instance
 
 from . import meanings, pytorch
 from .dlpack import export
-from .meanings import check_meaning
+from .meanings import check_alike, check_meaning
 
-__all__ = ["check_meaning", "export", "host_array"]
+__all__ = ["check_alike", "check_meaning", "export", "host_array"]
 
 _DLPACK_HOST_DEVICES = (1, 3, 11)  # plain memory, and pinned memory of CUDA and ROCm
 
@@ -29,10 +30,10 @@ def host_array(value: Any, writable: bool) -> Array:
     if is_instance(value, "PIL.Image", "Image"):
         _check_image(value, writable)
     if getattr(value, "requires_grad", False) is True:
-        raise ValidationError(
-            "this tensor requires gradients, which opdock does not track. Pass its .detach()."
-        )
+        value = pytorch.without_gradients(value)
     meanings.refuse_masked(value)
+    if meanings.is_xarray(value) and is_dask(value.data) and not writable:
+        value = value.compute()  # as its __array__ would, but for query planning
     try:
         array = np.asarray(value) if isinstance(value, np.ndarray) else _share(value, writable)
     except ValidationError:
@@ -41,8 +42,8 @@ def host_array(value: Any, writable: bool) -> Array:
         raise ValidationError(_explain_failure(value, writable, error)) from None
     try:
         dtypes.name_of(array.dtype)
-    except ValidationError as error:  # it advises .astype, which only NumPy's arrays are sure of
-        raise ValidationError(str(error).replace("x.astype", "np.asarray(x).astype")) from None
+    except ValidationError as error:  # it advises members that only NumPy's arrays are sure to have
+        raise ValidationError(str(error).replace(" x.", " np.asarray(x).")) from None
     meanings.warn_of_lost_meaning(value)
     return array
 

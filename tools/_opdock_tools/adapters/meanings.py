@@ -2,23 +2,47 @@
 
 from __future__ import annotations
 
-from typing import Any
+import itertools
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from opdock._base.errors import ValidationError, warn
-from opdock._values.providers import TracedBase
+from opdock._values.arrays import is_dask
+from opdock._values.providers import TracedBase, is_instance
 
 from . import arrow
+
+
+def _has_missing_values(value: Any) -> bool:
+    """In a column of pandas whose type has NA, or categories. A float's NaN is a value."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not type(value).__module__.startswith("pandas"):
+        return False
+    if isinstance(value, pandas.DataFrame):
+        return any(_has_missing_values(column) for _, column in value.items())
+    dtype = getattr(value, "dtype", None)
+    nullable = getattr(dtype, "na_value", None) is pandas.NA or hasattr(dtype, "categories")
+    return nullable and bool(pandas.isna(value).any())
 
 
 def refuse_masked(value: Any, filled: str = "x.filled(value)") -> None:
     """To pandas `mask` is a method, and to xarray maybe a coordinate: only flags count."""
     if isinstance(getattr(value, "mask", None), np.ndarray | np.bool_ | bool):
         remedy = filled if hasattr(value, "filled") else "np.where(x.mask, value, x.data)"
-    elif not (remedy := arrow.filled(value) or ""):
+        raise ValidationError(f"a masked array would lose its mask. Pass {remedy}.")
+    if arrow.has_nulls(value):
+        remedy = arrow.with_nans(value)
+    elif _has_missing_values(value):
+        remedy = "x.to_numpy(float, na_value=np.nan)"
+    else:
         return
-    raise ValidationError(f"a masked array would lose its mask. Pass {remedy}.")
+    raise ValidationError(
+        f"this {type(value).__name__} has missing values. Fill them, or for NaN in their places "
+        f"pass {remedy}."
+    )
 
 
 def warn_of_lost_meaning(value: Any) -> None:
@@ -35,3 +59,55 @@ def warn_of_lost_meaning(value: Any) -> None:
 def check_meaning(value: Any) -> None:
     refuse_masked(value)
     warn_of_lost_meaning(value)
+
+
+def is_xarray(value: Any) -> bool:
+    return is_instance(value, "xarray", "DataArray") or is_instance(value, "xarray", "Variable")
+
+
+def _unit_of(value: Any) -> str | None:
+    """The class is asked, since pandas and xarray offer their labels as attributes."""
+    value = value.data if is_xarray(value) else value
+    value = value._meta if is_dask(value) else value
+    names = (name for name in ("unit", "units") if hasattr(type(value), name))
+    unit = getattr(value, next(names, ""), None)
+    return None if unit is None else str(unit) or "no unit"
+
+
+class _Axis(NamedTuple):
+    name: Any
+    labels: Any
+
+
+def _axes_of(value: Any) -> list[_Axis]:
+    if is_xarray(value):
+        indexes = getattr(value, "indexes", {})
+        return [_Axis(name, indexes.get(name)) for name in value.dims]
+    if is_instance(value, "pandas", "Series") or is_instance(value, "pandas", "DataFrame"):
+        return [_Axis(None, labels) for labels in value.axes]
+    return []
+
+
+def _disagreement(one: Any, other: Any) -> str | None:
+    """Axes meet as they broadcast, from the last."""
+    for a, b in zip(reversed(_axes_of(one)), reversed(_axes_of(other)), strict=False):
+        if a.name is not None and b.name is not None and a.name != b.name:
+            return f"the axes {one.dims} and {other.dims}"
+        if a.labels is not None and b.labels is not None and not a.labels.equals(b.labels):
+            return "different labels, or the same in another order"
+    return None
+
+
+def check_alike(operands: Mapping[str, Any], by_position: bool) -> None:
+    for (a, one), (b, other) in itertools.combinations(operands.items(), 2):
+        units = _unit_of(one), _unit_of(other)
+        if None not in units and units[0] != units[1]:
+            raise ValidationError(
+                f"{a} is in {units[0]} but {b} is in {units[1]}, and opdock computes on bare "
+                "values. Convert them to the units that you mean, and pass np.asarray of each."
+            )
+        if by_position and (difference := _disagreement(one, other)):
+            raise ValidationError(
+                f"{a} and {b} have {difference}, and opdock pairs elements by position. Align "
+                "them first, with pandas' .align or xarray's align and broadcast."
+            )

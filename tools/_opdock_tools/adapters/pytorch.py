@@ -19,13 +19,23 @@ def is_tensor(value: Any) -> bool:
     return is_instance(value, "torch", "Tensor")
 
 
+def without_gradients(tensor: Any) -> Any:
+    """Under `no_grad` and `inference_mode` none would be tracked anyway."""
+    if not is_tensor(tensor) or sys.modules["torch"].is_grad_enabled():
+        raise ValidationError(
+            "this tensor requires gradients, which opdock does not track. Pass its .detach()."
+        )
+    return tensor.detach()
+
+
 def array_of(tensor: Any) -> Array:
     """A watched view of a tensor on the host. Unlike `.numpy()`, DLPack leaves it resizable."""
     torch, name = sys.modules["torch"], str(tensor.dtype).removeprefix("torch.")
     if tensor.layout != torch.strided:
         raise ValidationError("opdock takes dense tensors. Pass x.to_dense().")
     if name not in TABLE:
-        real = "x.dequantize()" if tensor.is_quantized else "x.real.float()"
+        parts = "x.real and x.imag apart" if tensor.is_complex() else "x.float()"
+        real = "x.dequantize()" if tensor.is_quantized else parts
         raise ValidationError(f"opdock has no type for {name} data. Pass {real}.")
     if tensor.is_neg():  # a bit that DLPack drops
         raise ValidationError("this tensor is a negated view. Pass x.resolve_neg().")
