@@ -52,7 +52,7 @@ lint: $(VENV)/has-lint ## ruff, mypy, clang-format, and the direction of imports
 	$(PYTEST) -q checks/test_imports.py
 
 stub: $(VENV)/has-test ## Regenerate bundled_ops.pyi after changing a bundled operator
-	$(PY) -m _opdock_tools.stub
+	$(PY) -m _opdock_tools.stub $(dir $(PLUGINS))
 
 test-exhaustive: $(VENV)/has-test ## The whole conformance kit and the plugins' sweeps; not in CI
 	$(PY) -m opdock check

@@ -1,4 +1,4 @@
-"""What pyproject.toml cannot state: the bundled plugins, the C extension and prebuilt kernels."""
+"""What pyproject.toml cannot state: the bundled plugins, the C extension, and what is generated."""
 
 import atexit
 import shutil
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build import build
+from setuptools.command.build_ext import build_ext
 
 LAYERS = [
     "core/opdock",
@@ -43,6 +44,23 @@ def shipped_files(folder: Path) -> list[str]:
     ]
 
 
+def run_built(folders: list[Path], module: str, *arguments: str | Path) -> None:
+    """Run one of the tools, from the packages in these folders."""
+    first = [str(each.resolve()) for each in folders]
+    script = (
+        f"import runpy, sys; sys.path[:0] = {first}; runpy.run_module({module!r}, None, '__main__')"
+    )
+    subprocess.run([sys.executable, "-B", "-c", script, *arguments], check=True)
+
+
+class BuildWithStub(build_ext):
+    def run(self) -> None:
+        super().run()
+        sources = [each.parent for each in PACKAGES.values()]
+        folders = sources if self.inplace else [Path(self.build_lib)]
+        run_built(folders, "_opdock_tools.stub", *BUNDLED.values())
+
+
 class BuildWithKernels(build):
     """Editable installs run only the subcommands, and so compile micro-kernels at first use."""
 
@@ -55,17 +73,11 @@ class BuildWithKernels(build):
     def run(self) -> None:
         super().run()
         plugins = self.distribution.entry_points["opdock.plugins"]
-        # Started in build_lib, Python imports the package that was just built.
-        script = (
-            "import sys; sys.path.insert(0, ''); from _opdock_tools.prebuild import main; main()"
-        )
-        subprocess.run(
-            [sys.executable, "-B", "-c", script, ".", *plugins], cwd=self.build_lib, check=True
-        )
+        run_built([Path(self.build_lib)], "_opdock_tools.prebuild", self.build_lib, *plugins)
 
 
 setup(
-    cmdclass={"build": BuildWithKernels},
+    cmdclass={"build": BuildWithKernels, "build_ext": BuildWithStub},
     entry_points={
         "console_scripts": ["opdock = _opdock_tools.cli:main"],
         "pytest11": ["opdock = _opdock_tools.kit.pytest_plugin"],

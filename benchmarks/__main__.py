@@ -14,7 +14,6 @@ from checks.release import last
 import opdock as od
 from _opdock_backends.json_file import read_json
 from _opdock_tools.quantities import read_count
-
 from . import report
 from .cases import GROUPS, against_release, table
 from .cases.case import Case, Scale

@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from _opdock_tools.quantities import show_count
-
 from .report import by_name, setting, times
 from .targets import Record
 

@@ -14,7 +14,6 @@ from checks.release import last
 
 import opdock as od
 from opdock.plugin import Array
-
 from . import data, release
 from .cases.case import COMPILED, JAX, NUMPY, OPDOCK, OPENCV, PYTORCH, RELEASE, USUAL
 

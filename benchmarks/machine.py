@@ -13,7 +13,6 @@ import torch
 
 import opdock as od
 from _opdock_tools.timing import Race, batch_of
-
 from . import data
 from .cases.case import OPDOCK, PYTORCH
 from .libraries import Libraries

@@ -9,7 +9,6 @@ from typing import Any
 import attrs
 
 from _opdock_tools.timing import Batch, Race, batch_of
-
 from . import checking
 from .cases.case import OPDOCK, PYTORCH, Case, Idiom
 from .libraries import Libraries, Namespace, set_deterministic

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from _opdock_tools.quantities import show_count, show_microseconds
-
 from . import targets
 from .targets import Record, fastest
 

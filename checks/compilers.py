@@ -16,7 +16,6 @@ import opdock as od
 from _opdock_backends import disk_cache
 from _opdock_backends.native.compiler import Compiler
 from _opdock_backends.native.library import Library
-
 from . import aarch64, distributions, staging
 from .distributions import libraries
 from .staging import STRICT

@@ -19,7 +19,6 @@ from typing import Any
 import attrs
 
 import opdock as od
-
 from . import aarch64, compilers, staging
 
 

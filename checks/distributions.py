@@ -20,12 +20,11 @@ import opdock as od
 from _opdock_backends import disk_cache
 from _opdock_backends.native import compiler
 from _opdock_backends.native.library import Library
-
 from . import staging
 
 _NOT_SOURCE = shutil.ignore_patterns(
     *(".git", ".venv*", ".*_cache", ".hypothesis", "__pycache__"),
-    *("build", "dist", "*.egg-info", "*.so"),
+    *("build", "dist", "*.egg-info", "*.so", "bundled_ops.pyi"),
 )
 
 

@@ -12,7 +12,6 @@ import sys
 
 import opdock as od
 from _opdock_backends.opencl.kernels import Source
-
 from . import staging
 
 _VENDORS = "import opdock as od; print(*(each.vendor for each in od.devices()[1:]), sep='\\n')"

@@ -17,7 +17,6 @@ from unittest import mock
 import opdock as od
 from _opdock_backends.opencl import session
 from opdock.plugin import Elementwise, Reduction
-
 from . import sample, staging, workload
 
 DEVICE = "gpu"  # as which the simulator describes itself

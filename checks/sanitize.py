@@ -15,7 +15,6 @@ import attrs
 
 import opdock as od
 from opdock.plugin import Elementwise
-
 from . import compilers, sample, staging, workload
 
 

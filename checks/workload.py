@@ -20,7 +20,6 @@ import numpy as np
 import opdock as od
 from _opdock_tools.kit.sampling import draw
 from opdock.testing import assert_same
-
 from . import sample, staging
 
 

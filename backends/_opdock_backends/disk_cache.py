@@ -17,7 +17,6 @@ from pathlib import Path
 
 from opdock._base import settings
 from opdock._base.errors import warn_once
-
 from .atomic import replacing
 
 MAX_BYTES = 256 << 20

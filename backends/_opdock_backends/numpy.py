@@ -29,7 +29,6 @@ from opdock._values.info import TensorInfo
 from opdock._values.literals import rounded
 from opdock._values.overlap import overlap
 from opdock._values.tensor import wrap
-
 from .native._runtime import in_default_float_mode
 
 _REFERENCE_PRIORITY = -100

@@ -9,7 +9,6 @@ from typing import Any, Unpack
 from opdock._declare.call import Call
 from opdock._declare.kernel import Kernel, KernelOptions
 from opdock._declare.operator import Operator
-
 from . import sources
 from .native.kernels import native_kernels
 from .opencl.kernels import opencl_kernel

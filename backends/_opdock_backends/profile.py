@@ -11,7 +11,6 @@ from typing import Any
 from opdock._base.errors import ValidationError
 from opdock._values.device import HOST, KINDS, Device
 from opdock._values.devices import families
-
 from .json_file import read_json
 
 FORMAT = "opdock-profile"

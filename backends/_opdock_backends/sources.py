@@ -22,7 +22,6 @@ from opdock._declare.operator import Operator, check_name
 from opdock._declare.signature import Signature
 from opdock._values.dtypes import TABLE, DType
 from opdock._values.info import Quant
-
 from . import disk_cache
 
 Defines: TypeAlias = Mapping[str, int | float | str]

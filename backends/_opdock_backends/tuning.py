@@ -15,7 +15,6 @@ from opdock._base.errors import ValidationError, warn_once
 from opdock._declare.call import Call
 from opdock._declare.kernel import Kernel
 from opdock._plans.engine import Tuning
-
 from .json_file import read_json
 
 FORMAT = "opdock-tuning"

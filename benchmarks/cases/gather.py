@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from _opdock_tools.quantities import show_count
-
 from .. import data
 from .case import NUMPY, OPDOCK, PYTORCH, Case, Idiom, Scale
 

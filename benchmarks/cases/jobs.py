@@ -9,7 +9,6 @@ import attrs
 import numpy as np
 
 from opdock.plugin import Array
-
 from .. import data
 from .case import COMPILED, JAX, NUMBA, NUMEXPR, NUMPY, OPDOCK, OPENCV, PYTORCH, Case, Idiom, Scale
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from opdock.plugin import Array
-
 from .. import data
 from .case import NUMPY, OPDOCK, OPENCV, PYTORCH, Case, Idiom, Scale
 

@@ -8,7 +8,6 @@ import attrs
 import numpy as np
 
 from opdock.plugin import Array
-
 from .. import data
 from .case import NUMPY, OPDOCK, OPENCV, PYTORCH, USUAL, Case, Idiom, Scale
 

@@ -8,7 +8,6 @@ import attrs
 import numpy as np
 
 from _opdock_tools.quantities import show_count
-
 from .. import data
 from .case import NUMPY, OPDOCK, PYTORCH, Case, Idiom, Scale
 

@@ -6,7 +6,6 @@ from examples.demo import job as demo
 
 import opdock as od
 from opdock.plugin import Array
-
 from . import in_numpy
 
 __all__ = ["demo"]

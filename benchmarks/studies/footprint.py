@@ -13,7 +13,6 @@ import numpy as np
 
 import opdock as od
 from _opdock_tools.timing import settle
-
 from .. import data, report
 
 _GRACE_SECONDS, _IDLE_SECONDS, _IDLE_SHARE = 0.05, 1.0, 0.005

@@ -6,7 +6,6 @@ from argparse import Namespace
 import opdock as od
 from _opdock_tools.quantities import show_count, show_microseconds
 from _opdock_tools.timing import Batch, Race, Timing
-
 from .. import report
 from ..cases import table
 from ..cases.case import OPDOCK, PYTORCH, Case, Scale

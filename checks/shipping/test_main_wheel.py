@@ -45,7 +45,7 @@ def test_the_sdist_has_every_source(dist, tree):
 def test_the_wheel_has_every_data_file_and_every_level(dist, tree):
     with zipfile.ZipFile(next(dist.glob("*.whl"))) as archive:
         names = {name for name in archive.namelist() if ".dist-info/" not in name}
-    assert {name for name in names if not name.endswith(".so")} == package_files(tree)
+    assert {name for name in names if not name.endswith((".so", "_ops.pyi"))} == package_files(tree)
     assert {"opdock/py.typed", "_opdock_tools/py.typed", "_opdock_tools/bundled_ops.pyi"} <= names
     for plugin in (tree / "plugins").iterdir():
         built = [name for name in names if f"/{plugin.name}/_prebuilt/" in name]

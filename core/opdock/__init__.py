@@ -4,7 +4,6 @@ Operators are the functions of `opdock.ops`. `opdock.plugin` is for writing your
 """
 
 from _opdock_backends.native.threads import get_num_threads, set_num_threads
-
 from . import _wiring, ops
 from ._api.registry import Registry, Status
 from ._api.registry import default as _default

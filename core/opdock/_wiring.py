@@ -9,7 +9,6 @@ from _opdock_backends import numpy, profile, tuning
 from _opdock_backends.native import _runtime, dispatch, threadpoolctl
 from _opdock_backends.native.backend import NATIVE
 from _opdock_backends.opencl.backend import OPENCL
-
 from ._api.registry import Registry
 from ._plans.plan import Plan
 from ._values import providers

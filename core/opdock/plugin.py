@@ -14,7 +14,6 @@ from _opdock_backends.portable import portable_kernels
 from _opdock_fusion.kernel import fused_kernel
 from _opdock_tools.authoring.indexing import Indexing
 from _opdock_tools.authoring.rescaling import Rescaling
-
 from ._base.errors import IndexOutOfRangeError
 from ._declare.call import Call
 from ._declare.elementwise import Elementwise

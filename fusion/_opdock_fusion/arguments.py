@@ -20,7 +20,6 @@ from opdock._values.device import Device, DeviceLike
 from opdock._values.info import TensorInfo
 from opdock._values.overlap import clashes
 from opdock._values.tensor import Tensor
-
 from . import refusals
 from .steps import Kind, kind_for, kind_of
 from .trace import Trace, Value

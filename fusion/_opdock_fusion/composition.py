@@ -14,7 +14,6 @@ from opdock._select.catalog import Catalog
 from opdock._values import devices
 from opdock._values.backend import Resident, Session
 from opdock._values.tensor import unwrap
-
 from . import eager, refusals, running
 from .context import context_for
 from .graph import in_order

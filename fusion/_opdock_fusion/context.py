@@ -13,7 +13,6 @@ from opdock._plans.engine import Engine
 from opdock._plans.planner import Planner
 from opdock._select.catalog import Catalog
 from opdock._values.device import Device
-
 from .steps import Kind, Recipe
 
 

@@ -12,7 +12,6 @@ import numpy as np
 from opdock._base.errors import Error, PluginError, ValidationError
 from opdock._values import dtypes, providers
 from opdock._values.info import broadcast_shapes
-
 from . import refusals
 from .replay import replayed
 from .steps import view_of

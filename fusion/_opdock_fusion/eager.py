@@ -10,7 +10,6 @@ from opdock._base.errors import ValidationError
 from opdock._values import arrays
 from opdock._values.device import DeviceLike
 from opdock._values.tensor import Tensor, unwrap
-
 from . import arguments, refusals, running
 from .context import context_for
 from .graph import needed

@@ -11,7 +11,6 @@ from opdock._declare.kernel import Kernel
 from opdock._select.explanation import printable
 from opdock._values.device import Device
 from opdock._values.info import Shape, TensorInfo
-
 from .graph import Node, in_order, is_reduction
 from .grouping import PlannedPass, Stage
 from .passes import engine_of

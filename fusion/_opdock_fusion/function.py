@@ -16,7 +16,6 @@ from opdock._plans.planner import Planner
 from opdock._values import arrays
 from opdock._values.device import DeviceLike
 from opdock._values.tensor import Tensor, unwrap, wrap
-
 from . import arguments, eager, refusals, running
 from .arguments import is_array
 from .context import context_for

@@ -11,7 +11,6 @@ import attrs
 from opdock._declare.elementwise import Elementwise
 from opdock._declare.reduction import Reduction
 from opdock._plans.engine import Engine
-
 from .context import Context
 from .refusals import Line
 from .steps import Kind, Leaf, Recipe, Step, ViewOf, What, kind_for, view_of

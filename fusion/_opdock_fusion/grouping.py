@@ -11,7 +11,6 @@ import attrs
 from opdock._declare.reduction import reduced_axes
 from opdock._values.chain import MAX_ARRAYS, MAX_TAILS
 from opdock._values.info import Shape
-
 from .graph import Node, in_order, is_reduction
 from .steps import Leaf, ViewOf
 

@@ -10,7 +10,6 @@ from opdock._declare.reduction import Reduction, reduced_axes
 from opdock._plans.engine import Engine
 from opdock._values.backend import Session
 from opdock._values.chain import Chain, ChainStep
-
 from .graph import Node
 from .grouping import PlannedPass
 

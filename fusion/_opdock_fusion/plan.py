@@ -15,7 +15,6 @@ from opdock._plans.operands import require_same_out, typed
 from opdock._values import arrays, devices
 from opdock._values.device import Device
 from opdock._values.tensor import Tensor, unwrap
-
 from . import arguments, running
 from .arguments import Placement, is_array
 from .context import Context

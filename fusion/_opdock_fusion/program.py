@@ -16,7 +16,6 @@ from opdock._values import arrays
 from opdock._values.backend import Session
 from opdock._values.device import Device
 from opdock._values.overlap import clashes
-
 from . import grouping
 from .graph import Node, in_order
 from .grouping import PlannedPass, Stage

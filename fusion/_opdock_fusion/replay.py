@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opdock._base.errors import ValidationError
-
 from . import refusals
 from .trace import Trace, Value
 

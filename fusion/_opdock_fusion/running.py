@@ -13,7 +13,6 @@ from opdock._values import devices
 from opdock._values.device import DeviceLike
 from opdock._values.info import TensorInfo
 from opdock._values.tensor import Tensor, unwrap, wrap
-
 from . import arguments
 from .arguments import Placement
 from .context import Context

@@ -13,7 +13,6 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from opdock._base.errors import ValidationError
 from opdock._values.info import Shape, as_shape
 from opdock._values.views import permutation
-
 from . import refusals
 from .dispatch import as_type, broadcast, claimed
 from .steps import join_of, kind_of, stand_in, view_of

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opdock._base.trees import find_within
-
 from .arguments import is_array
 
 _MUTABLE = (dict, list, set, bytearray, collections.deque, array.array)

@@ -18,7 +18,6 @@ from opdock._values import literals, providers
 from opdock._values.dtypes import Array
 from opdock._values.info import Quant
 from opdock._values.providers import TracedBase
-
 from . import refusals
 from .context import Context
 from .steps import Kind, Recipe, Step, What, kind_for, kind_of

@@ -12,7 +12,6 @@ import numpy as np
 from opdock._base.errors import Error, ValidationError
 from opdock._values import dtypes
 from opdock._values.info import Quant, Shape
-
 from . import refusals, shaping
 from .dispatch import as_type, assign, call_ufunc, claimed, plain_ufunc, require_options
 from .replay import replayed

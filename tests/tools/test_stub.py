@@ -25,7 +25,7 @@ od.ops.sub(x, x, out_quant=0.5)  # arg-type
 
 
 def test_the_stub_has_not_drifted():
-    assert stub.PATH.read_text("utf-8") == stub.text(), "run: python -m _opdock_tools.stub"
+    assert stub.PATH.read_text("utf-8") == stub.text(od.Registry().operators()), "run: make stub"
     assert (stub.PATH.parent / "py.typed").exists()
 
 

@@ -12,7 +12,6 @@ from opdock._declare.call import flatten
 from opdock._declare.kernel import Kernel
 from opdock._plans.planner import Planner
 from opdock._values.device import Device
-
 from .timing import Race
 from .workload import Workload, best_fit, workloads
 

@@ -170,7 +170,7 @@ def compile_plugins(root: Path, plugins: Sequence[str]) -> None:
         list(pool.map(_build, libraries.values()))
 
 
-def main() -> None:
+def _main() -> None:
     """The arguments are ROOT NAME=MODULE... setup.py starts this too, for the bundled plugins."""
     try:
         compile_plugins(Path(sys.argv[1]).resolve(), sys.argv[2:])
@@ -179,4 +179,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    _main()

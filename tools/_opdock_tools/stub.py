@@ -1,17 +1,20 @@
 """Writes bundled_ops.pyi, from which type checkers and editors know the bundled operators.
 
-Run `python -m _opdock_tools.stub` after changing one's signature or docstring.
+Usage: python -m _opdock_tools.stub PLUGIN_FOLDER... Every build runs it, and so does `make stub`.
 """
 
 from __future__ import annotations
 
 import inspect
+import sys
 import textwrap
+from collections.abc import Iterable
+from importlib.metadata import EntryPoint
 from pathlib import Path
 
 from opdock._api.functions import signature_of
-from opdock._api.registry import Registry
 from opdock._declare.operator import Attribute, Operator
+from opdock._select import discovery
 
 PATH = Path(__file__).with_name("bundled_ops.pyi")
 
@@ -67,11 +70,15 @@ def _function(operator: Operator) -> str:
     return f"def {operator.name}(\n{listed}) -> Any:\n{body}"
 
 
-def text() -> str:
-    catalog = Registry()._planner.catalog
-    bundled = [each for each in catalog.operators.values() if catalog.provider(each.plugin).bundled]
-    return _HEADER + "\n".join(map(_function, bundled))
+def text(operators: Iterable[Operator]) -> str:
+    return _HEADER + "\n".join(map(_function, sorted(operators, key=lambda each: each.name)))
+
+
+def _operators_in(folder: Path) -> list[Operator]:
+    """From the source, since nothing is installed yet while opdock is built."""
+    sys.path.insert(0, str(folder.parent))
+    return list(EntryPoint("", folder.name, discovery.GROUP).load().opdock_operators())
 
 
 if __name__ == "__main__":
-    PATH.write_text(text(), encoding="utf-8")
+    PATH.write_text(text(op for each in sys.argv[1:] for op in _operators_in(Path(each))), "utf-8")

@@ -26,7 +26,6 @@ from opdock._values import dtypes
 from opdock._values.device import Device
 from opdock._values.tensor import Tensor
 from opdock._values.window import whole
-
 from .kit import sampling as sampling
 from .timing import Batch, batch_of
 

@@ -13,7 +13,6 @@ from opdock._values.chain import Chain
 from opdock._values.device import Device
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape
-
 from . import _runtime, passes, processor, threads
 
 

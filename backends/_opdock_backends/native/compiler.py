@@ -15,7 +15,6 @@ import attrs
 from opdock._base import settings
 from opdock._base.errors import DeviceError
 from opdock._base.locks import ForkSafeLock
-
 from .. import disk_cache, sources
 from . import diagnostics
 

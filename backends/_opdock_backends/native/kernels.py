@@ -28,7 +28,6 @@ from opdock._declare.operator import Operator
 from opdock._declare.reduction import Reduction, reduced_axes
 from opdock._declare.signature import Signature
 from opdock._values.device import Device
-
 from .. import sources
 from . import _runtime, isa, processor, threads
 from .abi import Entry, Fold

@@ -11,7 +11,6 @@ from opdock._base import settings
 from opdock._base.errors import DeviceError
 from opdock._base.locks import ForkSafeLock, cached_property
 from opdock._declare.signature import Signature
-
 from .. import disk_cache, sources, waiting
 from . import _runtime, compiler, diagnostics, isa
 from .abi import Entry, Fold

@@ -18,7 +18,6 @@ from opdock._values import arrays
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape
 from opdock._values.window import Window, whole
-
 from . import _runtime
 from .abi import Fold
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 
 from opdock._values.chain import Chain
-
 from . import _runtime
 from .kernels import DEFAULT_MIN_WORKLOAD_BYTES
 

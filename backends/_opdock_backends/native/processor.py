@@ -7,7 +7,6 @@ import functools
 from opdock._base import settings
 from opdock._base.errors import ValidationError, suggest
 from opdock._values.device import Device
-
 from . import _runtime, isa
 
 _VENDORS = {"GenuineIntel": "Intel", "AuthenticAMD": "AMD"}

@@ -6,7 +6,6 @@ import threadpoolctl
 
 from opdock._base.errors import ValidationError
 from opdock._base.version import VERSION
-
 from . import _runtime, threads
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 from opdock._base import limits, settings
 from opdock._base.errors import ValidationError
-
 from . import _runtime
 
 _size: int | None = None

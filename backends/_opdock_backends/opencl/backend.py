@@ -10,7 +10,6 @@ from opdock._base import limits, settings
 from opdock._base.errors import DeviceError
 from opdock._values.backend import Backend, Session
 from opdock._values.device import Device
-
 from . import fork
 
 

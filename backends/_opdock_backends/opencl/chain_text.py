@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from opdock._declare.elementwise import MAX_INPUTS
 from opdock._values.chain import Chain
-
 from .. import sources
 from .program_text import Part, core_source, item_lanes, preamble
 

@@ -12,7 +12,6 @@ from opdock._values.backend import Resident, Session
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape, ShapeLike
 from opdock._values.overlap import clashes
-
 from .layout import Layout
 
 _DLPACK_OPENCL = 4

@@ -13,7 +13,6 @@ from opdock._base import settings
 from opdock._base.errors import DeviceError
 from opdock._base.locks import ForkSafeLock
 from opdock._values.device import Device
-
 from ..native._runtime import in_default_float_mode
 from . import fork, pocl
 from .session import Session

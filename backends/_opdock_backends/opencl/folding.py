@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from opdock._values.info import Shape
-
 from .layout import Layout, layout_of
 from .program_text import item_lanes
 from .views import reads_in_runs

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 
 from opdock._values.chain import Chain, ChainStep
-
 from .. import sources
 from .program_text import INCLUDE, Part
 

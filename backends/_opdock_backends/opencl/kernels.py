@@ -18,7 +18,6 @@ from opdock._declare.operator import Operator
 from opdock._declare.reduction import Reduction, reduced_axes
 from opdock._values.chain import Chain, ChainStep
 from opdock._values.device import Device
-
 from .. import sources
 from .backend import OPENCL
 from .chain_text import OpenCLLink

@@ -14,7 +14,6 @@ from opdock._declare.call import Call
 from opdock._values import dtypes
 from opdock._values.dtypes import Array, DTypeLike
 from opdock._values.info import Shape
-
 from .device_array import DeviceArray
 from .program_text import CHUNK_BYTES
 from .views import View, fits_view, pack_view

@@ -14,7 +14,6 @@ from opdock._declare.signature import Signature
 from opdock._values import backend
 from opdock._values.chain import Chain, ChainStep
 from opdock._values.info import TensorInfo
-
 from .. import sources
 from . import folding, views
 from .chain_text import OpenCLLink, chain_text, form_of

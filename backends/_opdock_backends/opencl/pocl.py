@@ -19,7 +19,6 @@ import pyopencl as cl
 
 from opdock._base import limits, settings
 from opdock._base.errors import DeviceError, OutOfMemoryError
-
 from .. import disk_cache
 from ..native import compiler
 from . import fork

@@ -13,7 +13,6 @@ import pyopencl as cl
 from opdock._base import settings
 from opdock._base.errors import DeviceError, OutOfMemoryError
 from opdock._base.locks import ForkSafeLock
-
 from .. import disk_cache, waiting
 from . import pocl
 from .program_text import restore_lines

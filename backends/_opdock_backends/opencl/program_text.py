@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from opdock._declare.signature import Signature
-
 from .. import sources
 
 INCLUDE = Path(__file__).parent / "include"

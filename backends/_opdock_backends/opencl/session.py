@@ -20,7 +20,6 @@ from opdock._values.chain import Chain
 from opdock._values.device import Device
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape
-
 from ..native._runtime import in_default_float_mode
 from . import fork, isolation, pocl
 from .device_array import DeviceArray

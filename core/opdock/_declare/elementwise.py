@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from .._base.errors import PluginError, ValidationError, warn
+from .._base.errors import PluginError, ValidationError
 from .._values import dtypes
 from .._values.info import Quant, Shape, TensorInfo, broadcast_shapes, known_info
 from . import output_type
@@ -35,9 +35,9 @@ def _as_plain_operands(inputs: Sequence[Operand | str]) -> tuple[Operand, ...]:
         raise PluginError(f"an Elementwise operator has at most {MAX_INPUTS} inputs.")
     for each in operands:
         if each.optional or each.role != "value":
-            warn(
-                f"every input of an Elementwise operator is a required value, so {each.name} is "
-                "one too. Declare an Operator for optional inputs and indices."
+            raise PluginError(
+                f"every input of an Elementwise operator is a required value, but {each.name} is "
+                "not. Declare an Operator for optional inputs and indices."
             )
     return tuple(Operand(each.name, in_place=True, dtype=each.dtype) for each in operands)
 

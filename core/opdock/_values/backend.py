@@ -6,7 +6,7 @@ A kernel reaches its back end through its `Implementation`; see _declare/kernel.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, Protocol, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, Self
 
 import numpy as np
 
@@ -76,44 +76,29 @@ class Session(Protocol):
 
 
 class Resident:
-    """An array in a device's own memory. A back end's subclass gives it NumPy's views."""
+    """An array in a device's own memory. A back end's subclass has the members listed here."""
 
     __slots__ = ()
     _session: Session
     _writable: bool
 
-    @property
-    def shape(self) -> Shape:
-        raise NotImplementedError
+    if TYPE_CHECKING:
 
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        raise NotImplementedError
+        @property
+        def shape(self) -> Shape: ...
+        @property
+        def dtype(self) -> np.dtype[Any]: ...
+        @property
+        def dense(self) -> bool:
+            """Whether a kernel may take it as a plain pointer to row-major elements."""
 
-    @property
-    def dense(self) -> bool:
-        """Whether a kernel may take it as a plain pointer to row-major elements."""
-        raise NotImplementedError
-
-    def __getitem__(self, key: Any) -> Self:
-        raise NotImplementedError
-
-    def reshape(self, shape: Any) -> Self:
-        raise NotImplementedError
-
-    def view(self, dtype: np.dtype[Any]) -> Self:
-        raise NotImplementedError
-
-    def _addresses(self) -> Array:
-        """An array with its layout, for NumPy's overlap solver. Reading it would crash."""
-        raise NotImplementedError
-
-    def _clashes(self, out: Self, may_be_out: bool) -> bool:
-        """As `overlap.clashes`."""
-        raise NotImplementedError
-
-    def _dlpack_device(self) -> tuple[int, int]:
-        raise NotImplementedError
+        def __getitem__(self, key: Any) -> Self: ...
+        def reshape(self, shape: Any) -> Self: ...
+        def view(self, dtype: np.dtype[Any]) -> Self: ...
+        def _dlpack_device(self) -> tuple[int, int]: ...
+        def _clashes(self, out: Self, may_be_out: bool) -> bool: ...
+        def _addresses(self) -> Array:
+            """An array with its layout, for NumPy's overlap solver. Reading it would crash."""
 
     def numpy(self) -> Array:
         """A copy on the host, once the work queued so far has finished."""

@@ -5,7 +5,6 @@ from typing import Any
 
 from opdock import Kernel
 from opdock.plugin import Call, Operator, hookimpl, native_kernels, opencl_kernel
-
 from . import launches
 from .claims import CLAIMS
 from .operators import GATHER, indexing_of

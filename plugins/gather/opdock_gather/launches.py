@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from opdock.plugin import DeviceArray, Indexing, Launcher, View
-
 from .operators import indexing_of
 
 _TURNS = 4  # as in the source

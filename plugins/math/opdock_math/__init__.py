@@ -5,7 +5,6 @@ from typing import Any
 
 from opdock import Kernel
 from opdock.plugin import Operator, hookimpl, portable_kernels
-
 from .claims import CLAIMS
 from .operators import OPERATORS
 

@@ -12,7 +12,6 @@ from opdock.plugin import (
     opencl_kernel,
     portable_kernels,
 )
-
 from . import launches
 from .along import EXTREMES, PLACES
 from .claims import CLAIMS

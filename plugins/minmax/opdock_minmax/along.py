@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from opdock.plugin import Array, Reduction
-
 from .operators import NAN, TYPES
 
 

@@ -5,7 +5,6 @@ import struct
 import numpy as np
 
 from opdock.plugin import Call, DeviceArray, Launcher, View
-
 from .operators import Extremes, Locations
 
 # Enough groups to fill a device several times over, and few enough for one group to join them.

@@ -5,7 +5,6 @@ from typing import Any
 
 from opdock import Kernel
 from opdock.plugin import Operator, fused_kernel, hookimpl, portable_kernels
-
 from .average import MEAN
 from .claims import CLAIMS, mean
 from .operators import OPERATORS

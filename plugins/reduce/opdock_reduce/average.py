@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from opdock.plugin import Array, Reduction
-
 from .claims import mean_types
 from .operators import SUM, SUM_TYPES, TYPES
 

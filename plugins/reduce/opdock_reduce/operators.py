@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from opdock.plugin import ALL_FLOATS, INTEGERS, Array, Reduction
-
 from .exact import exact_sum
 
 TYPES = ("bool", *INTEGERS, *ALL_FLOATS)

@@ -6,7 +6,6 @@ from typing import Any
 
 from opdock import Kernel
 from opdock.plugin import Call, Operator, hookimpl, native_kernels, opencl_kernel
-
 from . import batches, histogram, launches, strategies
 from .claims import CLAIMS
 from .geometry import of_call

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opdock.plugin import Call, DeviceArray, Indexing, IndexOutOfRangeError, Launcher, View
-
 from .geometry import of_call
 
 UINT = np.dtype("uint32")

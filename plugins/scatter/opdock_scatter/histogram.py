@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from opdock.plugin import Call, DeviceArray, Launcher, View
-
 from . import batches, launches
 from .geometry import of_call
 

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from opdock.plugin import Launcher, View
-
 from .batches import TURNS, UINT, Batch, Finish, stages_runs
 from .sorting import sort
 

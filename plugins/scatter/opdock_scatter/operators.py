@@ -22,7 +22,6 @@ from opdock.plugin import (
     Values,
     broadcast_slices,
 )
-
 from .geometry import Shape, check, of_call
 
 REDUCTIONS = ("update", "add", "sub", "mul", "max", "min")

@@ -3,7 +3,6 @@
 from itertools import cycle
 
 from opdock.plugin import DeviceArray, Launcher, View
-
 from .batches import UINT, Batch
 
 _SPANS_PER_COMPUTE_UNIT = 8

@@ -1,7 +1,6 @@
 """When each strategy can serve a call, and when another would do better."""
 
 from opdock.plugin import ALL_FLOATS, Call
-
 from .geometry import of_call
 
 

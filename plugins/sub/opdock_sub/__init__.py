@@ -7,7 +7,6 @@ import numpy as np
 
 from opdock import Kernel
 from opdock.plugin import INTEGERS, Call, Operator, hookimpl, portable_kernels
-
 from .operators import RESCALING, SUB, refusal
 
 OPDOCK_API = 1

@@ -307,6 +307,8 @@ def declare(inputs=("x",), **options):
 
 
 MISTAKES = {
+    "an optional input": (lambda: declare(["x", Operand("y", optional=True)]), "required value"),
+    "an index": (lambda: declare(["x", Operand("y", role="index")]), "required value"),
     "a mask as a role": (lambda: Operand("m", role="mask"), 'dtype="bool"'),
     "an index with a type": (lambda: Operand("i", role="index", dtype="S32"), "only a value"),
     "a quantized operand": (lambda: Operand("q", dtype="qasymm8"), "not a quantized"),
@@ -331,10 +333,3 @@ MISTAKES = {
 def test_a_bad_declaration_is_refused_in_plain_words(mistake, reason):
     with pytest.raises(od.Error, match=reason):
         mistake()
-
-
-@pytest.mark.parametrize("operand", [Operand("y", optional=True), Operand("y", role="index")])
-def test_an_elementwise_operator_warns_of_inputs_that_are_no_required_values(operand):
-    with pytest.warns(RuntimeWarning, match="required value") as caught:
-        declare(["x", operand])
-    assert caught[0].filename == __file__

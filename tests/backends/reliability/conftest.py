@@ -129,8 +129,3 @@ def pocl(opencl):
     """The name of PoCL's device, whose limits and faults the environment can set."""
     names = [device.name for device in od.devices() if "Portable Computing" in device.driver]
     return names[0] if names else pytest.skip("this needs PoCL")
-
-
-@pytest.fixture(params=["cpu", "opencl"])
-def device(request):
-    return "cpu" if request.param == "cpu" else request.getfixturevalue("opencl")

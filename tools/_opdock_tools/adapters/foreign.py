@@ -11,7 +11,6 @@ from opdock._values import dtypes
 from opdock._values.arrays import is_dask
 from opdock._values.dtypes import Array
 from opdock._values.providers import is_instance
-
 from . import meanings, pytorch
 from .dlpack import export
 from .meanings import check_alike, check_meaning

@@ -12,7 +12,6 @@ import numpy as np
 from opdock._base.errors import ValidationError, warn
 from opdock._values.arrays import is_dask
 from opdock._values.providers import TracedBase, is_instance
-
 from . import arrow
 
 

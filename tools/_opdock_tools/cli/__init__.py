@@ -18,7 +18,6 @@ import typer
 
 from opdock._base.errors import Error
 from opdock._base.version import VERSION
-
 from .output import complain, say
 
 _SUBCOMMANDS = (

@@ -14,7 +14,6 @@ from opdock._plans.operands import Argument, gather
 from opdock._values import dtypes
 from opdock._values.literals import is_literal, literal_array
 from opdock._values.tensor import Tensor
-
 from .. import files
 from . import literals
 

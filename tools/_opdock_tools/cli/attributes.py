@@ -11,7 +11,6 @@ import typer
 from opdock._base.errors import ValidationError, errors_about, suggest
 from opdock._declare.operator import Operator
 from opdock._values.info import Quant
-
 from . import literals
 
 

@@ -8,7 +8,6 @@ import typer
 from opdock._api.registry import default as registry
 from opdock._base.errors import NoKernelError, ValidationError
 from opdock._values import devices
-
 from ..quantities import read_count, show_microseconds
 from .attributes import read_attributes
 from .options import AsJson, Assignments, DeviceName

@@ -4,7 +4,6 @@ from _opdock_backends import profile
 from _opdock_backends.native import isa
 from opdock._api.registry import default as registry
 from opdock._values.device import Device
-
 from .options import AsJson
 from .output import print_json, print_table
 

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from opdock._api.registry import default as registry
-
 from .attributes import read_attributes
 from .kernels import record_of
 from .options import AsJson, Assignments, DeviceName, DType, Profile, find_device

@@ -8,7 +8,6 @@ import typer
 from opdock._api.registry import default as registry
 from opdock._declare.kernel import Kernel
 from opdock._values import dtypes
-
 from .options import AsJson
 from .output import aside, complain, print_json, print_table
 

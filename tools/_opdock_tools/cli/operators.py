@@ -1,7 +1,6 @@
 """`opdock operators`."""
 
 from opdock._api.registry import default as registry
-
 from .kernels import summarize_types
 from .options import AsJson
 from .output import aside, print_json, print_table

@@ -1,7 +1,6 @@
 """`opdock plugins`."""
 
 from opdock._api.registry import default as registry
-
 from .options import AsJson
 from .output import aside, print_json, print_table
 

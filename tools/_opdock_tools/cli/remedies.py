@@ -17,7 +17,6 @@ from opdock._values import dtypes
 from opdock._values.info import TensorInfo
 from opdock._values.literals import is_literal, literal_array
 from opdock._values.tensor import Tensor
-
 from .. import files
 from .arguments import value_names
 

@@ -9,7 +9,6 @@ from typer.core import TyperCommand
 
 from opdock._api.registry import default as registry
 from opdock._base.errors import ValidationError
-
 from .attributes import read_attributes
 from .options import Assignments, DeviceName
 from .output import aside, say

@@ -14,7 +14,6 @@ from opdock._select.explanation import printable
 from opdock._values import devices
 from opdock._values.device import Device
 from opdock._values.devices import backend_named
-
 from .output import aside, complain, print_table, say
 
 if TYPE_CHECKING:

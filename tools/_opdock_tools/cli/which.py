@@ -9,7 +9,6 @@ from opdock._base.errors import NoKernelError, ValidationError, suggest
 from opdock._declare.kernel import Kernel
 from opdock._values import dtypes
 from opdock._values.device import Device
-
 from .attributes import read_attributes
 from .kernels import print_kernels
 from .options import AsJson, Assignments, DeviceName, DType, Profile, find_device

@@ -9,7 +9,6 @@ from _opdock_backends.native import isa, processor, threads
 from opdock._base import limits, settings
 from opdock._base.errors import Error, ValidationError, suggest
 from opdock._select import discovery
-
 from .finding import Finding
 
 

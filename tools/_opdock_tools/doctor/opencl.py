@@ -14,7 +14,6 @@ from typing import Any
 from _opdock_backends.opencl.backend import how_to_get_opencl
 from _opdock_backends.opencl.kernels import caveats_of
 from opdock._base.errors import DeviceError
-
 from .finding import Finding
 
 _TIMEOUT_SECONDS = 120

@@ -10,7 +10,6 @@ from opdock._base.errors import Error
 from opdock._declare.kernel import Kernel
 from opdock._select.catalog import Plugin
 from opdock._select.discovery import CORE_DISTRIBUTION
-
 from .finding import Finding
 
 _COMPILER_REMEDY = "Install GCC or Clang, or point CC at one."

@@ -16,7 +16,6 @@ from opdock._values import dtypes
 from opdock._values.dtypes import Array
 from opdock._values.info import TensorInfo
 from opdock._values.tensor import Tensor
-
 from . import image_writer, libraries, numpy_files
 
 _SUFFIXES = (".npy", ".npz", *image_writer.BY_SUFFIX)

@@ -10,7 +10,6 @@ import numpy as np
 from opdock._base.errors import ValidationError
 from opdock._values import dtypes
 from opdock._values.dtypes import Array
-
 from . import jpeg, libraries, pixels, png, tiff
 
 _READERS = {"PNG": png.read, "JPEG": jpeg.read, "TIFF": tiff.read}

@@ -11,7 +11,6 @@ import numpy as np
 from opdock._base.errors import ValidationError, warn
 from opdock._values.dtypes import FLOATS, INTEGERS, Array
 from opdock._values.info import Shape, TensorInfo
-
 from .png import MAX_LIBPNG_EXTENT
 
 

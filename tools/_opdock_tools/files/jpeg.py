@@ -6,7 +6,6 @@ import re
 from typing import BinaryIO
 
 from opdock._values.dtypes import Array
-
 from . import pixels
 
 _ARITHMETIC_CODING = re.compile(rb"\xff[\xc9\xca]")

@@ -8,7 +8,6 @@ import numpy as np
 
 from opdock._base.errors import ValidationError
 from opdock._values.dtypes import Array
-
 from . import pixels
 
 MAX_LIBPNG_EXTENT = 1_000_000

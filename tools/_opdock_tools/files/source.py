@@ -9,7 +9,6 @@ from typing import BinaryIO
 from opdock._base.errors import ValidationError
 from opdock._values.dtypes import Array
 from opdock._values.tensor import Tensor
-
 from . import image_reader, numpy_files
 
 _SIGNATURES = {

@@ -12,7 +12,6 @@ import numpy as np
 
 from opdock._base.errors import ValidationError, warn
 from opdock._values.dtypes import Array
-
 from . import pixels, tiff_strips
 
 # Readers are to skip tags of unknown types, and `check_whole` counts the strips.

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from opdock._values.dtypes import Array
-
 from . import pixels
 
 _FAX = ("CCITTRLE", "CCITTFAX3", "CCITTFAX4")

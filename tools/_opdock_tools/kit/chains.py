@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from opdock._values.tensor import Tensor
-
 from .subjects import Subject
 
 # The same function, for a reproducer.

@@ -18,7 +18,6 @@ from opdock._values import dtypes
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape
 from opdock._values.tensor import Tensor
-
 from .memory import INPUT_ONLY, LAYOUTS
 from .sampling import special_values
 from .shapes import RANKS

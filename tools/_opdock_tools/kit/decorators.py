@@ -16,7 +16,6 @@ from opdock._declare.operator import as_dtypes
 from opdock._plans.plan import Plan
 from opdock._values.device import Device
 from opdock._values.dtypes import DTypeLike
-
 from .subjects import Subject, kernels_of, subjects_of, thread_count
 
 Test = TypeVar("Test", bound=Callable[..., Any])

@@ -12,7 +12,6 @@ import attrs
 from _opdock_backends.native.kernels import MicroKernel
 from opdock._base.errors import Error, describe_exception
 from opdock._declare.kernel import Kernel
-
 from .checks import checks_for, trials_of
 from .reproducer import program, shrink
 from .subjects import Subject

@@ -23,7 +23,6 @@ from opdock._values.device import DeviceLike
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape
 from opdock._values.tensor import Tensor
-
 from .compare import bits_of
 
 Edge: TypeAlias = Literal["start", "end"] | None

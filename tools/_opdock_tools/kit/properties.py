@@ -12,7 +12,6 @@ from _opdock_backends.native.kernels import DEFAULT_MIN_WORKLOAD_BYTES
 from opdock._values.dtypes import Array, DTypeLike
 from opdock._values.info import Quant, Shape
 from opdock._values.tensor import Tensor
-
 from .compare import assert_same
 from .decorators import Run
 from .grid import edge_values, storage_of

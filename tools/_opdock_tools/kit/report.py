@@ -14,7 +14,6 @@ from opdock._base.errors import PluginError
 from opdock._declare.kernel import Kernel
 from opdock._values.device import DeviceLike
 from opdock._values.dtypes import DTypeLike
-
 from .examination import Outcome
 from .isolation import check_all
 from .subjects import kernels_of, subjects_of

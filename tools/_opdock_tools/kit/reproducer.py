@@ -15,7 +15,6 @@ from opdock._declare.laws import Merged
 from opdock._declare.tolerance import Ulps
 from opdock._values.dtypes import Array
 from opdock._values.tensor import Tensor
-
 from . import chains as _chains
 from .compare import bits_of
 from .subjects import Subject

@@ -16,7 +16,6 @@ from opdock._declare.samples import Sample
 from opdock._declare.tolerance import tolerance_for
 from opdock._values.dtypes import Array, kind_of
 from opdock._values.info import Shape
-
 from . import sampling as sampling
 from .shapes import RANKS, Form, form_of
 from .subjects import Subject

@@ -18,7 +18,6 @@ from opdock._values import devices
 from opdock._values.info import TensorInfo
 from opdock._values.tensor import Tensor
 from opdock._values.window import Window
-
 from . import chains as _chains
 from .compare import bits_of, difference
 from .memory import Edge, Placed

@@ -20,7 +20,6 @@ import attrs
 from opdock._api.registry import Registry
 from opdock._base.errors import Error
 from opdock._values import devices
-
 from .examination import Step, examine
 from .subjects import Subject
 

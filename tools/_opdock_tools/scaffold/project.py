@@ -11,7 +11,6 @@ from opdock._api import registry
 from opdock._base.errors import ValidationError, suggest
 from opdock._declare.elementwise import Elementwise
 from opdock._declare.operator import Operator
-
 from .copying import copy_of
 from .names import check_free
 
@@ -27,14 +26,23 @@ _DESTINATIONS = {
     "kernel.cl": "opdock_{name}/{name}.cl",
     "tests.py": "tests/test_{name}.py",
 }
+_RUN = '''\
+def run(launcher, *operands):
+    """Launches the kernels of {}.cl. It gets {}, and {}."""
+    raise NotImplementedError("call launcher.launch(KERNEL, GROUPS, *ARGUMENTS) here")
 
 
-def _describe(operator: Operator) -> dict[str, str]:
+'''
+
+
+def _describe(name: str, operator: Operator) -> dict[str, str]:
     """What the templates of an extension know of its operator."""
     inputs = [operand.name for operand in operator.inputs]
     # Input names such as `signed` or `local` are fine in Python, but not in C or OpenCL.
-    in_c = [name if len(name) == 1 else f"{name}_value" for name in inputs]
+    in_c = [each if len(each) == 1 else f"{each}_value" for each in inputs]
     attributes = [f"{attribute.name}=..." for attribute in operator.attributes]
+    output = "out, which it fills" if operator.infer else "no out: it returns the result"
+    launches = not isinstance(operator, Elementwise)
     return {
         "op": operator.name,
         "dtype": "float32" if "float32" in operator.dtypes else operator.dtypes[0],
@@ -47,14 +55,15 @@ def _describe(operator: Operator) -> dict[str, str]:
         "c_output": "Write the result to call->out."
         if operator.infer
         else "Give each value of the result with od_result.",
-        "run_output": "out, which it fills" if operator.infer else "no out: it returns the result",
+        "run_function": _RUN.format(name, ", ".join(inputs), output) * launches,
+        "run_option": ", run=run" * launches,
     }
 
 
 def _render(name: str, kind: str, extended: Operator | None) -> dict[str, str]:
     fields, start, files = {"name": name}, [kind], {}
     if extended:
-        fields |= _describe(extended)
+        fields |= _describe(name, extended)
         if not isinstance(extended, Elementwise):
             start = ["general_stub", "extension"]
         elif copy := copy_of(registry.default, extended, fields["dtype"], name):

@@ -15,7 +15,6 @@ from _opdock_backends.atomic import replacing
 from _opdock_backends.json_file import read_json
 from _opdock_backends.tuning import Configuration
 from opdock._base.errors import ValidationError
-
 from .decision import Improvement
 
 _LOCK_SECONDS = 30

@@ -16,7 +16,6 @@ from opdock._plans.engine import Engine
 from opdock._plans.planner import Planner
 from opdock._values.device import Device
 from opdock._values.devices import backend_named
-
 from ..timing import Race, Timing
 from ..workload import Workload, best_fit, workloads
 from .decision import Improvement, decide

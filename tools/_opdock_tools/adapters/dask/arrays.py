@@ -22,7 +22,6 @@ from opdock._values.backend import Resident
 from opdock._values.info import Shape, TensorInfo, refuse_unknown_extents
 from opdock._values.providers import is_instance
 from opdock._values.views import reshaped, viewed
-
 from .. import meanings
 
 

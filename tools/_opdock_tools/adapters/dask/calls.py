@@ -17,7 +17,6 @@ from opdock._plans.operands import adapter_for, gather
 from opdock._values.arrays import is_dask
 from opdock._values.device import Device
 from opdock._values.tensor import unwrap, wrap
-
 from .arrays import check, from_graph, row_major
 from .graphs import Graph
 from .job import Job

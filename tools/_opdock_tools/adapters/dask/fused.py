@@ -26,7 +26,6 @@ from opdock._values import arrays
 from opdock._values.device import DeviceLike
 from opdock._values.info import TensorInfo
 from opdock._values.tensor import unwrap, wrap
-
 from .arrays import broadcast, lazy, operand, reshape, row_major, view
 from .calls import run
 

@@ -17,7 +17,6 @@ from opdock._declare.laws import ranges
 from opdock._declare.reduction import Reduction, reduced_axes
 from opdock._values import arrays
 from opdock._values.window import Window
-
 from .arrays import from_memory
 from .job import Job
 from .pieces import Pieces
