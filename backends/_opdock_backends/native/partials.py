@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -75,23 +75,41 @@ class Partials:
     def _fold(self) -> Fold:
         return Fold.from_address(self.first.second) if self.first.second else self.first
 
-    def _blocks(self, kept: Shape) -> list[Window]:
-        return whole(kept).split(math.prod(kept) * self._fold.state_size // _BLOCK_BYTES + 1)
+    @property
+    def is_large(self) -> bool:
+        return bool(self._fold.large)
 
-    def fold(self, x: Array, first_position: int) -> States:
-        kept = tuple(extent for axis, extent in enumerate(x.shape) if axis not in self.axes)
-        size = self._fold.state_size
-        reduction = sum(1 << axis for axis in self.axes), self.positions, first_position, True
-        run = self.runner(entry=ctypes.addressof(self._fold), reduction=reduction)
+    def _kept(self, x: Array) -> Shape:
+        return tuple(extent for axis, extent in enumerate(x.shape) if axis not in self.axes)
 
-        def fold_block(block: Window) -> _Packed:
-            cuts = iter(block.slices)
-            index = [slice(None) if axis in self.axes else next(cuts) for axis in range(x.ndim)]
+    def _blocks(self, pieces: Sequence[Array]) -> Iterator[tuple[Window, Array, int]]:
+        """Each block of outputs, its elements of all pieces, and their reduced axes as bits."""
+        kept, reduced = self._kept(pieces[0]), len(self.axes)
+        moved = [np.moveaxis(each, self.axes, range(reduced)) for each in pieces]
+        for block in whole(kept).split(math.prod(kept) * self._fold.state_size // _BLOCK_BYTES + 1):
+            cuts = (slice(None),) * reduced + block.slices
+            parts = [each[cuts] for each in moved]
+            if len(parts) == 1:
+                yield block, parts[0], (1 << reduced) - 1
+            else:
+                yield block, np.concatenate([x.reshape(-1, *block.shape) for x in parts]), 1
+
+    def reduce(self, pieces: Sequence[Array], dtype: np.dtype[np.generic]) -> Array:
+        """The result itself, if these pieces, in order along the reduced axes, are all."""
+        out = arrays.allocate(self._kept(pieces[0]), dtype)
+        for block, x, axes in self._blocks(pieces):
+            part = out[block.slices] if out.ndim else out
+            self.runner(reduction=(axes, self.positions, 0, False))(x, part)
+        return out
+
+    def fold(self, pieces: Sequence[Array], first_position: int) -> States:
+        entry, size, blocks = ctypes.addressof(self._fold), self._fold.state_size, []
+        for block, x, axes in self._blocks(pieces):
             states = arrays.allocate(block.shape, np.dtype((np.void, size)))
-            run(x[tuple(index)], states)
-            return _Packed.of(states.reshape(-1, 1).view(f"u{math.gcd(size, 8)}"))
-
-        return States(kept, list(map(fold_block, self._blocks(kept))))
+            run = self.runner(entry=entry, reduction=(axes, self.positions, first_position, True))
+            run(x, states)
+            blocks.append(_Packed.of(states.reshape(-1, 1).view(f"u{math.gcd(size, 8)}")))
+        return States(self._kept(pieces[0]), blocks)
 
     def _joined(self, blocks: Sequence[_Packed]) -> Array:
         joined, join = blocks[0].unpacked(), self._fold.join

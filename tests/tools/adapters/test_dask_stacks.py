@@ -52,9 +52,10 @@ def peak_bytes(lazy):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize(("dates", "most_images"), [(12, 36), (160, 120)])
-def test_partial_results_are_as_small_as_their_data(dates, most_images):
+@pytest.mark.parametrize("dates", [12, 47, 160])
+@pytest.mark.parametrize("op", ["mean", "max", "any"])
+def test_memory_stays_near_that_of_dasks_own(op, dates):
     """One exact sum of float64 has the room of 68 images."""
-    x = da.random.default_rng(0).random((dates, 300, 300), chunks=(1, -1, -1)) - 0.5
-    od.ops.mean(x[:, :2], 0).compute()  # builds the kernels
-    assert peak_bytes(od.ops.mean(x, 0)) < most_images * 300 * 300 * 8
+    x = da.random.default_rng(0).random((dates, 400, 400), chunks=(1, -1, -1)) - 0.5
+    getattr(od.ops, op)(x[:, :2], 0).compute()  # builds the kernels
+    assert peak_bytes(getattr(od.ops, op)(x, 0)) < 3 * peak_bytes(getattr(x, op)(0))

@@ -25,7 +25,7 @@ Chunks: TypeAlias = tuple[tuple[int, ...], ...]
 Edges: TypeAlias = Sequence[Sequence[int]]
 
 _MERGE_WIDTH = 8
-# A state takes the room of several elements, and the time of more. So where a chunk has many
+# A large state takes the room of several elements, and the time of more. So where a chunk has many
 # outputs, as in a stack of images, a task takes chunks until each output has this many elements.
 _MIN_FOLDED = 24
 _MANY_OUTPUTS = 1024
@@ -54,22 +54,17 @@ def _narrowed(box: Window, axis: int, start: int, stop: int) -> Window:
     )
 
 
-def _thickened(edges: Edges, axes: Sequence[int]) -> list[Sequence[int]]:
-    """With fewer cuts on the reduced `axes`, if the cells are too thin along those."""
-    edges, extents = list(edges), _chunks(edges)
-    if (
-        math.prod(max(each, default=0) for n, each in enumerate(extents) if n not in axes)
-        < _MANY_OUTPUTS
-    ):
-        return edges
-    for axis in reversed(axes):
-        others = math.prod(max(_chunks(edges)[n], default=0) for n in axes if n != axis)
-        kept = [0]
-        for edge in edges[axis][1:-1]:
-            if min(edge - kept[-1], edges[axis][-1] - edge) * others >= _MIN_FOLDED:
-                kept.append(edge)
-        edges[axis] = [*kept, edges[axis][-1]]
-    return edges
+def _in_groups(cells: Sequence[Window], outputs: int) -> list[list[Window]]:
+    """Consecutive cells of the same outputs. The last group takes what is left over too."""
+    groups: list[list[Window]] = []
+    least, size, left = _MIN_FOLDED * outputs, math.inf, sum(cell.size for cell in cells)
+    for cell in cells:
+        if not groups or min(size, left) >= least:
+            groups.append([])
+            size = 0
+        groups[-1].append(cell)
+        size, left = size + cell.size, left - cell.size
+    return groups
 
 
 def _chunks(edges: Edges) -> Chunks:
@@ -194,20 +189,29 @@ class Graph:
         # Positions rise evenly only through pieces that are whole on the later reduced axes.
         for axis in axes[1:] if operator.positions else ():
             edges[axis] = [0, shape[axis]]
-        edges = [list(each) for each in _thickened(edges, axes)]
         if not math.prod(shape) or all(len(edges[axis]) == 2 for axis in axes):
             return self._independent() if self._window.size > 1 else self._unsplit()
         shown = [n for n in range(len(shape)) if n not in axes or self._call["keepdims"]]
         step = math.prod(shape[axis] for axis in axes[1:])
-        states: dict[tuple[int, ...], list[TaskRef]] = {}
-        for number, cell in enumerate(_cells(edges)):
+        by_place: dict[tuple[int, ...], list[Window]] = {}
+        for cell in _cells(edges):
             place = tuple(0 if n in axes else edges[n].index(cell.start[n]) for n in shown)
-            arguments = x.take(cell.slices), cell.start[axes[0]] * step
-            states.setdefault(place, []).append(
-                self._add(self._key("part", number), Job.fold, *arguments)
-            )
-        for place, pieces in states.items():
-            self._add((self._name, *place), Job.finish, self._few(pieces, Job.join, *place))
+            by_place.setdefault(place, []).append(cell)
+        for place, cells in by_place.items():
+            outputs = math.prod(each for n, each in enumerate(cells[0].shape) if n not in axes)
+            gathers = outputs >= _MANY_OUTPUTS and self._job.has_large_states()
+            groups = _in_groups(cells, outputs) if gathers else [[cell] for cell in cells]
+            pieces = [List(*(x.take(cell.slices) for cell in group)) for group in groups]
+            if len(groups) == 1:
+                self._add((self._name, *place), Job.reduce, *pieces)
+                continue
+            states = [
+                self._add(
+                    self._key("part", *place, n), Job.fold, each, group[0].start[axes[0]] * step
+                )
+                for n, (group, each) in enumerate(zip(groups, pieces, strict=True))
+            ]
+            self._add((self._name, *place), Job.finish, self._few(states, Job.join, *place))
         return _chunks([[0, 1] if axis in axes else edges[axis] for axis in shown])
 
     def _key(self, stage: str, *numbers: int) -> tuple[Any, ...]:

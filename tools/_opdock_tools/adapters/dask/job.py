@@ -109,9 +109,12 @@ class Job:
         partials: Partials = self.engine.executor.partials
         return partials
 
+    def has_large_states(self) -> bool:
+        return self._partials.is_large
+
     @_task
-    def fold(self, x: Array, first_position: int) -> States:
-        return self._partials.fold(x, first_position)
+    def fold(self, pieces: Sequence[Array], first_position: int) -> States:
+        return self._partials.fold(pieces, first_position)
 
     @_task
     def join(self, states: Sequence[States]) -> States:
@@ -119,9 +122,16 @@ class Job:
 
     @_task
     def finish(self, states: Sequence[States]) -> Array:
+        return self._result(self._partials.finish, states)
+
+    @_task
+    def reduce(self, pieces: Sequence[Array]) -> Array:
+        return self._result(self._partials.reduce, pieces)
+
+    def _result(self, compute: Callable[[Any, Any], Array], pieces: Sequence[Any]) -> Array:
         call = self.engine.call
         assert call.out
-        result = self._partials.finish(states, call.out.storage)
+        result = compute(pieces, call.out.storage)
         return np.expand_dims(result, self._partials.axes) if call["keepdims"] else result
 
     @_task
