@@ -17,7 +17,7 @@ X = np.float32([[1.5, -2.5, 3.0], [0.25, 7.75, -0.0]])
 QUANT = od.Quant(0.5, 3)
 
 
-def again(value):
+def repickled(value):
     return pickle.loads(pickle.dumps(value))
 
 
@@ -44,7 +44,7 @@ def test_completion_and_star_import():
     assert names["floor"] is od.ops.floor
 
 
-@pytest.mark.parametrize("duplicate", [again, copy.deepcopy])
+@pytest.mark.parametrize("duplicate", [repickled, copy.deepcopy])
 def test_values_pickle(duplicate):
     plan = od.configure("floor", X)
     info = od.TensorInfo((2, 3), "qasymm8", QUANT)
@@ -55,10 +55,16 @@ def test_values_pickle(duplicate):
     assert duplicate(od.ops.floor) is od.ops.floor
 
 
+def test_methods_are_plain_functions():
+    tensor = repickled(od.Tensor.quantize)(X, QUANT, "qasymm8")
+    assert_same(repickled(od.Tensor.dequantize)(tensor), repickled(tensor.dequantize)())
+    assert inspect.isfunction(od.Tensor.to) and "Validate" in inspect.getsource(od.configure)
+
+
 def test_host_results_pickle():
-    found = again(od.ops.minmax_location(X))
+    found = repickled(od.ops.minmax_location(X))
     assert (found.min, found.max_locations.tolist()) == (-2.5, [[1, 1]])
-    assert again(od.ops.minmax(X)) == (-2.5, 7.75)
+    assert repickled(od.ops.minmax(X)) == (-2.5, 7.75)
 
 
 @pytest.mark.parametrize("device", ["cpu", "opencl"])
@@ -66,17 +72,17 @@ def test_tensors_and_plans_pickle(device):
     if device == "opencl" and len(od.devices()) == 1:
         pytest.skip("no OpenCL device")
     tensor = od.Tensor.quantize(X, QUANT, "qasymm8").to(device)[::-1]
-    loaded = again(tensor)
+    loaded = repickled(tensor)
     assert (loaded.info, loaded.device) == (tensor.info, tensor.device)
     assert_same(loaded.numpy(), tensor.numpy())
     plan = od.configure("sub", X, 1, device=device)
-    assert (again(plan).kernel, again(plan).device) == (plan.kernel, plan.device)
-    assert_same(again(plan.run)(X, 2), X - 2)
+    assert (repickled(plan).kernel, repickled(plan).device) == (plan.kernel, plan.device)
+    assert_same(repickled(plan.run)(X, 2), X - 2)
 
 
 def test_a_plan_keeps_its_attributes_and_forced_kernel():
-    x, kernel = np.uint8([1, 9]), again(od.kernels("sub")[-1])
-    plan = again(od.configure("sub", x, 5, policy="saturate", kernel=kernel))
+    x, kernel = np.uint8([1, 9]), repickled(od.kernels("sub")[-1])
+    plan = repickled(od.configure("sub", x, 5, policy="saturate", kernel=kernel))
     assert plan.kernel == kernel and plan.run(x, 5).tolist() == [0, 4]
 
 
@@ -97,7 +103,7 @@ FAILURES = {
 def test_errors_pickle(fail):
     with pytest.raises(od.Error) as caught:
         fail()
-    loaded = again(caught.value)
+    loaded = repickled(caught.value)
     assert type(loaded) is type(caught.value) and str(loaded) == str(caught.value)
     assert getattr(loaded, "explanation", None) == getattr(caught.value, "explanation", None)
 

@@ -1,6 +1,7 @@
 """The C extension, built from extension/."""
 
 import inspect
+import types
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -76,13 +77,10 @@ class Dispatcher:
     def _forget(self) -> None: ...
 
 class Untraced:
-    """A method that torch.compile steps around."""
+    """Calls a function with torch.compile's tracer paused."""
 
-    def __init__(self, function: Callable[..., Any], /) -> None: ...
-    def __call__(self, *args: Any, **keywords: Any) -> Any: ...
-
-def as_method(function: Untraced, /) -> Any:
-    """Wrapped in the one kind of descriptor for C callables that torch.compile binds."""
+    def __init__(self, caller: types.CodeType, /) -> None: ...
+    def __call__(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any: ...
 
 def describe_processor() -> tuple[bytes, bytes, list[str]]:
     """The vendor, the model, and the instruction-set extensions that this process may use."""

@@ -12,7 +12,6 @@ from opdock._declare.kernel import Kernel
 from opdock._values.device import Device
 from opdock._values.info import Quant
 from opdock._values.tensor import Tensor
-
 from . import _runtime
 
 _runtime.declare_classes(Tensor, (Quant, Device, Kernel))
@@ -24,7 +23,17 @@ def new_dispatcher(resolve: Callable[..., Any], sets: int) -> _runtime.Dispatche
 
 
 def _untraced(function: Callable[..., Any]) -> Any:
-    return functools.update_wrapper(_runtime.Untraced(function), function)
+    """A plain function still, for pickle, inspect and mock."""
+
+    @functools.wraps(function)
+    def entry(*args: Any, **keywords: Any) -> Any:
+        return _call_untraced(function, *args, **keywords)
+
+    vars(entry)["_torchdynamo_disable"] = True  # the mark of torch.compiler.disable
+    return entry
+
+
+_call_untraced: _runtime.Untraced = _runtime.Untraced(_untraced(print).__code__)
 
 
 def hide_from_tracers(owner: type) -> None:
@@ -33,8 +42,10 @@ def hide_from_tracers(owner: type) -> None:
         if name.startswith("_") and name not in ("__init__", "__call__", "__getitem__"):
             continue
         if isinstance(member, types.FunctionType):
-            setattr(owner, name, _runtime.as_method(_untraced(member)))
+            setattr(owner, name, _untraced(member))
         elif isinstance(member, classmethod):
             setattr(owner, name, classmethod(_untraced(member.__func__)))
         elif isinstance(member, property) and member.fget:
             setattr(owner, name, property(_untraced(member.fget)))
+        elif isinstance(member, functools.cached_property):
+            member.func = _untraced(member.func)

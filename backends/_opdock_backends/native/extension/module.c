@@ -53,12 +53,7 @@ static PyObject *declare_classes(PyObject *Py_UNUSED(module), PyObject *args) {
   Py_RETURN_NONE;
 }
 
-static PyObject *as_method(PyObject *Py_UNUSED(module), PyObject *function) {
-  return PyInstanceMethod_New(function);
-}
-
 static PyMethodDef functions[] = {
-    {"as_method", as_method, METH_O, NULL},
     {"describe_processor", describe_processor, METH_NOARGS, NULL},
     {"resize_pool", resize_pool, METH_VARARGS, NULL},
     {"set_serial", set_serial, METH_O, NULL},

@@ -5,18 +5,24 @@
  * That function needs PyTorch to be imported first, and costs a microsecond for each call. */
 #include "bridge.h"
 
+static bool is_evaluated_by_other(void) {
+  return _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get()) != _PyEval_EvalFrameDefault;
+}
+
+static PyObject *ask(const char *module_name, const char *function, PyObject *argument) {
+  PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), module_name);
+  PyObject *answer = module ? PyObject_CallMethod(module, function, "(O)", argument) : NULL;
+  if (!answer) PyErr_Clear(); /* a debugger, say, evaluates the frames */
+  return answer;
+}
+
 static PyObject *set_evaluator(PyObject *evaluator) {
-  PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch._C._dynamo.eval_frame");
-  PyObject *before =
-      module ? PyObject_CallMethod(module, "set_eval_frame", "(O)", evaluator) : NULL;
-  if (!before) PyErr_Clear(); /* a debugger, say, evaluates the frames */
-  return before;
+  return ask("torch._C._dynamo.eval_frame", "set_eval_frame", evaluator);
 }
 
 PyObject *call_untraced(vectorcallfunc call, PyObject *callable, PyObject *const *args,
                         size_t count, PyObject *names) {
-  if (_PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get()) == _PyEval_EvalFrameDefault)
-    return call(callable, args, count, names);
+  if (!is_evaluated_by_other()) return call(callable, args, count, names);
   PyObject *paused = set_evaluator(Py_None), *result = call(callable, args, count, names);
   if (paused) {
     PyObject *type, *value, *traceback;
@@ -28,42 +34,31 @@ PyObject *call_untraced(vectorcallfunc call, PyObject *callable, PyObject *const
   return result;
 }
 
+/* Untraced(code)(function, ...) is for the Python function with that code to call. Dynamo is told
+ * to skip it, or it would compile that function anew for each kind of argument. */
 typedef struct {
   PyObject_HEAD vectorcallfunc vectorcall;
-  PyObject *attributes, *function;
+  PyObject *caller;
 } untraced;
+
+static PyObject *call_first(PyObject *self, PyObject *const *args, size_t count, PyObject *names) {
+  if (is_evaluated_by_other())
+    Py_XDECREF(ask("torch._dynamo.eval_frame", "skip_code", ((untraced *)self)->caller));
+  return PyObject_Vectorcall(args[0], args + 1, (size_t)PyVectorcall_NARGS(count) - 1, names);
+}
 
 static PyObject *untraced_call(PyObject *self, PyObject *const *args, size_t count,
                                PyObject *names) {
-  return call_untraced(PyObject_Vectorcall, ((untraced *)self)->function, args, count, names);
+  return call_untraced(call_first, self, args, count, names);
 }
 
 static PyObject *untraced_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-  PyObject *function;
-  if (!PyArg_ParseTuple(args, "O", &function)) return NULL;
   untraced *self = (untraced *)type->tp_alloc(type, 0);
-  if (!self) return NULL;
-  self->vectorcall = untraced_call;
-  self->function = Py_NewRef(function);
+  if (self) self->vectorcall = untraced_call, self->caller = Py_XNewRef(PyTuple_GetItem(args, 0));
   return (PyObject *)self;
 }
 
-static void untraced_dealloc(PyObject *self) {
-  Py_XDECREF(((untraced *)self)->attributes);
-  Py_DECREF(((untraced *)self)->function);
-  Py_TYPE(self)->tp_free(self);
-}
-
-static PyObject *untraced_get(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(owner)) {
-  return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
-}
-
-static PyGetSetDef properties[] = {
-    {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, NULL, NULL},
-    {0},
-};
-
-/* Instances are methods of classes, and last as long as those, so the collector need not know. */
+/* Its one instance lasts as long as the process. */
 PyTypeObject untraced_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "opdock.Untraced",
     .tp_basicsize = sizeof(untraced),
@@ -71,8 +66,4 @@ PyTypeObject untraced_type = {
     .tp_new = untraced_new,
     .tp_call = PyVectorcall_Call,
     .tp_vectorcall_offset = offsetof(untraced, vectorcall),
-    .tp_dictoffset = offsetof(untraced, attributes),
-    .tp_dealloc = untraced_dealloc,
-    .tp_descr_get = untraced_get,
-    .tp_getset = properties,
 };
