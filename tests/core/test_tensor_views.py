@@ -174,14 +174,14 @@ def test_equality_is_identity():
         assert (one == X).all()
 
 
-@pytest.mark.parametrize("comparison", ["t == 2", "t != 2", "2.0 == t", "t == [2, 4]"])
+@pytest.mark.parametrize("comparison", ["t == 2", "t != 2", "0.5 == t", "t == [2, 4]"])
 @pytest.mark.parametrize("quant", [None, od.Quant(1)])
 def test_comparing_several_elements_is_refused_with_a_remedy(comparison, quant):
     data = np.uint8([2, 3])
     t = od.Tensor(data, quant)
     with pytest.raises(od.ValidationError, match="no arithmetic") as caught:
         eval(comparison, {"t": t})
-    remedy = str(caught.value).partition("Use ")[2][:-1]
+    remedy = re.search("Use (.*), or", str(caught.value))[1]
     assert np.array_equal(eval(remedy), eval(comparison, {"t": data}))
 
 

@@ -232,15 +232,25 @@ def _literal_type(operator: Operator, untyped: Mapping[str, Any], out: Argument 
 
 
 def _require_alike(operator: Operator, bound: Mapping[str, Any]) -> None:
-    names = [*(each.name for each in operator.inputs if each.role == "value"), "out"]
-    given = {name: bound.get(name) for name in names}
-    foreign = {
-        name: value
-        for name, value in given.items()
-        if literals.is_foreign(value) and not isinstance(value, Tensor | TensorInfo)
-    }
-    if len(foreign) > 1:
-        providers.foreign().check_alike(foreign, by_position=isinstance(operator, Elementwise))
+    """Outside elementwise operators, the first input and `out` are what the others address."""
+    names = [*(each.name for each in operator.inputs), "out"]
+    found = [
+        (name, item)
+        for name in names
+        for item in literals.foreign_items(bound.get(name))
+        if not isinstance(item, Tensor | TensorInfo)
+    ]
+    if len(found) < 2:
+        return
+    providers.foreign().check_units(found)
+    paired: dict[Any, list[tuple[str, Any]]] = {}
+    for name, item in found:
+        kind = name if name in (names[0], "out") else getattr(item, "ndim", None)
+        paired.setdefault(None if isinstance(operator, Elementwise) else kind, []).append(
+            (name, item)
+        )
+    for group in paired.values():
+        providers.foreign().check_labels(group)
 
 
 def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = None) -> Operands:

@@ -18,15 +18,22 @@ def is_literal(value: Any) -> bool:
     return isinstance(value, int | float | list | tuple | range | np.generic | numbers.Number)
 
 
-def is_foreign(value: Any) -> bool:
-    """Whether it may mean more than its values."""
-    return not (value is None or type(value) is np.ndarray or is_literal(value))
+def foreign_items(value: Any, depth: int = MAX_AXES) -> list[Any]:
+    """The value, or the items inside a list, that may mean more than their numbers."""
+    if not isinstance(value, list | tuple):
+        return [] if value is None or type(value) is np.ndarray or is_literal(value) else [value]
+    plain = not depth or set(map(type, value)) <= {int, float}
+    return [] if plain else [each for item in value for each in foreign_items(item, depth - 1)]
 
 
 def natural_array(literal: Any) -> Array:
     """A literal with the type that NumPy gives it, or as objects if no type holds it."""
-    if _holds_more_than_numbers(literal, MAX_AXES):
-        raise ValidationError("an item of this list would lose its quantization. Pass one array.")
+    for item in foreign_items(literal):
+        providers.foreign().check_meaning(item)
+        if isinstance(getattr(item, "quant", None), Quant):
+            raise ValidationError(
+                "an item of this list would lose its quantization. Pass one array."
+            )
     try:
         array: Array = np.asarray(literal)
     except ValidationError:
@@ -69,19 +76,6 @@ def exact_array(literal: Any) -> Array:
     array = natural_array(literal)
     dtype = type_for_large_integers(literal) if array.dtype.kind in "fO" else None
     return array if dtype is None else literal_array(literal, dtype)
-
-
-def _holds_more_than_numbers(value: Any, depth: int) -> bool:
-    if isinstance(value, list | tuple):
-        plain = not depth or set(map(type, value)) <= {int, float}
-        if not plain and (foreign := [item for item in value if is_foreign(item)])[1:]:
-            for item in foreign[1:]:
-                providers.foreign().check_alike({"one item": foreign[0], "another": item}, True)
-        return not plain and any(_holds_more_than_numbers(item, depth - 1) for item in value)
-    if not is_foreign(value):
-        return False
-    providers.foreign().check_meaning(value)
-    return isinstance(getattr(value, "quant", None), Quant)
 
 
 def literal_array(literal: Any, dtype: np.dtype[Any], *, fixed: bool = False) -> Array:

@@ -37,8 +37,11 @@ class Foreign(Protocol):
     def check_meaning(self, value: Any) -> None:
         """Refuse a value whose bare numbers would be wrong, and warn if they may mislead."""
 
-    def check_alike(self, operands: Mapping[str, Any], by_position: bool) -> None:
-        """Refuse two of different units; if their elements are paired, also of different labels."""
+    def check_units(self, operands: Iterable[tuple[str, Any]]) -> None:
+        """Refuse named values of different units."""
+
+    def check_labels(self, operands: Iterable[tuple[str, Any]]) -> None:
+        """Refuse named values whose elements would be paired against their axes or labels."""
 
     def export(self, data: Any, options: Mapping[str, Any]) -> Any:
         """What `__dlpack__(**options)` returns for a Tensor of this data."""
@@ -70,7 +73,7 @@ reference_kernel: Callable[[Any], Any]
 """Makes an Operator's reference its Kernel of last resort."""
 in_default_float_mode: FloatMode
 new_dispatcher: Callable[[Callable[..., Any], int], Any]
-"""Makes a Dispatcher from its `resolve` and its number of sets; see _plans/route.py."""
+"""Makes a Dispatcher from its `resolve` and the size of its cache; see _plans/route.py."""
 read_profile: Callable[[Any], list[Any]]
 """The Devices that the file at a path describes."""
 read_tuning: Callable[[], Callable[[Any, Any], int | None]]

@@ -224,7 +224,7 @@ class Tensor:
 
     def __bool__(self) -> bool:
         if self.size != 1:
-            values = self._as_plain()
+            values = 'od.ops.cast(t, "float32")' if self._quant else "t"
             raise ValidationError(
                 f"a tensor of shape {self.shape} is neither true nor false. "
                 f"Use od.ops.any({values}) or od.ops.all({values}), or test `t is not None`."
@@ -245,27 +245,24 @@ class Tensor:
         return self.item()
 
     def __eq__(self, other: object) -> Any:
-        return self._compare(operator.eq, "equal", other)
+        return self._compare(operator.eq, "==", "equal", other)
 
     def __ne__(self, other: object) -> Any:
-        return self._compare(operator.ne, "not_equal", other)
+        return self._compare(operator.ne, "!=", "not_equal", other)
 
     __hash__ = object.__hash__
 
-    def _compare(self, compare: Callable[[Any, Any], Any], op: str, other: Any) -> Any:
+    def _compare(self, compare: Callable[[Any, Any], Any], symbol: str, op: str, other: Any) -> Any:
         """Beside another Tensor, identity counts. NumPy's own types compare by elements."""
         if isinstance(other, np.generic) or not literals.is_literal(other):
             return NotImplemented
         if self.size != 1 or not isinstance(other, numbers.Number):
+            values = "t.dequantize()" if self._quant else "t.numpy()"
             raise ValidationError(
-                f"a Tensor has no arithmetic, and compares only one element with one number. "
-                f"Use od.ops.{op}({self._as_plain()}, {reprlib.repr(other)})."
+                "a Tensor has no arithmetic, and compares only one element with one number. "
+                f"Use {values} {symbol} {reprlib.repr(other)}, or on its device od.ops.{op}."
             )
         return bool(compare(self._real_values(), other))
-
-    def _as_plain(self) -> str:
-        """How a remedy spells the real values of a tensor `t`."""
-        return 'od.ops.cast(t, "float32")' if self._quant else "t"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(watched.unlocked(arrays.computed(self._data)), dtype=dtype, copy=copy)

@@ -47,6 +47,7 @@ HOLED = {
     "dictionary": lambda: in_dictionary([3, None, 5]),
     "dictionary's index": lambda: library("pyarrow").array([3, None, 5]).dictionary_encode(),
     "chunked dictionary": lambda: library("pyarrow").chunked_array([in_dictionary([3, None, 5])]),
+    "chunked index": lambda: library("pyarrow").chunked_array([HOLED["dictionary's index"]()]),
     "unused null": lambda: library("pyarrow").chunked_array([in_dictionary([3, 4, 5, None])]),
     "runs": lambda: in_runs([3, None, 5]),
     "chunked runs": lambda: library("pyarrow").chunked_array([in_runs([3]), in_runs([None, 5])]),
@@ -80,7 +81,9 @@ def test_missing_values_are_refused_with_a_remedy(make):
         with pytest.raises(od.ValidationError, match="has missing values"):
             call(x)
     remedy = od.validate("minmax", x).reason.partition(" pass ")[2][:-1]
-    assert od.ops.minmax(eval(remedy, {"np": np, "x": x}), nan="omit") == (3, 5)
+    values = eval(remedy, {"np": np, "x": x})
+    assert od.ops.minmax(values, nan="omit") == (3, 5)
+    assert np.isnan(values).any() == (make is not HOLED["unused null"])
 
 
 @pytest.mark.parametrize("dtype", ["Int64", "float64", "category"])
@@ -151,7 +154,8 @@ def test_units_and_labels_that_differ_are_refused(make):
     for call in (
         od.ops.sub,
         plan.run,
-        lambda a, b: od.ops.floor([a, b]),
+        lambda a, b: od.ops.floor([np.asarray(a).view(np.memmap), a, b]),
+        lambda a, b: od.ops.sub([a], [[b]]),
         lambda a, b: od.ops.floor(a, out=b),
     ):
         with pytest.raises(od.ValidationError, match=r"bare values|by position"):
@@ -166,6 +170,12 @@ def test_units_are_seen_in_chunks_and_columns():
     for a, b in [(column(km), column(m)), (lazy(km, asarray=False), lazy(m, asarray=False))]:
         with pytest.raises(od.ValidationError, match="a is in km but b is in m"):
             od.ops.sub(a, b)
+
+
+def test_indices_and_updates_whose_labels_differ_are_refused():
+    x, reverse, _ = series()
+    with pytest.raises(od.ValidationError, match="by position"):
+        od.ops.scatter(np.zeros(3), (x.argsort(),), reverse)
 
 
 def test_aligned_operands_and_those_that_are_not_paired_are_taken():

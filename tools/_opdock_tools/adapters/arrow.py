@@ -29,7 +29,9 @@ def has_nulls(value: Any) -> bool:
 
 def with_nans(value: Any) -> str:
     """The expression that gives `value`, called x, with NaN for each null."""
-    if not _is_of_tensors(value):
-        return "np.asarray(x, float)"
+    if hasattr(value, "columns"):
+        return "np.array([column.to_pylist() for column in x.columns], float).T"
+    if not _is_of_tensors(value):  # NumPy's own conversion misreads a dictionary's null indices
+        return "np.array(x.to_pylist(), float)"
     rows = f"[row or [None] * {value.type.storage_type.list_size} for row in x.to_pylist()]"
     return f"np.asarray({rows}, float).reshape(-1, *x.type.shape)"

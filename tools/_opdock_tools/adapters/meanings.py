@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import sys
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -73,40 +72,36 @@ def _unit_of(value: Any) -> str | None:
     return None if unit is None else str(unit) or "no unit"
 
 
-class _Axis(NamedTuple):
-    name: Any
-    labels: Any
-
-
-def _axes_of(value: Any) -> list[_Axis]:
+def _axes_of(value: Any) -> list[tuple[Any, Any]]:
+    """The name and the labels of each, or None."""
     if is_xarray(value):
         indexes = getattr(value, "indexes", {})
-        return [_Axis(name, indexes.get(name)) for name in value.dims]
+        return [(name, indexes.get(name)) for name in value.dims]
     if is_instance(value, "pandas", "Series") or is_instance(value, "pandas", "DataFrame"):
-        return [_Axis(None, labels) for labels in value.axes]
+        return [(None, labels) for labels in value.axes]
     return []
 
 
-def _disagreement(one: Any, other: Any) -> str | None:
+def check_units(operands: Iterable[tuple[str, Any]]) -> None:
+    names = {unit: name for name, value in operands if (unit := _unit_of(value))}
+    if len(names) > 1:
+        (one, a), (other, b), *_ = names.items()
+        raise ValidationError(
+            f"{a} is in {one} but {b} is in {other}, and opdock computes on bare values. Pass "
+            "np.asarray of each, in the units that you mean."
+        )
+
+
+def check_labels(operands: Iterable[tuple[str, Any]]) -> None:
     """Axes meet as they broadcast, from the last."""
-    for a, b in zip(reversed(_axes_of(one)), reversed(_axes_of(other)), strict=False):
-        if a.name is not None and b.name is not None and a.name != b.name:
-            return f"the axes {one.dims} and {other.dims}"
-        if a.labels is not None and b.labels is not None and not a.labels.equals(b.labels):
-            return "different labels, or the same in another order"
-    return None
-
-
-def check_alike(operands: Mapping[str, Any], by_position: bool) -> None:
-    for (a, one), (b, other) in itertools.combinations(operands.items(), 2):
-        units = _unit_of(one), _unit_of(other)
-        if None not in units and units[0] != units[1]:
-            raise ValidationError(
-                f"{a} is in {units[0]} but {b} is in {units[1]}, and opdock computes on bare "
-                "values. Convert them to the units that you mean, and pass np.asarray of each."
-            )
-        if by_position and (difference := _disagreement(one, other)):
-            raise ValidationError(
-                f"{a} and {b} have {difference}, and opdock pairs elements by position. Align "
-                "them first, with pandas' .align or xarray's align and broadcast."
-            )
+    names: dict[int, Any] = {}
+    labels: dict[int, Any] = {}
+    for operand, value in operands:
+        for place, (name, own) in enumerate(reversed(_axes_of(value))):
+            renamed = name is not None and names.setdefault(place, name) != name
+            if renamed or (own is not None and not labels.setdefault(place, own).equals(own)):
+                raise ValidationError(
+                    f"the {'axes' if renamed else 'labels'} of {operand} differ from another "
+                    "operand's, and opdock pairs elements by position, from the last axis. Align "
+                    "them so, or pass np.asarray of each if positions are what you mean."
+                )
