@@ -40,6 +40,7 @@ def _without_spare_rows(
     page: Any, decode: Callable[..., Any], data: Any, index: int, **options: Any
 ) -> Any:
     """Some writers fill the last strip up to RowsPerStrip, which overflows tifffile's buffer."""
+    import imagecodecs
     from tifffile import TIFF
 
     try:
@@ -48,9 +49,10 @@ def _without_spare_rows(
         _, rows, columns, samples = decode(None, index)[2]
         row_bytes = -(-columns * samples * page.bitspersample // 8)
         filled = min(page.tags.valueof("RowsPerStrip", rows), rows + _MAX_SPARE_ROWS)
-        whole = TIFF.DECOMPRESSORS[page.compression](data, out=filled * row_bytes)
+        ordered = imagecodecs.bitorder_decode if page.fillorder == 2 else bytes  # its own inverse
+        whole = TIFF.DECOMPRESSORS[page.compression](ordered(data), out=filled * row_bytes)
         trimmed = TIFF.COMPRESSORS[page.compression](whole[: rows * row_bytes])
-        return decode(trimmed, index, **options)
+        return decode(ordered(trimmed), index, **options)
 
 
 class Decoder:
