@@ -11,7 +11,7 @@ import numpy as np
 
 from opdock._base.memo import Memo
 from opdock._declare.signature import Signature
-from opdock._values import backend
+from opdock._values.backend import Session
 from opdock._values.chain import Chain, ChainStep
 from opdock._values.info import TensorInfo
 from .. import sources
@@ -28,7 +28,7 @@ _GUARANTEED_ARGUMENT_BYTES = 1024
 _VIEW_BYTES = 16 + 24 * VIEW_AXES
 
 
-class Session(backend.Session, Protocol):
+class Queue(Session, Protocol):
     """As in session.py, which builds passes in turn."""
 
     compute_units: int
@@ -59,7 +59,7 @@ class _Plan(NamedTuple):
 _facts: weakref.WeakKeyDictionary[Program, list[int]] = weakref.WeakKeyDictionary()
 
 
-def _describe(session: Session, program: Program) -> list[int]:
+def _describe(session: Queue, program: Program) -> list[int]:
     if program not in _facts:
         facts = session.empty((3,), np.dtype("int64"))
         session.launch(program, "od_describe", 1, [facts._buffer])
@@ -75,7 +75,7 @@ def _scalar_bytes(number: Any) -> bytes:
 class OpenCLPass:
     """Built for a session, which `run` takes before the arguments that Chain describes."""
 
-    def __init__(self, chain: Chain, session: Session) -> None:
+    def __init__(self, chain: Chain, session: Queue) -> None:
         self._chain = chain
         self._results = [(info.shape, info.storage) for info in chain.results]
         steps = (*chain.steps, *chain.tails)
@@ -100,7 +100,7 @@ class OpenCLPass:
         self.group_size = self._folds[0].program.group_size
         self._asks_again = len(self._folds) > 1
 
-    def run(self, session: Session, *operands: Any) -> Sequence[DeviceArray]:
+    def run(self, session: Queue, *operands: Any) -> Sequence[DeviceArray]:
         count = len(self._results)
         results = [
             operands[place] or session.empty(shape, storage)
@@ -111,13 +111,13 @@ class OpenCLPass:
         (self._reduce if self._chain.tails else self.map)(session, [*inputs, *results], scalars)
         return results
 
-    def _argument(self, session: Session, launch: bytes) -> Any:
+    def _argument(self, session: Queue, launch: bytes) -> Any:
         if not self._in_buffer:
             return launch + self._params
         return self._uploaded.get(launch, lambda: session.buffer_of(launch + self._params))
 
     def map(
-        self, session: Session, arrays: Sequence[DeviceArray], scalars: Sequence[bytes] = ()
+        self, session: Queue, arrays: Sequence[DeviceArray], scalars: Sequence[bytes] = ()
     ) -> None:
         """Without tails, on the inputs and then the results. They may have any one shape."""
         program, layouts = self._folds[0].program, tuple([each._layout for each in arrays])
@@ -157,7 +157,7 @@ class OpenCLPass:
         launch = struct.pack("=QQ", 0, 0) + b"".join(map(views.pack_view, layouts))
         return _Plan(order, layouts, launch, kernels, scratch)
 
-    def _reduce(self, session: Session, arrays: list[DeviceArray], scalars: list[bytes]) -> None:
+    def _reduce(self, session: Queue, arrays: list[DeviceArray], scalars: list[bytes]) -> None:
         chain = self._chain
         given = tuple([each._layout for each in arrays])
         plan = self._plans.find(given) or self._plans.get(given, lambda: self._plan(given))
@@ -188,7 +188,7 @@ class OpenCLPass:
             session.copy(source, target)
 
 
-def copier(session: Session, item_size: int) -> OpenCLPass:
+def copier(session: Queue, item_size: int) -> OpenCLPass:
     """Its `map` copies elements of this size between layouts."""
     info = TensorInfo((), f"uint{item_size * 8}")
     part = Part(core_source("copy.cl"), Signature(info.dtype, info.dtype), "", (), 1)

@@ -45,7 +45,7 @@ class Status:
         return self.reason is None
 
 
-class Fused(Protocol):
+class FusedFunction(Protocol):
     """A function under `fuse`. Call it as the function, with `out=` and `device=` besides."""
 
     __wrapped__: Callable[..., Any]
@@ -176,12 +176,12 @@ class Registry:
         providers.in_default_float_mode(lambda: engine.executor.prepare())
         return plan_of(engine)
 
-    def fuse(self, function: Callable[..., Any]) -> Fused:
+    def fuse(self, function: Callable[..., Any]) -> FusedFunction:
         """A decorator: the NumPy function runs on opdock's kernels, in as few passes as it can.
 
         The result takes `out=` and `device=` too, and has `.explain(...)` and `.configure(...)`.
         """
-        fused: Fused = providers.fuse(function, self._attempt, _fuse_by_default)
+        fused: FusedFunction = providers.fuse(function, self._attempt, _fuse_by_default)
         return fused
 
     def devices(self, profile: ProfileLike | None = None) -> list[Device]:
@@ -274,6 +274,6 @@ def _configure_by_names(op: str, keywords: Mapping[str, Any]) -> Plan:
     return default.configure(op, **keywords)
 
 
-def _fuse_by_default(function: Callable[..., Any]) -> Fused:
+def _fuse_by_default(function: Callable[..., Any]) -> FusedFunction:
     """Unpickles a fused function."""
     return default.fuse(function)

@@ -50,7 +50,7 @@ class Outcome:
 
 
 @attrs.frozen
-class Step:
+class Progress:
     """What is about to run."""
 
     check: str = "build"
@@ -63,7 +63,7 @@ def outcome_of(
     return Outcome(subject.kernel, subject.device.name, subject.dtype, status, check, message)
 
 
-def outcome_of_death(subject: Subject, step: Step, message: str) -> Outcome:
+def outcome_of_death(subject: Subject, step: Progress, message: str) -> Outcome:
     """Trials are seeded, so the one that ended a process can be drawn again without running it."""
     outcome = outcome_of(subject, "failed", step.check, message)
     if step.trial is None:
@@ -91,7 +91,7 @@ def _warnings(subject: Subject) -> tuple[str, ...]:
     return ()
 
 
-def examine(subject: Subject) -> Iterator[Step | Outcome]:
+def examine(subject: Subject) -> Iterator[Progress | Outcome]:
     """Each step before it runs, and the outcome. A later outcome replaces an earlier one."""
     maker = TrialMaker(subject)
     for each in _examine(subject, maker):
@@ -101,8 +101,8 @@ def examine(subject: Subject) -> Iterator[Step | Outcome]:
             yield each
 
 
-def _examine(subject: Subject, maker: TrialMaker) -> Iterator[Step | Outcome]:
-    yield (step := Step())
+def _examine(subject: Subject, maker: TrialMaker) -> Iterator[Progress | Outcome]:
+    yield (step := Progress())
     calls = 0
     try:
         if reason := subject.unbuildable():
@@ -113,12 +113,12 @@ def _examine(subject: Subject, maker: TrialMaker) -> Iterator[Step | Outcome]:
             return
         maker.configure(maker.served(shape)[0])
         for check in checks_for(subject):
-            yield (step := Step(check))
+            yield (step := Progress(check))
             for number, trial in enumerate(trials_of(maker, check)):
                 if trial.fused:
-                    yield Step()  # a build has more time than a call
+                    yield Progress()  # a build has more time than a call
                     prepare(subject, trial)
-                yield Step(check, number)
+                yield Progress(check, number)
                 try:
                     calls += attempt(subject, trial)
                 except FaultError as fault:

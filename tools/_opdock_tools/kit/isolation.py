@@ -19,7 +19,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection, Pipe, wait
 
-from .examination import Outcome, Step, examine, outcome_of, outcome_of_death
+from .examination import Outcome, Progress, examine, outcome_of, outcome_of_death
 from .subjects import Subject
 from .worker import Job, Recipe, serve
 
@@ -69,7 +69,7 @@ class _Worker:
 
     def start(self, subject: Subject, timeout: float | None) -> None:
         self.subject = subject
-        self._step: Step | None = None
+        self._step: Progress | None = None
         self._outcome: Outcome | None = None
         usual = _HOST_SECONDS if self.on_host else _DEVICE_SECONDS
         with contextlib.suppress(ConnectionError):  # `receive` finds it dead
@@ -84,7 +84,7 @@ class _Worker:
             if self._step and not self._outcome:
                 return outcome_of_death(self.subject, self._step, cause)
             message = None
-        if isinstance(message, Step):
+        if isinstance(message, Progress):
             self._step = message
         elif isinstance(message, Outcome):
             self._outcome = message

@@ -58,9 +58,9 @@ def shrink(subject: Subject, trial: Trial, fault: FaultError) -> tuple[Trial, Fa
     """Halve the trial for as long as a half fails in the same way."""
     try:
         for half in _halves(subject, trial):
-            again = _fault_of(subject, half)
-            if again and again.check == fault.check:
-                return shrink(subject, half, again)
+            smaller_fault = _fault_of(subject, half)
+            if smaller_fault and smaller_fault.check == fault.check:
+                return shrink(subject, half, smaller_fault)
     except (Error, ValueError, IndexError):
         pass  # the half is no valid call, or the law is what is wrong
     return trial, fault

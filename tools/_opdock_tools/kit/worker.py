@@ -20,7 +20,7 @@ import attrs
 from opdock._api.registry import Registry
 from opdock._base.errors import Error
 from opdock._values import devices
-from .examination import Step, examine
+from .examination import Progress, examine
 from .subjects import Subject
 
 # A compiler on a busy or an emulated machine takes far longer than any call.
@@ -117,7 +117,7 @@ def serve(connection: Connection, registry: Registry) -> None:
             subject = job.subject_in(registry)
             for message in examine(subject) if subject else ():
                 connection.send(message)
-                seconds = max(job.timeout, _BUILD_SECONDS) if message == Step() else job.timeout
+                seconds = max(job.timeout, _BUILD_SECONDS) if message == Progress() else job.timeout
                 signal.setitimer(signal.ITIMER_REAL, seconds)
             signal.alarm(0)
             connection.send(None)

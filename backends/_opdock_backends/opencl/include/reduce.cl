@@ -36,20 +36,20 @@ OD_INLINE void od_join_all(od_states *states, const od_states others,
 OD_INLINE void od_fold_all(od_states *states, const od_word *words, int stride, long position,
                            const od_all_params *params){OD_EACH_TAIL(OD_FOLD_TAIL)}
 
-#define OD_FINISH_TAIL(n, source, size)                               \
-  OD_WITH_VIEW(OD_INPUT_COUNT + OD_OUTPUT_COUNT + n,                  \
-               od_write_word(                                         \
-                   od_tail##n + od_offset(view, output) * size, size, \
-                   od_finish_word_##source(&finished->tail##n, &again, &od_these_params.tail##n)))
+#define OD_FINISH_TAIL(n, source, size)                                              \
+  OD_WITH_VIEW(OD_INPUT_COUNT + OD_OUTPUT_COUNT + n,                                 \
+               od_write_word(od_tail##n + od_offset(view, output) * size, size,      \
+                             od_finish_word_##source(&finished->tail##n, &is_unsure, \
+                                                     &od_these_params.tail##n)))
 #if defined(OD_ANY_MAY_ASK) && !OD_SECOND_FOLD
-#define OD_RECORD_DOUBT unsure[output] = again
+#define OD_RECORD_DOUBT unsure[output] = is_unsure
 #else
 #define OD_RECORD_DOUBT
 #endif
 #define OD_FINISH_ALL(states)     \
   {                               \
     od_states *finished = states; \
-    uchar again = 0;              \
+    uchar is_unsure = 0;          \
     OD_EACH_TAIL(OD_FINISH_TAIL)  \
     OD_RECORD_DOUBT;              \
   }

@@ -11,9 +11,9 @@ OD_INLINE void OD_NAME(od_fold_word)(od_state *state, od_word word, long positio
 }
 
 OD_INLINE od_word OD_NAME(od_finish_word)(od_state *state, uchar *unsure, const od_params *params) {
-  uchar again = 0;
-  const od_out_value value = OD_NAME(od_finish)(state, &again, params);
-  *unsure |= again;
+  uchar is_unsure = 0;
+  const od_out_value value = OD_NAME(od_finish)(state, &is_unsure, params);
+  *unsure |= is_unsure;
 #if !OD_OUT_IS_FLOAT
   return value;
 #elif OD_OUT_BITS == 64

@@ -182,9 +182,9 @@ static void OD_NAME(od_finish_lanes)(const void *groups, int lanes, void *out, u
       od_state state =
           OD_LARGE ? ((const od_state *)groups)[done + lane]
                    : OD_NAME(od_state_in)((const od_group *)groups + done / OD_GROUP_LANES, lane);
-      uint8_t again = 0;
-      values[lane] = OD_NAME(od_finish)(&state, &again, &params);
-      unsure[done + lane] = again;
+      uint8_t is_unsure = 0;
+      values[lane] = OD_NAME(od_finish)(&state, &is_unsure, &params);
+      unsure[done + lane] = is_unsure;
     }
 #if OD_OUT_IS_FLOAT && OD_OUT_BITS == 16
     for (int index = 0; index < OD_GROUP_LANES * 2 / OD_VECTOR_BYTES; index++) {
