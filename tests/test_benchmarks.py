@@ -106,6 +106,14 @@ def test_the_release_is_another_opdock_than_this(tmp_path):
     assert {run["library"] for run in right["runs"]} == {"opdock", "release"}
 
 
+def rendered(folder, name, cases, **run):
+    run |= {"format": "opdock-benchmark", "version": 1, "on_device": name == "gpu", "cases": cases}
+    run |= {"versions": {}, "command": "", "date": "", "rounds": 7, "bandwidth": 1e12}
+    (stored := folder / f"{name}.json").write_text(json.dumps(run))
+    python("-m", "benchmarks", "--render", stored, "--no-chart", "--output", folder)
+    return (folder / f"{name}.md").read_text("utf-8").replace("\N{MULTIPLICATION SIGN}", "")
+
+
 def test_each_group_has_its_own_targets(tmp_path):
     def case(group, tag, size=1 << 24, **seconds):
         runs = [{"library": name, "aside": "", "seconds": each} for name, each in seconds.items()]
@@ -128,18 +136,8 @@ def test_each_group_has_its_own_targets(tmp_path):
         case("reductions", "float sum", 1 << 18, PyTorch=0.1),
         case("reductions", "worst sum", **{"usual data": 1 / 16}),
     ]
-    run = {"format": "opdock-benchmark", "version": 1, "on_device": False, "cases": cases}
-    run |= {
-        "hardware": {"processor": "", "threads": 1},
-        "groups": ["jobs", "base", "arithmetic", "reductions"],
-    }
-    run |= {"versions": {}, "command": "", "date": "", "rounds": 7, "bandwidth": 1e12}
-    (tmp_path / "cpu.json").write_text(json.dumps(run))
-    done = python(
-        "-m", "benchmarks", "--render", tmp_path / "cpu.json", "--no-chart", "--output", tmp_path
-    )
-
-    report = done.stdout.replace("\N{MULTIPLICATION SIGN}", "")
+    groups, hardware = ["jobs", "base", "arithmetic", "reductions"], {"processor": "", "threads": 1}
+    report = rendered(tmp_path, "cpu", cases, groups=groups, hardware=hardware)
     assert "| 256K and up: every case | 0.95 | 2.00 | 1 | met |" in report
     assert "arithmetic, geometric mean | 1.20 | 1.10 | 1 | missed |" in report
     assert "remainder to NumPy | 1.00 | 1.50 | 1 | met |" in report
@@ -168,14 +166,7 @@ def test_targets_are_judged_from_the_json_alone(tmp_path):
         case("scatter rows", error="out of memory"),
     ]
     hardware = {"processor": "", "threads": 1, "device": "Example GPU", "pytorch_device": "cuda"}
-    run = {"format": "opdock-benchmark", "version": 1, "on_device": True, "hardware": hardware}
-    run |= {"versions": {}, "command": "", "date": "", "rounds": 7, "bandwidth": 1e12}
-    (tmp_path / "gpu.json").write_text(json.dumps(run | {"cases": cases}))
-    python(
-        "-m", "benchmarks", "--render", tmp_path / "gpu.json", "--no-chart", "--output", tmp_path
-    )
-
-    report = (tmp_path / "gpu.md").read_text("utf-8").replace("\N{MULTIPLICATION SIGN}", "")
+    report = rendered(tmp_path, "gpu", cases, hardware=hardware)
     assert "| elementwise | 0.95 | 1.50 | 2 | met |" in report
     assert "| minmax | 0.95 | 0.94 | 1 | missed |" in report
     assert "| minmax uint8 | 2.00 | 2.00 | 1 | met |" in report

@@ -7,20 +7,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-import opdock as od
-
 motion, ccd, quantize = (
     SimpleNamespace(**runpy.run_path(Path(__file__).parents[1] / "examples" / f"{name}.py"))
     for name in ("motion", "ccd", "quantize")
 )
 SIZE = 67, 301
-
-
-@pytest.fixture(params=["cpu", "opencl"])
-def device(request):
-    if request.param == "opencl" and len(od.devices()) == 1:
-        pytest.skip("no OpenCL device")
-    return request.param
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import re
 import shutil
 import sys
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -68,26 +67,11 @@ def run_release(release, *arguments):
     return staging.run(sys.executable, *arguments, **variables)
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-
-
-def test_the_examples_of_its_manual_run(release, tmp_path):
-    tree = release / "tree"
-
-    def run(page):
-        folder = tmp_path / page.relative_to(tree)
-        folder.mkdir(parents=True)
-        for source in blocks(page, "c"):
-            if named := re.match(r"/\* (\S+) \*/", source):
-                (folder / named[1]).write_text(source, "utf-8")
-        (folder / "page.py").write_text("\n".join(blocks(page, "python")), "utf-8")
-        cache = settings.cache_folder()
-        staging.run("env", "-C", folder, *STRICT_PYTHON, "page.py", OPDOCK_CACHE_DIR=cache)
-
-    pages = [tree / "README.md", *tree.glob("docs/*.md"), *tree.glob("plugins/*/README.md")]
-    with ThreadPoolExecutor(2) as pool:
-        assert len(list(pool.map(run, (page for page in pages if blocks(page, "python"))))) > 5
+def test_the_examples_of_its_manual_run(release):
+    examples = f"{release}/tree/tests/test_docs.py::test_the_examples_run"
+    cache = settings.cache_folder()
+    said = staging.run(sys.executable, "-m", "pytest", "-qn2", examples, OPDOCK_CACHE_DIR=cache)
+    assert int(re.search(r"(\d+) passed in", said)[1]) > 5
 
 
 def test_a_wheel_that_it_prebuilt_runs_with_no_compiler(release, tmp_path):

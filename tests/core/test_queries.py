@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import opdock as od
-from opdock.plugin import Attribute, Elementwise, hookimpl, numpy_kernel
+from opdock.plugin import Attribute, Elementwise, numpy_kernel
 
 ISAS = ["baseline", "sse4", "avx2", "avx512", "neon", "neon_fp16"]
 
@@ -122,26 +122,15 @@ def test_a_profile_answers_for_another_machine(board):
         od.which("sub", "F32", "opencl:1", profile=board)
 
 
-def test_attributes_decide_the_winner():
+def test_attributes_decide_the_winner(plugin):
     def declines(call):
         return None if call["mode"] == "fast" else "is only fast"
 
     mode = Attribute("mode", "slow", choices=["slow", "fast"])
     own = Elementwise("own", inputs=["x"], dtypes="F32", attributes=[mode], reference=np.copy)
-
-    class Guest:
-        OPDOCK_API = 1
-
-        @hookimpl
-        def opdock_operators(self):
-            return [own]
-
-        @hookimpl
-        def opdock_kernels(self):
-            return [numpy_kernel(own, np.copy, name="fast", declines=declines)]
-
+    kernel = numpy_kernel(own, np.copy, name="fast", declines=declines)
     registry = od.Registry()
-    registry.register(Guest(), "guest")
+    registry.register(plugin([own], [kernel]), "guest")
     for attributes in (None, {}, {"mode": "slow"}):
         assert registry.which("own", "F32", attributes=attributes).name == "guest.numpy"
         assert "is only fast" in str(registry.explain("own", "F32", attributes=attributes))

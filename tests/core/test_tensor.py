@@ -49,13 +49,7 @@ def test_a_broadcast_array_becomes_a_writable_copy(opencl):
     assert_same(there.numpy(), np.stack([np.zeros(5, "float32"), X[0, 0]]))
 
 
-@settings(
-    max_examples=40,
-    deadline=None,
-    derandomize=True,
-    database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.differing_executors],
-)
+@settings(settings.get_profile("ci"), suppress_health_check=HealthCheck, max_examples=40)
 @given(data=st.data())
 def test_basic_slices_are_views(device, data):
     expected, tensor = X.copy(), od.Tensor(X.copy()).to(device)

@@ -72,13 +72,7 @@ def test_reshape(tensor_of):
             tensor.reshape(shape)
 
 
-@settings(
-    max_examples=60,
-    deadline=None,
-    derandomize=True,
-    database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.differing_executors],
-)
+@settings(settings.get_profile("ci"), suppress_health_check=HealthCheck, max_examples=60)
 @given(data=st.data())
 def test_reshape_is_a_view_where_numpy_s_is(device, data):
     expected, tensor = X.copy(), od.Tensor(X.copy()).to(device)

@@ -115,13 +115,7 @@ def test_bad_shapes(shape):
         od.TensorInfo(shape, "U8")
 
 
-@settings(
-    max_examples=100,
-    deadline=None,
-    derandomize=True,
-    database=None,
-    suppress_health_check=HealthCheck,
-)
+@settings(settings.get_profile("ci"), suppress_health_check=HealthCheck, max_examples=100)
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 4)), max_size=4), st.integers(1, 40))
 def test_a_split_is_consecutive_runs_and_none_is_empty(sides, count):
     window = od.Window([start for start, _ in sides], [start + n for start, n in sides])

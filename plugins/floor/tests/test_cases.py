@@ -1,18 +1,11 @@
 """Small inputs that similar libraries have got wrong. At 67 elements they reach body and tail."""
 
-import contextlib
-import ctypes
-import platform
-
 import numpy as np
 import pytest
 
 from opdock.testing import assert_same, on_every_kernel
 
 short_and_long = pytest.mark.parametrize("length", [None, 67])
-
-# The word of fenv_t that holds the floating-point mode, and its flush-to-zero bits.
-FLUSH_BITS = {"x86_64": (7, 0x8040), "aarch64": (0, 1 << 24)}
 
 HALVES = [0.5, 1.5, 2.5, -0.5, -1.5, 0.49999997, 8388607.5, -1e-40]
 ROUNDED = {
@@ -25,22 +18,6 @@ ROUNDED = {
 
 def array(values, dtype, length):
     return np.resize(np.array(values, dtype), length or len(values))
-
-
-@contextlib.contextmanager
-def flush_to_zero():
-    if platform.machine() not in FLUSH_BITS:
-        pytest.skip("this processor's flush-to-zero switch is not known")
-    word, bits = FLUSH_BITS[platform.machine()]
-    libm, before = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 16)()
-    libm.fegetenv(before)
-    flushing = type(before)(*before)
-    flushing[word] |= bits
-    libm.fesetenv(flushing)
-    try:
-        yield
-    finally:
-        libm.fesetenv(before)
 
 
 @short_and_long
@@ -61,19 +38,6 @@ def test_ties_and_the_sign_of_zero(run, length):
 @on_every_kernel("floor", "float32")
 def test_a_negative_denormal_is_below_zero(run, length):
     assert_same(run(array([-1e-40], "float32", length)), array([-1], "float32", length))
-
-
-@pytest.mark.parametrize("length", [1, 67, 1 << 18])
-@on_every_kernel("floor", "float32")
-def test_the_callers_flush_to_zero_is_ignored_and_kept(run, length):
-    x = array([-1e-40], "float32", length)
-    with flush_to_zero():
-        results = [run.on_threads(2)(x) for _ in range(2)]  # the second call takes the fast path
-        product = x * np.float32(1.5)
-    assert not product.any()
-    assert (x * np.float32(1.5)).all()
-    for result in results:
-        assert_same(result, array([-1], "float32", length))
 
 
 @on_every_kernel("floor", "float32")

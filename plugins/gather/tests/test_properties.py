@@ -14,13 +14,7 @@ import opdock as od
 from opdock.plugin import INTEGERS
 from opdock.testing import LAYOUTS, assert_same, lay_out, on_every_kernel
 
-seeded = settings(
-    derandomize=True,
-    database=None,
-    suppress_health_check=HealthCheck,
-    deadline=None,
-    max_examples=15,
-)
+seeded = settings(settings.get_profile("ci"), suppress_health_check=HealthCheck, max_examples=15)
 layouts, threads = st.sampled_from(LAYOUTS), st.sampled_from([1, 2, 7])
 out_layouts = st.sampled_from([None, None, *sorted({*LAYOUTS} - {"broadcast", "read-only"})])
 

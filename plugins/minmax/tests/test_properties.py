@@ -9,13 +9,7 @@ from hypothesis.extra import numpy as arrays
 
 from opdock.testing import LAYOUTS, assert_same, lay_out, on_every_kernel
 
-seeded = settings(
-    derandomize=True,
-    database=None,
-    suppress_health_check=HealthCheck,
-    deadline=None,
-    max_examples=12,
-)
+seeded = settings(settings.get_profile("ci"), suppress_health_check=HealthCheck, max_examples=12)
 layouts, threads = st.sampled_from(LAYOUTS), st.sampled_from([1, 2, 7])
 
 shapes = arrays.array_shapes(min_dims=0, max_side=9)

@@ -21,13 +21,7 @@ import opdock as od
 from opdock.plugin import ALL_FLOATS
 from opdock.testing import LAYOUTS, assert_same, lay_out, on_every_kernel
 
-seeded = settings(
-    derandomize=True,
-    database=None,
-    suppress_health_check=HealthCheck,
-    deadline=None,
-    max_examples=12,
-)
+seeded = settings(settings.get_profile("ci"), suppress_health_check=HealthCheck, max_examples=12)
 OTHERS = ["any", "all", "count_nonzero"]
 WRITABLE = [each for each in LAYOUTS if each not in ("broadcast", "read-only")]
 

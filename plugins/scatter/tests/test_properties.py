@@ -15,13 +15,7 @@ import opdock as od
 from opdock.plugin import ALL_FLOATS
 from opdock.testing import LAYOUTS, assert_same, lay_out, on_every_kernel
 
-seeded = settings(
-    derandomize=True,
-    database=None,
-    suppress_health_check=HealthCheck,
-    deadline=None,
-    max_examples=12,
-)
+seeded = settings(settings.get_profile("ci"), suppress_health_check=HealthCheck, max_examples=12)
 layouts, threads = st.sampled_from(LAYOUTS), st.sampled_from([1, 2, 7])
 modes = st.sampled_from(["raise", "skip"])
 index_types = st.sampled_from(

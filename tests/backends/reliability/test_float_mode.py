@@ -33,7 +33,8 @@ def cases():
     rng = np.random.default_rng(0)
     a, b = rng.standard_normal((2, 100_003)).astype(np.float32)
     a[::3], b[::3] = a[::3] * np.float32(1e-40), b[::3] * np.float32(1e-40)
-    yield "floor", "float32", [a], {}, np.floor(a)
+    for length in (1, 67, a.size):
+        yield "floor", "float32", [-abs(a[:length])], {}, np.floor(-abs(a[:length]))
     yield "sub", "float32", [a, b], {}, a - b
     yield "sub", "float32", [a, 0.1], {}, a - np.float32(0.1)
     yield "sub", "float32", [a, 1e-40], {}, a - np.float32(1e-40)

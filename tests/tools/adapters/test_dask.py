@@ -15,13 +15,7 @@ da = pytest.importorskip("dask.array")
 
 RANDOM = np.random.default_rng(7)
 X = (RANDOM.standard_normal((9, 7)) * 100).astype("float32")
-examples = settings(
-    max_examples=25,
-    deadline=None,
-    derandomize=True,
-    database=None,
-    suppress_health_check=HealthCheck,
-)
+examples = settings(settings.get_profile("ci"), suppress_health_check=HealthCheck, max_examples=25)
 
 
 @pytest.fixture(autouse=True, scope="module")

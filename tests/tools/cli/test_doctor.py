@@ -60,7 +60,7 @@ def test_a_sound_machine(cli):
 
 
 def test_every_fault_is_reported_in_one_run(cli_process, install):
-    site = install("import absent_module")
+    site = install("guest", "import absent_module", "opdock-guest")
     (site / "pyopencl.py").write_text("raise ImportError('libOpenCL.so.1 is missing')")
     outcome = cli_process(
         *("doctor", "--json"),

@@ -110,14 +110,15 @@ def test_closed_streams_do_no_harm(tmp_path, closed):
 
 
 def test_a_noisy_broken_plugin_gives_one_plain_warning_and_clean_json(cli_process, install):
-    site = install("print('loading')\nraise RuntimeError('[bold]\\x1b[2J\\nsecond line')")
+    code = "print('loading')\nraise RuntimeError('[bold]\\x1b[2J\\nsecond line')"
+    site = install("guest", code, "opdock-guest")
     outcome = cli_process("plugins", "--json", PYTHONPATH=site)
     guest = next(plugin for plugin in outcome.json() if plugin["name"] == "guest")
     assert (outcome.code, guest["status"]) == (0, "failed")
     noise, warning = outcome.err.splitlines()
     assert noise == "loading"
     assert warning.startswith("opdock: warning: the plugin guest (opdock-guest) is set aside")
-    assert warning.endswith(r"[bold]\x1b[2J second line (opdock_guest.py, line 2)")
+    assert warning.endswith(r"[bold]\x1b[2J second line (opdock_opdock_guest.py, line 11)")
 
 
 def test_tables_keep_text_as_text(capsys):

@@ -38,11 +38,6 @@ WRONG_RESULTS = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def keep_saved_inputs_in(tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-
-
 def assert_caught(report, fault):
     (outcome,) = report.outcomes
     assert not report
@@ -67,7 +62,7 @@ def test_fault_in_c(add_fault, fault):
 
 @pytest.mark.parametrize("fault", ON_OPENCL)
 def test_fault_in_opencl(add_fault, opencl, fault):
-    if fault == "crash" and opencl.kind != "cpu":
+    if fault == "crash" and od.Tensor.empty(1, "uint8", device=opencl).device.kind != "cpu":
         pytest.skip("a wild write could disturb the GPU's other users")
     add_fault(fault)
     assert_caught(check("faulty", devices=[opencl]), fault)

@@ -19,11 +19,6 @@ from opdock.testing import check
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(autouse=True)
-def keep_saved_inputs_in(tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-
-
 def box_sum(x):
     padded = np.pad(x, [(1, 1), (1, 1)] + [(0, 0)] * (x.ndim - 2))
     height, width = x.shape[:2]

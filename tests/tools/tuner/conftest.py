@@ -1,11 +1,9 @@
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 import opdock as od
 from _opdock_backends import tuning
-from _opdock_tools import cli
 from _opdock_tools.cli import bench, tune
 
 STORED = Path(__file__).parents[3] / "checks/release/stored/tuning-1.json"
@@ -26,21 +24,10 @@ def version_1(tuning_file):
     return tuning_file
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def registry(monkeypatch):
     """The one that the commands use."""
     own = od.Registry()
     for module in (bench, tune):
         monkeypatch.setattr(module, "registry", own)
     return own
-
-
-@pytest.fixture
-def opdock(registry, capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as exit:
-            cli.main(arguments)
-        out, err = capsys.readouterr()
-        return SimpleNamespace(status=exit.value.code, out=out, err=err)
-
-    return run

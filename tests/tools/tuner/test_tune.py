@@ -5,7 +5,7 @@ import opdock as od
 from _opdock_backends.tuning import read_values
 from _opdock_tools.timing import Timing
 from _opdock_tools.tuner import trials
-from opdock.plugin import Elementwise, hookimpl, opencl_kernel
+from opdock.plugin import Elementwise, opencl_kernel
 
 FLOOR = ("tune", "floor", "--dtype", "F32", "--device")
 X = np.random.default_rng(0).normal(0, 100, 50_001).astype("float32")
@@ -40,14 +40,12 @@ def inject(monkeypatch):
     ("device", "parameter"),
     [("cpu", "min_workload"), pytest.param("opencl", "group_size", marks=needs_opencl)],
 )
-def test_plans_use_and_show_a_result_with_the_same_bits(
-    opdock, inject, version_1, device, parameter
-):
+def test_plans_use_and_show_a_result_with_the_same_bits(cli, inject, version_1, device, parameter):
     others = read_values()
     assert od.Registry().configure("floor", X, device=device).tuning == {}
     inject(lambda value: value)
-    done = opdock(*FLOOR, device)
-    assert done.status == 0, done.err
+    done = cli(*FLOOR, device)
+    assert done.code == 0, done.err
 
     ((key, value),) = read_values().items() - others.items()
     assert others.items() < read_values().items()
@@ -60,68 +58,57 @@ def test_plans_use_and_show_a_result_with_the_same_bits(
     assert od.Registry().configure("floor", X.astype("float16"), device=device).tuning == {}
 
 
-def test_a_result_that_no_longer_wins_is_dropped(opdock, inject):
+def test_a_result_that_no_longer_wins_is_dropped(cli, inject):
     inject(lambda value: value)
-    opdock(*FLOOR, "cpu")
+    cli(*FLOOR, "cpu")
     (value,) = read_values().values()
     inject(lambda value: 1.0)
-    assert f"dropped {value}" in opdock(*FLOOR, "cpu").out
+    assert f"dropped {value}" in cli(*FLOOR, "cpu").out
     assert read_values() == {}
 
 
-def test_an_earlier_value_outside_the_search_competes(opdock, inject, tuning_file):
+def test_an_earlier_value_outside_the_search_competes(cli, inject, tuning_file):
     inject(lambda value: value)
-    opdock(*FLOOR, "cpu")
+    cli(*FLOOR, "cpu")
     (value,) = read_values().values()
     tuning_file.write_text(tuning_file.read_text().replace(f'"value": {value}', '"value": 777'))
-    opdock(*FLOOR, "cpu")
+    cli(*FLOOR, "cpu")
     assert list(read_values().values()) == [777]
 
 
 @needs_opencl
-def test_a_group_size_that_changes_the_bits_is_not_kept(opdock, inject, registry):
+def test_a_group_size_that_changes_the_bits_is_not_kept(cli, inject, registry, plugin):
     same = Elementwise("same", inputs=["x"], dtypes="float32", reference=np.copy)
-
-    class Fragile:
-        OPDOCK_API = 1
-
-        @hookimpl
-        def opdock_operators(self):
-            return [same]
-
-        @hookimpl
-        def opdock_kernels(self):
-            return [opencl_kernel(same, "group_size.cl", group_size=64)]
-
-    registry.register(Fragile(), "fragile")
+    kernel = opencl_kernel(same, "group_size.cl", group_size=64)
+    registry.register(plugin([same], [kernel]), "fragile")
     inject(lambda value: value)
-    assert "Left at the default: 1" in opdock("tune", "same", "--device", "opencl").out
+    assert "Left at the default: 1" in cli("tune", "same", "--device", "opencl").out
     assert read_values() == {}
 
 
 @needs_opencl
-def test_a_group_size_that_the_device_lowers_is_not_kept(opdock, inject, monkeypatch):
+def test_a_group_size_that_the_device_lowers_is_not_kept(cli, inject, monkeypatch):
     monkeypatch.setattr(trials, "GROUP_SIZES", (48,))
     inject(lambda value: value)
-    assert "Left at the default: 1" in opdock(*FLOOR, "opencl").out
+    assert "Left at the default: 1" in cli(*FLOOR, "opencl").out
 
 
-def test_with_the_real_clock(opdock):
-    done = opdock(*FLOOR, "cpu")
-    assert (done.status, done.err) == (0, "")
+def test_with_the_real_clock(cli):
+    done = cli(*FLOOR, "cpu")
+    assert (done.code, done.err) == (0, "")
     assert "Configurations measured: 1." in done.out
 
 
-def test_a_damaged_file_stops_it_before_it_measures(opdock, inject, version_1):
+def test_a_damaged_file_stops_it_before_it_measures(cli, inject, version_1):
     version_1.write_text("{")
     inject(pytest.fail)
-    done = opdock(*FLOOR, "cpu")
-    assert (done.status, version_1.read_text()) == (1, "{")
+    done = cli(*FLOOR, "cpu")
+    assert (done.code, version_1.read_text()) == (1, "{")
     assert str(version_1) in done.err
 
 
-def test_one_thread_has_nothing_to_tune(opdock, tuning_file):
+def test_one_thread_has_nothing_to_tune(cli, tuning_file):
     od.set_num_threads(1)
-    done = opdock(*FLOOR, "cpu")
-    assert (done.status, tuning_file.exists()) == (1, False)
+    done = cli(*FLOOR, "cpu")
+    assert (done.code, tuning_file.exists()) == (1, False)
     assert "with one thread" in done.err

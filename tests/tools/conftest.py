@@ -9,7 +9,7 @@ import pytest
 
 import opdock as od
 from _opdock_tools.cli import main
-from opdock.plugin import FLOATS, INTEGERS, Elementwise, hookimpl
+from opdock.plugin import FLOATS, INTEGERS, Elementwise
 
 
 class Outcome(NamedTuple):
@@ -61,28 +61,22 @@ def cli_process(tmp_path):
 
 
 @pytest.fixture
-def register():
-    """Adds operators and kernels as the plugin "guest", until the test ends."""
-    added = []
+def plug_in(plugin):
+    """Registers a plugin, or one of these hooks, in the default registry until the test ends."""
+    names = []
 
-    def add(*operators, kernels=()):
-        class Guest:
-            OPDOCK_API = 1
+    def register(whole=None, *, name="trial", **hooks):
+        od.register(whole or plugin(**hooks), name)
+        names.append(name)
 
-            @hookimpl
-            def opdock_operators(self):
-                return operators
-
-            @hookimpl
-            def opdock_kernels(self):
-                return kernels
-
-        od.register(Guest(), "guest")
-        added.append("guest")
-
-    yield add
-    for name in added:
+    yield register
+    for name in reversed(names):
         od.unregister(name)
+
+
+@pytest.fixture
+def register(plug_in):
+    return lambda *ops, kernels=(): plug_in(name="guest", operators=ops, kernels=kernels)
 
 
 @pytest.fixture
@@ -90,18 +84,3 @@ def same(register):
     """The operator `same`, which returns its input."""
     dtypes = ("bool", *INTEGERS, *FLOATS)
     register(Elementwise("same", inputs=["x"], dtypes=dtypes, reference=np.copy))
-
-
-@pytest.fixture
-def install(tmp_path):
-    """Writes the installed form of a plugin "guest", and returns the folder for PYTHONPATH."""
-
-    def write(source):
-        record = tmp_path / "site" / "opdock_guest-1.0.dist-info"
-        record.mkdir(parents=True)
-        (record / "METADATA").write_text("Name: opdock-guest\nVersion: 1.0\n")
-        (record / "entry_points.txt").write_text("[opdock.plugins]\nguest = opdock_guest\n")
-        (record.parent / "opdock_guest.py").write_text(source)
-        return record.parent
-
-    return write
