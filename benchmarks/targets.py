@@ -90,14 +90,14 @@ CPU = [
         ),
     ),
     Target("256K and up: every case", 0.95, _large()),
-    Target("256K and up: geometric mean", 1.3, _large(), of_the_mean=True),
+    _MEAN("256K and up: geometric mean", 1.3, _large()),
     Target("256K and up: all locations, float32", 4, _large("locations float32")),
     Target("256K and up: scatter of rows", 2, _large("scatter rows")),
     Target("1K: plan.run to NumPy", 1, is_small_call, lambda case: against_numpy(case, "plan.run")),
     Target("1K: od.ops to NumPy", 0.67, is_small_call, against_numpy),
     *_of(
         "types",
-        Target(f"{_TYPES}, geometric mean", 1.2, _large(), of_the_mean=True),
+        _MEAN(f"{_TYPES}, geometric mean", 1.2, _large()),
         Target(f"{_TYPES}, every case", 0.9, _large()),
     ),
     *_of(
@@ -107,9 +107,7 @@ CPU = [
     ),
     *_of(
         "arithmetic",
-        Target(
-            "256K and up: arithmetic, geometric mean", 1.2, _large("arithmetic"), of_the_mean=True
-        ),
+        _MEAN("256K and up: arithmetic, geometric mean", 1.2, _large("arithmetic")),
         Target("256K and up: arithmetic, every case", 0.9, _large("arithmetic")),
         Target(
             "256K and up: floor_divide and remainder to NumPy",
@@ -126,7 +124,7 @@ CPU = [
     ),
     *_of(
         "reductions",
-        Target("16M: reductions, geometric mean", 1.3, _from(HUGE, *_REDUCTIONS), of_the_mean=True),
+        _MEAN("16M: reductions, geometric mean", 1.3, _from(HUGE, *_REDUCTIONS)),
         Target("16M: every float sum", 0.7, _from(HUGE, "float sum")),
         Target("16M: every other reduction", 0.9, _from(HUGE, "other reduction")),
         Target("16M: gather of rows and elements", 1, _from(HUGE, "gather")),
@@ -160,7 +158,7 @@ GPU = [
 ]
 # Equal code does not measure as exactly 1.
 RELEASE = [
-    Target("no slower than the release: geometric mean", 0.99, _from(0), of_the_mean=True),
+    _MEAN("no slower than the release: geometric mean", 0.99, _from(0)),
     Target("no slower than the release: every case", 0.95, _from(0)),
     Target(
         "no slower than the release: plan.run",

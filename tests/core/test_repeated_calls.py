@@ -2,14 +2,13 @@
 
 import gc
 import sys
-import types
 import weakref
 
 import numpy as np
 import pytest
 
 import opdock as od
-from opdock.plugin import Attribute, Elementwise, Operator, hookimpl, numpy_kernel
+from opdock.plugin import Attribute, Elementwise, Operator, numpy_kernel
 from opdock.testing import assert_same
 
 SIDE = 6
@@ -171,14 +170,7 @@ def test_no_operand_is_kept_alive(device):
     assert [reference() for reference in references] == [None, None]
 
 
-def plugin(**hooks):
-    marked = {
-        f"opdock_{name}": hookimpl(lambda found=found: found) for name, found in hooks.items()
-    }
-    return types.SimpleNamespace(OPDOCK_API=1, **marked)
-
-
-def test_attributes_that_are_equal_but_not_the_same():
+def test_attributes_that_are_equal_but_not_the_same(plugin):
     echo = Operator(
         "echo",
         inputs=["x"],
@@ -198,7 +190,7 @@ def test_attributes_that_are_equal_but_not_the_same():
     assert registry.ops.echo(X, value=[1]) == "[1]"
 
 
-def test_a_function_that_was_held_follows_the_registry():
+def test_a_function_that_was_held_follows_the_registry(plugin):
     same = Elementwise("same", inputs=["x"], dtypes="F32", reference=lambda x: x)
     registry = od.Registry()
     registry.register(plugin(operators=[same]), "same")

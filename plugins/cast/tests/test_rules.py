@@ -1,8 +1,5 @@
 """What cast takes, and what it refuses."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -73,8 +70,3 @@ def test_widening_over_its_own_input():
     x = out.view("uint8")[:1000]
     x[:] = np.arange(1000) % 251
     assert_same(od.ops.cast(x, out=out), np.arange(1000, dtype="float32") % 251)
-
-
-def test_the_example_in_the_readme():
-    text = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], {})

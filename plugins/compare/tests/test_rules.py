@@ -1,8 +1,5 @@
 """What the comparisons and where take, and what they refuse."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -46,8 +43,3 @@ def test_two_numbers_take_the_type_of_out_or_numpys():
 def test_an_out_that_covers_part_of_a_wider_input():
     x = np.arange(300, dtype="float32")
     assert_same(od.ops.less(x, 150, out=x.view(bool)[-300:]), np.arange(300) < 150)
-
-
-def test_the_example_in_the_readme():
-    text = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], {})

@@ -52,6 +52,7 @@ def test_cluster(client):
     selected = {line.split()[1] for line in heard if line.startswith("selected")}
     assert selected == {"floor.baseline", "sub.baseline"}
 
+    assert_same(od.ops.sum(x, 0).compute(), od.ops.sum(X, 0))
     plan = od.configure("floor", X)
     assert client.submit(lambda sent: sent.kernel.isa, plan).result() == "baseline"
 

@@ -1,13 +1,11 @@
 """Operators that know nothing of Dask get it from their window laws."""
 
-import types
-
 import numpy as np
 import pytest
 
 import opdock as od
 from _opdock_backends.native import _runtime
-from opdock.plugin import Independent, Merged, Operand, Operator, Ordered, hookimpl
+from opdock.plugin import Independent, Merged, Operand, Operator, Ordered
 from opdock.testing import assert_same
 
 da = pytest.importorskip("dask.array")
@@ -132,10 +130,9 @@ OTHERS = [
 
 
 @pytest.fixture(scope="module")
-def ops():
+def ops(plugin):
     registry = od.Registry()
-    declare = hookimpl(lambda: TENSORS + OTHERS)
-    registry.register(types.SimpleNamespace(OPDOCK_API=1, opdock_operators=declare), "lawful")
+    registry.register(plugin(TENSORS + OTHERS), "lawful")
     return registry.ops
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import opdock as od
-from opdock.plugin import Elementwise, hookimpl
+from opdock.plugin import Elementwise
 from opdock.testing import assert_elementwise, input_grid, on_every_kernel
 
 
@@ -36,16 +36,10 @@ def test_a_grid_refuses_a_count_that_no_operator_has():
         input_grid("uint8", 0)
 
 
-def run_of(reference):
-    class Plugin:
-        OPDOCK_API = 1
-
-        @hookimpl
-        def opdock_operators(self):
-            return [Elementwise("plus", inputs=["a", "b"], dtypes=["int16"], reference=reference)]
-
+def run_of(plugin, reference):
+    plus = Elementwise("plus", inputs=["a", "b"], dtypes=["int16"], reference=reference)
     registry = od.Registry()
-    registry.register(Plugin(), "plus")
+    registry.register(plugin([plus]), "plus")
     runs = on_every_kernel("plus", registry=registry).args[1]
     if not runs:
         pytest.skip("the CPU is not among the devices under test")
@@ -61,11 +55,11 @@ FAULTS = {
 }
 
 
-def test_a_right_kernel_passes_and_the_oracle_wraps():
-    assert_elementwise(run_of(np.add), operator.add)
+def test_a_right_kernel_passes_and_the_oracle_wraps(plugin):
+    assert_elementwise(run_of(plugin, np.add), operator.add)
 
 
 @pytest.mark.parametrize("reference", FAULTS.values(), ids=FAULTS)
-def test_a_wrong_kernel_fails(reference):
+def test_a_wrong_kernel_fails(plugin, reference):
     with pytest.raises(AssertionError, match=r"but expected .* threads, from\n\S+ int16"):
-        assert_elementwise(run_of(reference), operator.add)
+        assert_elementwise(run_of(plugin, reference), operator.add)

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from _opdock_tools.cli import main
-
 SUITE = """
 import opdock as od
 import faulty_kernels
@@ -36,12 +34,6 @@ def test_own_fixture(run, opdock_registry):
 """
 
 
-def opdock(capsys, *arguments):
-    with pytest.raises(SystemExit) as stop:
-        main(["check", *arguments])
-    return stop.value.code, *capsys.readouterr()
-
-
 def python(*arguments, folder=None):
     path = [
         str(Path(__file__).with_name("faulty")),
@@ -54,9 +46,9 @@ def python(*arguments, folder=None):
     )
 
 
-def test_a_crash_exits_with_1_after_the_report(add_fault, capsys):
+def test_a_crash_exits_with_1_after_the_report(add_fault, cli):
     add_fault("crash")
-    status, out, _ = opdock(capsys, "faulty", "--device", "cpu")
+    status, out, _ = cli("check", "faulty", "--device", "cpu")
     assert status == 1
     for part in ("FAILED lengths (float32)", "crashed", "x = np.array([", "FAILED: 1 of 1 kernel."):
         assert part in out
@@ -70,10 +62,8 @@ def test_a_crash_exits_with_1_after_the_report(add_fault, capsys):
         (["floor", "--device", "tpu"], "unknown device"),
     ],
 )
-def test_unknown_names_exit_with_1(capsys, arguments, message):
-    status, out, err = opdock(capsys, *arguments)
-    assert (status, out) == (1, "")
-    assert message in err
+def test_unknown_names_exit_with_1(cli, arguments, message):
+    cli("check", *arguments).refuses(message)
 
 
 @pytest.mark.slow
