@@ -39,7 +39,7 @@ _call_untraced: _runtime.Untraced = _runtime.Untraced(_untraced(print).__code__)
 def hide_from_tracers(owner: type) -> None:
     """Have torch.compile step around the class's constructor and its public members."""
     for name, member in list(vars(owner).items()):
-        if name.startswith("_") and name not in ("__init__", "__call__", "__getitem__"):
+        if name.startswith("_") and not name.endswith("__"):
             continue
         if isinstance(member, types.FunctionType):
             setattr(owner, name, _untraced(member))

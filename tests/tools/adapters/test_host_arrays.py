@@ -133,6 +133,8 @@ UNDER_COMPILE = {
     "a fused function": lambda t: STEP(t),
     "a fused plan": lambda t: STEP.configure(t).run(t),
     "a tensor": lambda t: od.ops.floor(od.Tensor(t).T[...]).T.numpy(),
+    "an export": lambda t: np.from_dlpack(od.Tensor(t)) // 1,
+    "a conversion": lambda t: np.asarray(od.Tensor(t)) // 1,
 }
 
 
