@@ -232,25 +232,12 @@ def _literal_type(operator: Operator, untyped: Mapping[str, Any], out: Argument 
 
 
 def _require_alike(operator: Operator, bound: Mapping[str, Any]) -> None:
-    """Outside elementwise operators, the first input and `out` are what the others address."""
     names = [*(each.name for each in operator.inputs), "out"]
-    found = [
-        (name, item)
-        for name in names
-        for item in literals.foreign_items(bound.get(name))
-        if not isinstance(item, Tensor | TensorInfo)
-    ]
-    if len(found) < 2:
-        return
-    providers.foreign().check_units(found)
-    paired: dict[Any, list[tuple[str, Any]]] = {}
-    for name, item in found:
-        kind = name if name in (names[0], "out") else getattr(item, "ndim", None)
-        paired.setdefault(None if isinstance(operator, Elementwise) else kind, []).append(
-            (name, item)
-        )
-    for group in paired.values():
-        providers.foreign().check_labels(group)
+    found = {name: literals.foreign_items(bound.get(name)) for name in names}
+    if sum(not isinstance(x, Tensor | TensorInfo) for items in found.values() for x in items) > 1:
+        unitless = [x.name for x in operator.inputs if x.role == "index" or x.dtype == "bool"]
+        addressed = None if isinstance(operator, Elementwise) else names[0]
+        providers.foreign().check_alike(found, unitless, addressed)
 
 
 def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = None) -> Operands:

@@ -28,7 +28,9 @@ def foreign_items(value: Any, depth: int = MAX_AXES) -> list[Any]:
 
 def natural_array(literal: Any) -> Array:
     """A literal with the type that NumPy gives it, or as objects if no type holds it."""
-    for item in foreign_items(literal):
+    if items := foreign_items(literal):
+        providers.foreign().check_alike({"the list": items})
+    for item in items:
         providers.foreign().check_meaning(item)
         if isinstance(getattr(item, "quant", None), Quant):
             raise ValidationError(

@@ -6,7 +6,7 @@ Importing opdock fills these in; see _wiring.py.
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ParamSpec, Protocol, TypeVar
 
 import attrs
@@ -37,11 +37,14 @@ class Foreign(Protocol):
     def check_meaning(self, value: Any) -> None:
         """Refuse a value whose bare numbers would be wrong, and warn if they may mislead."""
 
-    def check_units(self, operands: Iterable[tuple[str, Any]]) -> None:
-        """Refuse named values of different units."""
-
-    def check_labels(self, operands: Iterable[tuple[str, Any]]) -> None:
-        """Refuse named values whose elements would be paired against their axes or labels."""
+    def check_alike(
+        self,
+        operands: Mapping[str, Sequence[Any]],
+        unitless: Collection[str] = (),
+        addressed: str | None = None,
+    ) -> None:
+        """Refuse operands, each given as its items, whose units, axes or labels differ. They
+        broadcast, unless the first is `addressed` by the others."""
 
     def export(self, data: Any, options: Mapping[str, Any]) -> Any:
         """What `__dlpack__(**options)` returns for a Tensor of this data."""

@@ -156,6 +156,7 @@ def test_units_and_labels_that_differ_are_refused(make):
         plan.run,
         lambda a, b: od.ops.floor([np.asarray(a).view(np.memmap), a, b]),
         lambda a, b: od.ops.sub([a], [[b]]),
+        lambda a, b: od.Tensor([a, b]),
         lambda a, b: od.ops.floor(a, out=b),
     ):
         with pytest.raises(od.ValidationError, match=r"bare values|by position"):
@@ -172,10 +173,16 @@ def test_units_are_seen_in_chunks_and_columns():
             od.ops.sub(a, b)
 
 
-def test_indices_and_updates_whose_labels_differ_are_refused():
-    x, reverse, _ = series()
-    with pytest.raises(od.ValidationError, match="by position"):
-        od.ops.scatter(np.zeros(3), (x.argsort(),), reverse)
+def test_labels_that_differ_are_refused_outside_elementwise_calls():
+    (x, reverse, _), rows, (grid, transpose, _) = series(), frame()[0], labelled(np.array)
+    for call in (
+        lambda: od.ops.scatter(np.zeros(3), (x.argsort(),), reverse),
+        lambda: od.ops.scatter(SQUARE, (x[:2].argsort(),), rows[::-1]),
+        lambda: od.ops.scatter(rows, ([0, 1],), rows.iloc[:, ::-1]),
+        lambda: od.ops.scatter(grid, ([0], [0]), 9, out=transpose),
+    ):
+        with pytest.raises(od.ValidationError, match="by position"):
+            call()
 
 
 def test_aligned_operands_and_those_that_are_not_paired_are_taken():
@@ -186,6 +193,11 @@ def test_aligned_operands_and_those_that_are_not_paired_are_taken():
         assert not od.ops.sub(*library("xarray").broadcast(grid, transpose)).any()
         assert od.ops.sub(grid, grid[0]).tolist() == [[0, 0], [2, 2]]
         assert od.ops.scatter(x, [0], x[2:]).tolist() == [5, 9999, 5]
+        assert od.ops.gather(x, x.argsort()[::-1]).tolist() == [9999, 5, 3]
+        assert od.ops.scatter(SQUARE, (x[:1].argsort(),), frame()[0].iloc[1])[0, 1] == 3
+        column = library("astropy.table").Column
+        assert od.ops.gather(column(VALUES, unit="m"), column([2], unit="pix")) == 5
+        assert od.ops.sub(column([2], unit="J"), column([2], unit="N m")) == 0
 
 
 @pytest.mark.filterwarnings("ignore:The unit of the quantity is stripped")

@@ -13,9 +13,10 @@ from opdock._values.dtypes import Array
 from opdock._values.providers import is_instance
 from . import meanings, pytorch
 from .dlpack import export
-from .meanings import check_labels, check_meaning, check_units
+from .meanings import check_meaning
+from .pairing import check_alike
 
-__all__ = ["check_labels", "check_meaning", "check_units", "export", "host_array"]
+__all__ = ["check_alike", "check_meaning", "export", "host_array"]
 
 _DLPACK_HOST_DEVICES = (1, 3, 11)  # plain memory, and pinned memory of CUDA and ROCm
 
