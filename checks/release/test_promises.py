@@ -20,8 +20,8 @@ from opdock._base import settings
 HERE = Path(__file__).parent
 STRICT_PYTHON = sys.executable, "-Werror::RuntimeWarning"
 
-USE_OF_THE_PLUGIN = """
-import shutil
+USE_OF_THE_PLUGINS = """
+import shutil, sys
 from pathlib import Path
 
 import numpy as np
@@ -29,17 +29,17 @@ import opdock as od
 from opdock.testing import assert_same
 
 assert not any(map(shutil.which, ["cc", "gcc", "clang"]))
-a, b = np.random.default_rng(0).uniform(-99, 99, (2, 67, 67)).astype("float32")
-blended = a + (b - a) * np.float32(0.3) + np.float32(7)
-assert_same(od.ops.blend(a, b, weight=0.3, bias=7), blended)
-assert_same(od.ops.parity(a.view("int32"), axis=0), np.bitwise_xor.reduce(a.view("int32")))
-assert_same(od.ops.scatter(a, (np.arange(66, -1, -1),), b, out_of_range="skip"), b[::-1])
+x = np.random.default_rng(0).integers(-99, 99, (67, 67)).astype("float32")
+leaky, padded = np.where(x < 0, x * np.float32(0.3), x), np.pad(x, 1)
+assert_same(od.ops.elementwise(x, slope=0.3), leaky)
+assert_same(od.ops.reduction(x, axis=0), (x > 0).sum(0))
+assert_same(od.ops.stencil(x), sum(padded[i:, j:][:67, :67] for i, j in np.ndindex(3, 3)))
 
-job = od.fuse(lambda a, b: od.ops.parity(od.ops.blend(a, b, weight=0.3, bias=7).view("int32")))
-assert_same(job(a, b), np.bitwise_xor.reduce(blended.view("int32"), axis=None))
-assert len(job.explain(a, b).passes) == 1
-for source in ("blend", "parity", "scatter"):
-    assert f"opdock_pinned/_prebuilt/{source}" in Path("/proc/self/maps").read_text()
+job = od.fuse(lambda x: (y := od.ops.elementwise(x, slope=0.3), od.ops.reduction(y)))
+assert_same(job(x), (leaky, (x > 0).sum()))
+assert len(job.explain(x).passes) == 1
+for kind in sys.argv[1:]:
+    assert f"opdock_{kind}/_prebuilt/{kind}" in Path("/proc/self/maps").read_text()
 """
 PICKLING = """
 import pickle, sys
@@ -70,22 +70,28 @@ def run_release(release, *arguments):
 def test_the_examples_of_its_manual_run(release):
     examples = f"{release}/tree/tests/test_docs.py::test_the_examples_run"
     cache = settings.cache_folder()
-    said = staging.run(sys.executable, "-m", "pytest", "-qn2", examples, OPDOCK_CACHE_DIR=cache)
+    said = staging.run(sys.executable, "-m", "pytest", "-n2", examples, OPDOCK_CACHE_DIR=cache)
     assert int(re.search(r"(\d+) passed in", said)[1]) > 5
 
 
 def test_a_wheel_that_it_prebuilt_runs_with_no_compiler(release, tmp_path):
+    """Its own scaffolds have a kernel of each kind that the C ABI has."""
+    kinds = "elementwise", "reduction", "stencil"
     pure, record = tmp_path / "opdock_pinned-0-py3-none-any.whl", "opdock_pinned-0.dist-info"
     with zipfile.ZipFile(pure, "w") as wheel:
-        for source in HERE.glob("plugin/opdock_pinned/*.*"):
-            wheel.write(source, source.relative_to(HERE / "plugin"))
+        for kind in kinds:
+            run_release(release, "-m", "opdock", "new", kind, "--kind", kind, "--dir", tmp_path)
+            project = tmp_path / f"opdock-{kind}"
+            for source in project.glob("opdock_*/*.*"):
+                wheel.write(source, source.relative_to(project))
         wheel.writestr(f"{record}/METADATA", "Metadata-Version: 2.1\nName: pinned\nVersion: 0\n")
         wheel.writestr(f"{record}/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
-        wheel.writestr(f"{record}/entry_points.txt", "[opdock.plugins]\npinned = opdock_pinned\n")
+        points = "".join(f"{kind} = opdock_{kind}\n" for kind in kinds)
+        wheel.writestr(f"{record}/entry_points.txt", f"[opdock.plugins]\n{points}")
     prebuilt = run_release(release, "-m", "opdock", "prebuild", pure).strip()
-    shutil.unpack_archive(prebuilt, tmp_path / "site", "zip")
+    shutil.unpack_archive(prebuilt, site := tmp_path / "site", "zip")
     bare = {"PATH": tmp_path / "nothing", "CC": "", "OPDOCK_CACHE_DIR": tmp_path / "cache"}
-    staging.run(*STRICT_PYTHON, "-c", USE_OF_THE_PLUGIN, PYTHONPATH=tmp_path / "site", **bare)
+    staging.run(*STRICT_PYTHON, "-c", USE_OF_THE_PLUGINS, *kinds, PYTHONPATH=site, **bare)
 
 
 def test_its_pickles_load(release, tmp_path):
