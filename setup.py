@@ -23,6 +23,8 @@ BACKENDS = PACKAGES["_opdock_backends"]
 EXTENSION = BACKENDS / "native/extension"
 INCLUDES = [BACKENDS / "native/include", BACKENDS / "include"]
 SHARED_HEADERS = [INCLUDES[0] / "opdock/abi.h", INCLUDES[1] / "opdock/formats.h"]
+# Unaligned, the short copying loops gain or lose a tenth of their speed with unrelated edits.
+OPTIMIZED = ["-O3", "-falign-functions=64", "-falign-loops=32"]
 
 BUNDLED = {
     f"opdock._bundled.{folder.parent.name}": folder
@@ -96,7 +98,7 @@ setup(
             sources=sorted(map(str, EXTENSION.glob("*.c"))),
             depends=sorted(map(str, [*EXTENSION.glob("*.h"), *SHARED_HEADERS])),
             include_dirs=[*map(str, INCLUDES), np.get_include()],
-            extra_compile_args=["-std=gnu11", "-O3", "-g0", "-fvisibility=hidden", "-pthread"],
+            extra_compile_args=["-std=gnu11", "-g0", "-fvisibility=hidden", "-pthread", *OPTIMIZED],
             extra_link_args=["-pthread"],
         )
     ],

@@ -133,6 +133,7 @@ UNDER_COMPILE = {
     "a fused function": lambda t: STEP(t),
     "a fused plan": lambda t: STEP.configure(t).run(t),
     "a tensor": lambda t: od.ops.floor(od.Tensor(t).T[...]).T.numpy(),
+    "a host result": lambda t: od.ops.minmax_location(t).min * 0 + od.ops.floor(t),
     "an export": lambda t: np.from_dlpack(od.Tensor(t)) // 1,
     "a conversion": lambda t: np.asarray(od.Tensor(t)) // 1,
 }

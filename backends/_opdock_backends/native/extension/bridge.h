@@ -20,9 +20,8 @@ enum { MAX_OPERANDS = 48 };
 
 extern PyTypeObject runner_type, dispatcher_type, pass_type, untraced_type;
 
-/* call(callable, ...), with torch.compile's tracer paused if it is at work. */
-PyObject *call_untraced(vectorcallfunc call, PyObject *callable, PyObject *const *args,
-                        size_t count, PyObject *names);
+/* PyObject_Vectorcall, with torch.compile's tracer paused if it is at work. */
+PyObject *call_untraced(PyObject *callable, PyObject *const *args, size_t count, PyObject *names);
 
 /* Runs a native kernel on `operands`: NumPy arrays or None, with `out` last. Unless the caller has
  * `vetted` them, returns NotImplemented for layouts and overlaps that need Python's care. */

@@ -69,7 +69,7 @@ static PyObject *run_operands(PyObject *route, PyObject *const *operands, Py_ssi
     if (result != Py_NotImplemented) return result;
     Py_DECREF(result);
   }
-  return PyObject_Vectorcall(PyTuple_GET_ITEM(route, ROUTE_EXECUTE), operands, (size_t)count, NULL);
+  return call_untraced(PyTuple_GET_ITEM(route, ROUTE_EXECUTE), operands, (size_t)count, NULL);
 }
 
 static PyObject *follow(PyObject *route, const operand_list *operands) {
@@ -78,7 +78,7 @@ static PyObject *follow(PyObject *route, const operand_list *operands) {
   if (result && operands->out != Py_None)
     Py_SETREF(result, Py_NewRef(operands->out));
   else if (result && wrap != Py_None)
-    Py_SETREF(result, PyObject_CallOneArg(wrap, result));
+    Py_SETREF(result, call_untraced(wrap, &result, 1, NULL));
   return result;
 }
 
@@ -132,8 +132,8 @@ static PyObject *resize(dispatcher *self, const call_key *shapeless, call_argume
   PyObject *model = look_up(self, shapeless), *answer = NULL;
   operand_list operands;
   if (model && find_operands(&operands, model, arguments.values)) {
-    PyObject *route = PyObject_Vectorcall(PyTuple_GET_ITEM(model, ROUTE_RESIZE), operands.arrays,
-                                          (size_t)operands.count, NULL);
+    PyObject *route = call_untraced(PyTuple_GET_ITEM(model, ROUTE_RESIZE), operands.arrays,
+                                    (size_t)operands.count, NULL);
     if (route && route != Py_None) answer = Py_BuildValue("NO", follow(route, &operands), route);
     Py_XDECREF(route);
     release_operands(&operands);
@@ -151,8 +151,8 @@ static PyObject *resolve(dispatcher *self, const call_key *key, call_arguments a
   PyObject *answer = key && pinned ? resize(self, &shapeless, arguments) : NULL, *result = NULL,
            *route;
   if (!answer && !PyErr_Occurred())
-    answer = PyObject_Vectorcall(self->resolve, arguments.values, (size_t)arguments.positional,
-                                 arguments.names);
+    answer = call_untraced(self->resolve, arguments.values, (size_t)arguments.positional,
+                           arguments.names);
   if (answer && PyArg_ParseTuple(answer, "OO", &result, &route)) {
     const bool keeps = key && route != Py_None;
     const bool resizes = keeps && PyTuple_GET_ITEM(route, ROUTE_RESIZE) != Py_None;
@@ -165,8 +165,8 @@ static PyObject *resolve(dispatcher *self, const call_key *key, call_arguments a
   return result;
 }
 
-static PyObject *dispatch(PyObject *object, PyObject *const *args, size_t flagged_count,
-                          PyObject *names) {
+static PyObject *dispatcher_call(PyObject *object, PyObject *const *args, size_t flagged_count,
+                                 PyObject *names) {
   dispatcher *self = (dispatcher *)object;
   const call_arguments arguments = {args, PyVectorcall_NARGS(flagged_count), names};
   call_key key;
@@ -179,11 +179,6 @@ static PyObject *dispatch(PyObject *object, PyObject *const *args, size_t flagge
   release_operands(&operands);
   Py_DECREF(route);
   return result;
-}
-
-static PyObject *dispatcher_call(PyObject *self, PyObject *const *args, size_t count,
-                                 PyObject *names) {
-  return call_untraced(dispatch, self, args, count, names);
 }
 
 static PyObject *name_inputs(PyObject *object, PyObject *names) {

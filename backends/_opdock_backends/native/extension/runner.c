@@ -85,7 +85,8 @@ static PyObject *take_result(const runner *self, call_state *call) {
       Py_CLEAR(values);
   }
   if (values && self->finish != Py_None)
-    Py_SETREF(values, PyObject_CallObject(self->finish, values));
+    Py_SETREF(values, call_untraced(self->finish, PySequence_Fast_ITEMS(values),
+                                    (size_t)PyTuple_GET_SIZE(values), NULL));
   return values;
 }
 

@@ -20,10 +20,10 @@ static PyObject *set_evaluator(PyObject *evaluator) {
   return ask("torch._C._dynamo.eval_frame", "set_eval_frame", evaluator);
 }
 
-PyObject *call_untraced(vectorcallfunc call, PyObject *callable, PyObject *const *args,
-                        size_t count, PyObject *names) {
-  if (!is_evaluated_by_other()) return call(callable, args, count, names);
-  PyObject *paused = set_evaluator(Py_None), *result = call(callable, args, count, names);
+PyObject *call_untraced(PyObject *callable, PyObject *const *args, size_t count, PyObject *names) {
+  if (!is_evaluated_by_other()) return PyObject_Vectorcall(callable, args, count, names);
+  PyObject *paused = set_evaluator(Py_None),
+           *result = PyObject_Vectorcall(callable, args, count, names);
   if (paused) {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
@@ -41,15 +41,11 @@ typedef struct {
   PyObject *caller;
 } untraced;
 
-static PyObject *call_first(PyObject *self, PyObject *const *args, size_t count, PyObject *names) {
-  if (is_evaluated_by_other())
-    Py_XDECREF(ask("torch._dynamo.eval_frame", "skip_code", ((untraced *)self)->caller));
-  return PyObject_Vectorcall(args[0], args + 1, (size_t)PyVectorcall_NARGS(count) - 1, names);
-}
-
 static PyObject *untraced_call(PyObject *self, PyObject *const *args, size_t count,
                                PyObject *names) {
-  return call_untraced(call_first, self, args, count, names);
+  if (is_evaluated_by_other())
+    Py_XDECREF(ask("torch._dynamo.eval_frame", "skip_code", ((untraced *)self)->caller));
+  return call_untraced(args[0], args + 1, (size_t)PyVectorcall_NARGS(count) - 1, names);
 }
 
 static PyObject *untraced_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
