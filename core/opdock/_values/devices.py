@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -16,6 +17,7 @@ def backend_named(name: str) -> Backend:
     return backend
 
 
+@functools.cache
 def backend_of(device: Device) -> Backend:
     return backend_named(backend_name(device))
 

@@ -120,7 +120,7 @@ class Tensor:
 
     @property
     def device(self) -> Device:
-        return self._session.device
+        return self._data._session.device if isinstance(self._data, Resident) else devices.host()
 
     @property
     def _session(self) -> Session:
