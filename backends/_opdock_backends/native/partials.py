@@ -111,22 +111,23 @@ class Partials:
             blocks.append(_Packed.of(states.reshape(-1, 1).view(f"u{math.gcd(size, 8)}")))
         return States(self._kept(pieces[0]), blocks)
 
-    def _joined(self, blocks: Sequence[_Packed]) -> Array:
-        joined, join = blocks[0].unpacked(), self._fold.join
-        for other in map(_Packed.unpacked, blocks[1:]):
-            join(joined.ctypes.data, other.ctypes.data, len(joined), self.params)
-        return joined
+    def _joined(self, pieces: Sequence[States]) -> Iterator[Array]:
+        """Each block's states, unpacked."""
+        for first, *others in zip(*(piece.blocks for piece in pieces), strict=True):
+            joined = first.unpacked()
+            for other in map(_Packed.unpacked, others):
+                self._fold.join(joined.ctypes.data, other.ctypes.data, len(joined), self.params)
+            yield joined
 
     def join(self, pieces: Sequence[States]) -> States:
-        alike = zip(*(piece.blocks for piece in pieces), strict=True)
-        return States(pieces[0].shape, [_Packed.of(self._joined(blocks)) for blocks in alike])
+        return States(pieces[0].shape, list(map(_Packed.of, self._joined(pieces))))
 
     def finish(self, pieces: Sequence[States], dtype: np.dtype[np.generic]) -> Array:
         fold, out = self._fold, arrays.allocate(pieces[0].shape, dtype)
         sizes = [fold.state_size, dtype.itemsize, 1]
         groups, values, unsure = (np.empty(size * _LANES, np.uint8) for size in sizes)
         done = 0
-        for joined in map(self._joined, zip(*(piece.blocks for piece in pieces), strict=True)):
+        for joined in self._joined(pieces):
             for states in np.split(joined, range(_LANES, len(joined), _LANES)):
                 lanes = len(states)
                 fold.start(groups.ctypes.data, lanes, self.params)
