@@ -63,12 +63,16 @@ HOLED = {
 }
 
 
+def assert_refused_everywhere(x, words):
+    for call in (od.Tensor, lambda x: od.ops.floor(VALUES, out=x), lambda x: od.ops.floor([x, x])):
+        with pytest.raises(od.ValidationError, match=words):
+            call(x)
+
+
 @pytest.mark.parametrize("make", MASKED.values(), ids=MASKED)
 def test_a_mask_is_refused_with_a_remedy(make):
     x = make()
-    for call in (od.Tensor, lambda x: od.ops.floor(VALUES, out=x), lambda x: od.ops.floor([x, x])):
-        with pytest.raises(od.ValidationError, match="would lose its mask"):
-            call(x)
+    assert_refused_everywhere(x, "would lose its mask")
     remedy = od.validate("minmax", x).reason.partition("Pass ")[2][:-1]
     names = {"np": np, "x": x, "value": 4}
     assert od.ops.minmax(eval(remedy, names)) == (3, 5)
@@ -77,9 +81,7 @@ def test_a_mask_is_refused_with_a_remedy(make):
 @pytest.mark.parametrize("make", HOLED.values(), ids=HOLED)
 def test_missing_values_are_refused_with_a_remedy(make):
     x = make()
-    for call in (od.Tensor, lambda x: od.ops.floor(VALUES, out=x), lambda x: od.ops.floor([x, x])):
-        with pytest.raises(od.ValidationError, match="has missing values"):
-            call(x)
+    assert_refused_everywhere(x, "has missing values")
     remedy = od.validate("minmax", x).reason.partition(" pass ")[2][:-1]
     values = eval(remedy, {"np": np, "x": x})
     assert od.ops.minmax(values, nan="omit") == (3, 5)

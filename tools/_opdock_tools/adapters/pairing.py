@@ -67,17 +67,17 @@ def check_alike(
 ) -> None:
     items = [(name, item) for name, found in operands.items() for item in found]
     _check_units(each for each in items if each[0] not in unitless)
-    labelled = {name: list(filter(_axes_of, found)) for name, found in operands.items()}
+    labelled = {name: axed for name in operands if (axed := list(filter(_axes_of, operands[name])))}
     for a, b in itertools.combinations_with_replacement(labelled, 2):
+        one, other = labelled[a][0], labelled[b][0]
         if a == b or addressed is None:
             disagree = _disagree_as_broadcast([*labelled[a], *labelled[b]])
+        elif a == addressed and b in unitless:
+            continue  # indices hold its positions, and their own labels say nothing of it
+        elif one.shape == other.shape and (a != addressed or b == "out"):
+            disagree = _disagree_as_broadcast([one, other])
         else:
-            disagree = not (a == addressed and b in unitless) and any(
-                _disagree_as_broadcast([one, other])
-                if one.shape == other.shape and (a != addressed or b == "out")
-                else _disagree_in_order(one, other)
-                for one, other in itertools.product(labelled[a][:1], labelled[b][:1])
-            )
+            disagree = _disagree_in_order(one, other)
         if disagree:
             raise ValidationError(
                 f"{f'the items of {a}' if a == b else f'{a} and {b}'} differ in their axes or "
