@@ -23,8 +23,12 @@ def has_nulls(value: Any) -> bool:
         return isinstance(count := getattr(value, "null_count", None), int) and count > 0
     if _is_of_tensors(value):
         return bool(value.null_count or value.storage.flatten().null_count)
-    is_encoded = hasattr(value, "dictionary") or hasattr(value, "run_ends")
-    return bool(value.is_null().true_count if is_encoded else value.null_count)
+    if hasattr(value, "run_ends"):
+        runs = value.values.slice(value.find_physical_offset(), value.find_physical_length())
+        return has_nulls(runs)
+    if hasattr(value, "dictionary") and has_nulls(value.dictionary):
+        return has_nulls(value.dictionary_decode())
+    return bool(value.null_count)
 
 
 def with_nans(value: Any) -> str:
