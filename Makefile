@@ -16,11 +16,12 @@ PLUGINS := $(wildcard plugins/*/opdock_*/__init__.py)
 BACKENDS := backends/_opdock_backends
 PACKAGES := core/opdock $(BACKENDS) fusion/_opdock_fusion tools/_opdock_tools
 BUILD_INPUTS := pyproject.toml setup.py plugins $(wildcard $(BACKENDS)/native/extension/*) \
+	$(wildcard fusion/_opdock_fusion/extension/*) \
 	$(BACKENDS)/native/include/opdock/abi.h $(BACKENDS)/include/opdock/formats.h
 C_SOURCES = $(shell find $(PACKAGES) plugins examples tests checks -name '*.[ch]' -o -name '*.cl')
 # These leave a processor idle for long stretches, so they run two at a time, the longest first.
 PAIRED := test-shipping test-compilers test-sanitize test-drivers test-oclgrind test-cross \
-	test-pythons test-release test-interop test-large test-leaks
+	test-libraries test-pythons test-release test-interop test-large test-leaks
 CHECKS := test-conformance test-processes $(PAIRED)
 
 # Many tests start an interpreter, and each would compile the package again.
@@ -85,6 +86,9 @@ test-shipping: ## Wheels, and a plugin's life in a new environment
 test-interop: ## An installed wheel with other libraries, and the benchmarks' peers
 	$(PYTEST) -q checks/shipping/test_interop.py
 
+test-libraries: ## The public functions of scikit-image and SciPy, under od.fuse
+	$(PYTEST) -q checks/test_libraries.py
+
 test-release: ## The last release's examples, a wheel that it prebuilt, and stored files
 	$(PYTEST) -q checks/release
 
@@ -110,7 +114,7 @@ test-large: ## Over 2**31 elements; needs 10 GB of memory
 	$(PYTEST) -q checks/test_large.py
 
 clean: ## Remove .venv and everything built
-	rm -rf $(VENV) build dist $(BACKENDS)/native/*.so
+	rm -rf $(VENV) build dist $(BACKENDS)/native/*.so fusion/_opdock_fusion/*.so
 
 $(PY):
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -1,4 +1,4 @@
-"""What pyproject.toml cannot state: the bundled plugins, the C extension, and what is generated."""
+"""What pyproject.toml cannot state: the bundled plugins, the C extensions, and generated files."""
 
 import atexit
 import shutil
@@ -21,6 +21,7 @@ LAYERS = [
 PACKAGES = {folder.name: folder for folder in map(Path, LAYERS)}
 BACKENDS = PACKAGES["_opdock_backends"]
 EXTENSION = BACKENDS / "native/extension"
+TRACER = PACKAGES["_opdock_fusion"] / "extension"
 INCLUDES = [BACKENDS / "native/include", BACKENDS / "include"]
 SHARED_HEADERS = [INCLUDES[0] / "opdock/abi.h", INCLUDES[1] / "opdock/formats.h"]
 # Unaligned, the short copying loops gain or lose a tenth of their speed with unrelated edits.
@@ -41,7 +42,7 @@ def shipped_files(folder: Path) -> list[str]:
         path.as_posix()
         for path in paths
         if path.suffix != ".so"
-        and not (folder / path).is_relative_to(EXTENSION)
+        and (folder / path).parent not in (EXTENSION, TRACER)
         and not any(part[0] == "." or part == "__pycache__" for part in path.parts)
     ]
 
@@ -100,6 +101,13 @@ setup(
             include_dirs=[*map(str, INCLUDES), np.get_include()],
             extra_compile_args=["-std=gnu11", "-g0", "-fvisibility=hidden", "-pthread", *OPTIMIZED],
             extra_link_args=["-pthread"],
-        )
+        ),
+        Extension(
+            "_opdock_fusion._tracer",
+            sources=sorted(map(str, TRACER.glob("*.c"))),
+            depends=sorted(map(str, TRACER.glob("*.h"))),
+            include_dirs=[np.get_include()],
+            extra_compile_args=["-std=gnu11", "-g0", "-fvisibility=hidden", "-fno-plt", *OPTIMIZED],
+        ),
     ],
 )

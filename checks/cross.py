@@ -106,6 +106,7 @@ def _emulated_python(name: str, machine: str) -> Path:
         options = ["-L", str(aarch64.system())]
     else:
         python, home, options = Path(sys.executable).resolve(), Path(sys.base_prefix), []
+    options += ["-U", "OPENBLAS_CORETYPE"]  # a choice for the host, whose instructions this lacks
     script = staging.workspace("cross") / f"python-{name}"
     command = [f"qemu-{machine}", "-cpu", name, *options, "-0", str(script), str(python)]
     line = f'PYTHONHOME={shlex.quote(str(home))} exec {shlex.join(command)} "$@"'

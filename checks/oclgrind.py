@@ -93,8 +93,8 @@ def simulate(part: str) -> None:
             job.check(DEVICE, strided=number % 2 == 1)
     if part == "scatter":
         _check_histograms()
-    # The core's own kernels are in every portable program. Fusion answers for them.
-    missed = {name for name in defined - launched if part == "fusion" or name[:3] != "od_"}
+    # The core's own kernels are in every portable program. Fusion answers for those alone.
+    missed = {name for name in defined - launched if (name[:3] == "od_") == (part == "fusion")}
     assert not missed, f"no sample launches {missed}"
     print(", ".join(sorted(launched)))
 

@@ -23,7 +23,10 @@ PACKAGES = [
     ROOT / "fusion/_opdock_fusion",
     ROOT / "tools/_opdock_tools",
 ]
-EXTENSION = BACKENDS / "native/extension"
+EXTENSIONS = {
+    "_opdock_backends/native/_runtime.so": BACKENDS / "native/extension",
+    "_opdock_fusion/_tracer.so": ROOT / "fusion/_opdock_fusion/extension",
+}
 INCLUDES = [BACKENDS / "native/include", BACKENDS / "include"]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 STRICT = ("-Wall", "-Wextra", "-Werror")
@@ -89,17 +92,16 @@ def passed(what: str, output: str = "") -> None:
     print(f"ok  {what}" + (f": {last_line}" if last_line else ""), flush=True)
 
 
-def compile_extension(
-    target: Path, compiler: Sequence[str], headers: Sequence[Word] = HOST_HEADERS
-) -> None:
-    run(
-        *compiler,
-        *("-std=gnu11", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread"),
-        *(f"-I{folder}" for folder in INCLUDES),
-        *(f"-isystem{folder}" for folder in headers),
-        *sorted(EXTENSION.glob("*.c")),
-        f"-o{target}",
-    )
+def compile_extensions(site: Path, compiler: Sequence[str], headers: Sequence[Word]) -> None:
+    for target, sources in EXTENSIONS.items():
+        run(
+            *compiler,
+            *("-std=gnu11", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread"),
+            *(f"-I{folder}" for folder in INCLUDES),
+            *(f"-isystem{folder}" for folder in headers),
+            *sorted(sources.glob("*.c")),
+            f"-o{site / target}",
+        )
 
 
 def stage(site: Path, compiler: Sequence[str], headers: Sequence[Word] = HOST_HEADERS) -> Path:
@@ -110,7 +112,7 @@ def stage(site: Path, compiler: Sequence[str], headers: Sequence[Word] = HOST_HE
     for plugin in ROOT.glob("plugins/*/opdock_*/__init__.py"):
         target = site / "opdock/_bundled" / plugin.parent.parent.name
         shutil.copytree(plugin.parent, target, ignore=_BUILT)
-    compile_extension(site / "_opdock_backends/native/_runtime.so", compiler, headers)
+    compile_extensions(site, compiler, headers)
 
     record = site / "opdock-0.dist-info"
     record.mkdir()

@@ -47,6 +47,7 @@ def standardized(x, gain):
 def drop_plans():
     od.register(Nothing(), "nothing")
     od.unregister("nothing")
+    standardized(np.ones(2), 1)  # fusion lets go of its own at the next call
     gc.collect()
 
 

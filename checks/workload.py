@@ -110,12 +110,11 @@ def check_passes(device: str, shape: tuple[int, int], strided: bool) -> None:
 
 
 def check_programs(device: str, count: int, max_size: float = math.inf) -> None:
-    """Random programs, with no argument or result of more than `max_size` elements."""
+    """Random programs, on arrays of at most `max_size` elements."""
     script = runpy.run_path(str(staging.ROOT / "tests/fusion/random_programs.py"))
 
     def fits(seed: int) -> bool:
-        _, arguments, results = script["program"](seed)
-        return all(each.size <= max_size for each in (*arguments, *results))
+        return bool(script["inputs"](seed, "cpu", "cpu")[1].size <= max_size)
 
     for seed in itertools.islice(filter(fits, itertools.count(1000)), count):
         script["check"](seed, device)

@@ -53,15 +53,15 @@ fused_develop = od.fuse(develop)
 def annotate(poster: Array, brightest: Array, bins: Array) -> tuple[Array, Array]:
     """Ring the brightest pixels, but for what lies beyond the edge, and count each bin."""
     rings = brightest[:, None] + RING
-    picture = od.ops.scatter(poster, rings, GREEN, out_of_range="skip")
-    return picture, od.ops.scatter(None, (bins,), 1, reduce="add", shape=(BINS,))
+    od.ops.scatter(poster, rings, GREEN, out_of_range="skip", out=poster)
+    return poster, od.ops.scatter(None, (bins,), 1, reduce="add", shape=(BINS,))
 
 
 def job(image: Array, sky: Array, mask: Array, device: str = "cpu") -> Result:
     """The whole job, for an RGB image of uint8. The pixels go to the device and come back once."""
     poster, brightness, bins = fused_develop(*(od.Tensor(x).to(device) for x in (image, sky, mask)))
     brightest = od.ops.minmax_location(brightness, limit=(0, MAX_MARKS)).max_locations
-    picture, histogram = annotate(poster, brightest, bins, out=(poster, None))
+    picture, histogram = annotate(poster, brightest, bins)
     return Result(picture.numpy(), brightest, histogram.numpy())
 
 

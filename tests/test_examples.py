@@ -7,9 +7,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-motion, ccd, quantize = (
+import opdock as od
+
+motion, ccd, quantize, heat = (
     SimpleNamespace(**runpy.run_path(Path(__file__).parents[1] / "examples" / f"{name}.py"))
-    for name in ("motion", "ccd", "quantize")
+    for name in ("motion", "ccd", "quantize", "heat")
 )
 SIZE = 67, 301
 
@@ -53,3 +55,13 @@ def test_main_reports_and_stays_in_float32(example, said, capsys):
     out = capsys.readouterr().out
     assert said in out
     assert "float64" not in out
+
+
+def test_the_plate_settles_as_in_numpy(device, capsys):
+    plate, heater = heat.make_inputs(*SIZE)
+    own = od.Tensor(plate.copy()).to(device)
+    turns = heat.relax(own, heater, 1.0)
+    assert heat.TURNS_FOR_EACH_TEST < turns == heat.relax.__wrapped__(plate, heater, 1.0)
+    assert np.array_equal(own.numpy(), plate)
+    heat.main(device, 9, 11)
+    assert "turns the plate is at" in capsys.readouterr().out

@@ -13,6 +13,7 @@ TESTS = {
     "tests/backends/kernels/test_division.py": (),
     "tests/core/test_habits.py": (),
     "tests/fusion/test_calls.py": (),
+    "tests/fusion/test_meaning.py": (),
     "tests/core/test_advice.py": (),
     "tests/core/test_tensor.py": (),  # overlapping copies, and DLPack of a device tensor
     "tests/core/test_tensor_views.py": (),

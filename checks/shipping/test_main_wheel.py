@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 LAYERS = ("core", "backends", "fusion", "tools")
+EXTENSIONS = ("_opdock_backends/native/extension/", "_opdock_fusion/extension/")
 LEVELS = {
     "x86_64": {"baseline", "sse4", "avx2", "avx512"},
     "aarch64": {"baseline", "neon", "neon_fp16"},
@@ -26,9 +27,8 @@ def plugins_in(tree):
 
 
 def package_files(tree):
-    names = {
-        name for each in LAYERS for name in files_in(tree / each) if "native/extension/" not in name
-    }
+    files = (name for each in LAYERS for name in files_in(tree / each))
+    names = {name for name in files if not name.startswith(EXTENSIONS)}
     for package in tree.glob("plugins/*/opdock_*"):
         names |= {f"opdock/_bundled/{package.parent.name}/{name}" for name in files_in(package)}
     return names

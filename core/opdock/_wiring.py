@@ -48,6 +48,7 @@ def install() -> None:
     providers.backends = {each.name: each for each in (NATIVE, OPENCL, numpy.NUMPY)}
     providers.reference_kernel = numpy.reference_kernel
     providers.in_default_float_mode = _runtime.in_default_float_mode
+    providers.number_as_array = _runtime.number_as_array
     providers.new_dispatcher = dispatch.new_dispatcher
     providers.read_profile = profile.read
     providers.read_tuning = lambda: tuning.lookup(tuning.read_values())

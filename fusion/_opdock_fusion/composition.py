@@ -8,80 +8,84 @@ from typing import Any
 
 from opdock._base.errors import Error, NoKernelError, PluginError, ValidationError
 from opdock._base.locks import cached_property
+from opdock._base.memo import Memo
 from opdock._declare.call import Call, grouped_like, items_of
 from opdock._declare.kernel import Kernel
 from opdock._select.catalog import Catalog
 from opdock._values import devices
 from opdock._values.backend import Resident, Session
-from opdock._values.tensor import unwrap
-from . import eager, refusals, running
-from .context import context_for
-from .graph import in_order
+from opdock._values.tensor import info_of
+from . import _tracer, claims, hooks, making, refusals, views  # noqa: F401
+from .graph import Graph, in_order, push_views
 from .program import Program
-from .steps import kind_for
+from .running import run
+from .steps import context_for
 from .trace import Trace
-from .traced import Traced
 
 _underway = threading.local()
 
 
 class Composition:
-    """The steps number the call's inputs first."""
-
     def __init__(
-        self, function: Callable[..., Any], kernel: Kernel, catalog: Catalog, call: Call
+        self, body: Callable[..., Any], kernel: Kernel, catalog: Catalog, call: Call
     ) -> None:
-        assert call.out
         self._context = context_for(catalog, call.device)
-        trace = Trace(self._context, Traced, eager.refuser("a kernel is planned without it"))
-        infos = items_of(call.inputs.values())
-        leaves = [info and trace.leaf(kind_for(info), None) for info in infos]
+        trace = Trace(self._context, pure=True, strict=True)
+        leaves = [info and trace.adopt(info) for info in items_of(call.inputs.values())]
         inputs = grouped_like(call.inputs.values(), leaves)
+        places = {id(x._value.data): n for n, x in enumerate(x for x in leaves if x is not None)}
         operator = catalog.operator(call.op, kernel.plugin)
         known = (x.name for x in operator.attributes if not x.added or x.name in kernel._attributes)
         try:
-            trace.plugin = kernel.plugin
-            result = trace.lift(function(*inputs, **{name: call[name] for name in known}))
+            returned = claims.as_plugin(
+                kernel.plugin, trace.run, body, *inputs, **{x: call[x] for x in known}
+            )
+            self.result = views.copy_of(making.lift(returned, None, trace))
         except Error as error:
             refusals.locate(error)
             raise
-        finally:
-            trace.is_open = False
-        if result._kind.info != call.out:
+        if (info := info_of(self.result.shape, self.result.dtype, self.result.quant)) != call.out:
             raise PluginError(
-                f"it returns {result._kind.info}, but the operator infers {call.out}. "
-                "Cast or reshape its result."
+                f"it returns {info}, but the operator infers {call.out}. Cast or reshape it."
             )
-        self.steps, self.result = trace.steps, result._number
-        self.constants = {x: unwrap(data) for x, data in trace.data.items() if data is not None}
-        self._nodes = running.nodes_of(self._context, self.steps, [self.result])
+        *_, self.steps, data = _tracer.flatten([self.result])
+        self.sources = [places.get(id(each), each) for each in data]
+        """For each leaf: its place among the inputs, or its array."""
+        graph = Graph(self._context).read(self.steps, [self.result], range(len(data)))
+        self._nodes = push_views(self._context, graph)
         self.kernels = [node.engine.kernel for node in in_order(self._nodes) if node.engine]
+        self._actions: Memo[Any] = Memo(4)
 
     @cached_property
     def _program(self) -> Program:
-        return running.program_of(self._context, self.steps, [self.result])
+        return Program(self._context, self.steps, [self.result], ())
 
-    @cached_property
-    def _session(self) -> Session:
-        return devices.session_of(self._context.device)
+    def prepare(self, session: Session | None = None) -> Any:
+        session = session or devices.session_of(self._context.device)
+        return self._actions.get(session, lambda: self._program.actions(session, ()))
 
-    def prepare(self) -> None:
-        self._program.prepare(self._session)
+    def _data(self, operands: Sequence[Any]) -> list[Any]:
+        inputs = [each for each in operands if each is not None]
+        return [inputs[x] if type(x) is int else x for x in self.sources]
 
     def __call__(self, *operands: Any) -> Any:
         """A runner."""
-        *given, out = operands
-        inputs = [each for each in given if each is not None]
-        session = inputs[0]._session if isinstance(inputs[0], Resident) else self._session
-        return self._program.run([*inputs, *self.constants.values()], [out], session)[0]
+        first = next(each for each in operands if each is not None)
+        session = (
+            first._session
+            if isinstance(first, Resident)
+            else devices.session_of(self._context.device)
+        )
+        data, out = self._data(operands[:-1]), operands[-1]
+        (result,) = run((self._program, self.prepare(session)), [self.result], data, [out], session)
+        return result if out is None else out
 
     def run_lazily(self, adapter: Any, operands: Sequence[Any], device: Any) -> Any:
-        data = [*(each for each in operands if each is not None), *self.constants.values()]
-        return adapter.run_fused_lazily(self._context, self._nodes, data, device)[0]
+        return adapter.run_fused_lazily(self._context, self._nodes, self._data(operands), device)[0]
 
 
 def compose(
-    function: Callable[..., Any], kernel: Kernel, catalog: Catalog, call: Call
+    body: Callable[..., Any], kernel: Kernel, catalog: Catalog, call: Call
 ) -> Composition | str:
     """Or why the kernel cannot serve the call."""
     active: list[Kernel] = vars(_underway).setdefault("kernels", [])
@@ -89,7 +93,7 @@ def compose(
         return "cannot serve one of its own steps"
     active.append(kernel)
     try:
-        return Composition(function, kernel, catalog, call)
+        return Composition(body, kernel, catalog, call)
     except (NoKernelError, ValidationError) as error:
         return str(error).partition("\n")[0].rstrip(".")
     finally:

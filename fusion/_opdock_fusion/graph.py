@@ -1,104 +1,77 @@
-"""From a trace to nodes: no dead step, no step twice, and views at the inputs."""
+"""From values to nodes: no step twice, no copy, and views at the inputs."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 
 from opdock._declare.elementwise import Elementwise
 from opdock._declare.reduction import Reduction
 from opdock._plans.engine import Engine
-from .context import Context
-from .refusals import Line
-from .steps import Kind, Leaf, Recipe, Step, ViewOf, What, kind_for, view_of
+from opdock._values.info import Shape, TensorInfo, known_info
+from opdock._values.tensor import info_of
+from .steps import COPY, WHOLE, Context, Recipe, View, view_of
 
 # A step is computed again for each view of it. Past these, it is stored once instead.
-_MAX_VIEWS = 32
-_MAX_REPEATED_STEPS = 64
-_MAX_VIEW_DEPTH = 8
-_WHOLE = (None, None, None)
+_MAX_VIEWS, _MAX_VIEW_DEPTH, _MAX_REPEATED_STEPS = 32, 8, 64
 
-Views = tuple[ViewOf, ...]
+Views = tuple[tuple[View, Shape], ...]
 
 
 @attrs.define(eq=False)
 class Node:
-    what: What
+    what: Any
     operands: tuple[Node, ...]
-    kind: Kind
+    info: TensorInfo
     engine: Engine | None = None
-    line: Line | None = None
+    line: Any = None
     source: Any = None
     """Of a leaf: its place among the inputs, or the array itself if it is a kernel's constant."""
 
-    @property
-    def is_elementwise(self) -> bool:
-        return bool(self.engine) and isinstance(self.engine and self.engine.operator, Elementwise)
-
-
-def is_reduction(node: Node) -> bool:
-    return bool(node.engine and isinstance(node.engine.operator, Reduction))
-
-
-def needed(steps: Sequence[Step], results: Iterable[int]) -> list[int]:
-    found, waiting = set(results), list(results)
-    while waiting:
-        fresh = set(steps[waiting.pop()][1:]) - found
-        found |= fresh
-        waiting += fresh
-    return sorted(found)
+    def is_a(self, kind: type) -> bool:
+        return isinstance(self.engine.operator if self.engine else self.what, kind)
 
 
 class Graph:
-    """Nodes are in an order in which they can be computed."""
-
     def __init__(self, context: Context) -> None:
-        self._context = context
-        self._known: dict[Any, Node] = {}
+        self._context, self._known = context, dict[Any, Node]()
+        self.has_inlined = False
 
-    def node(self, what: What, operands: tuple[Node, ...], line: Line | None) -> Node:
-        if known := self._known.get((what, operands)):
-            return known
-        engine, kind = None, what.out
-        if isinstance(what, Recipe):
-            engine = self._context.engine(what, [each.kind for each in operands])
-            assert engine.call.out
-            kind = kind_for(engine.call.out)
-        if engine and engine.kernel._composer:  # a fused kernel's own steps take its place
-            inner = engine.settings
-            leaves = {**inner.constants, **dict(enumerate(operands))}
-            (node,) = self.read(inner.steps, [inner.result], leaves, lambda number: line)
+    def node(self, what: Any, operands: tuple[Node, ...], info: TensorInfo, line: Any) -> Node:
+        is_same = isinstance(what, View) and info == operands[0].info
+        if what is COPY or (is_same and (what.is_whole or what.how in ("broadcast", "reshape"))):
+            return operands[0]
+        if isinstance(what, Recipe):  # views may have given the operands other shapes
+            engine = self._context.engine(what, [each.info for each in operands])
+            node = Node(what, operands, engine.call.out or info, engine, line)
         else:
-            node = Node(what, operands, kind, engine, line)
-        self._known[what, operands] = node
-        return node
+            node = Node(what, operands, info, None, line)
+        if node.engine and node.engine.kernel._composer:  # its own steps take its place
+            inner, self.has_inlined = node.engine.settings, True
+            sources = [operands[x] if type(x) is int else x for x in inner.sources]
+            (node,) = self.read(inner.steps, [inner.result], sources, line)
+        return self._known.setdefault((what, operands, node.info), node)
 
-    def read(
-        self, steps: Sequence[Step], results: Sequence[int], leaves: Mapping[int, Any], line_of: Any
-    ) -> list[Node]:
-        """The nodes of the results. `leaves` has a node or a source for each leaf, by step."""
-        nodes: dict[int, Node] = {}
-        for number in needed(steps, results):
-            what, *operands = steps[number]
-            if isinstance(what, Leaf):
-                leaf = leaves[number]
-                nodes[number] = (
-                    leaf if isinstance(leaf, Node) else Node(what, (), what.out, source=leaf)
-                )
+    def read(self, steps: Any, roots: Any, sources: Iterable[Any], line: Any = None) -> list[Node]:
+        """Of the steps that `flatten` gives, with a node or a source for each leaf."""
+        nodes, rest = dict[Any, Node](), iter(sources)
+        for value, what, operands in steps:
+            info = info_of(value.shape, value.dtype, value.quant)
+            if operands:
+                inputs = tuple(map(nodes.__getitem__, operands))
+                nodes[value] = self.node(what, inputs, info, line or value.line)
             else:
-                nodes[number] = self.node(
-                    what, tuple(nodes[each] for each in operands), line_of(number)
-                )
-        return [nodes[each] for each in results]
+                leaf = next(rest)
+                nodes[value] = leaf if type(leaf) is Node else Node(what, (), info, source=leaf)
+        return [nodes[each] for each in roots]
 
 
 def in_order(results: Iterable[Node], stop: Any = ()) -> list[Node]:
     """The results and what they need, depth first, up to the nodes in `stop`."""
-    order: list[Node] = []
-    seen: set[Node] = set()
+    order, seen = list[Node](), set[Node]()
     stack = [(node, False) for node in reversed(list(results))]
     while stack:
         node, complete = stack.pop()
@@ -110,58 +83,50 @@ def in_order(results: Iterable[Node], stop: Any = ()) -> list[Node]:
     return order
 
 
-def _moves(view: ViewOf) -> bool:
-    return view.how in ("index", "transpose", "reshape")
-
-
-def _adapted(views: Views, whole: Kind, own: Kind) -> Views | None:
+def _adapted(views: Views, whole: Shape, own: Shape) -> Views | None:
     """The views of a step's result, for an operand that broadcasts to it and should stay small."""
-    found: list[ViewOf] = []
-    for view in views if own.shape else ():
-        argument = view.argument
-        if own.shape != whole.shape:
+    found: list[tuple[View, Shape]] = []
+    for view, after in views if own else ():
+        shape = after
+        if own != whole:
             if view.how == "reshape":
                 return None
-            if missing := len(whole.shape) - len(own.shape):
-                found.append(view_of(own, "index", (None,) * missing + (_WHOLE,) * len(own.shape)))
-                own = found[-1].out
+            if missing := len(whole) - len(own):
+                widening = view_of("index", (None,) * missing + (WHOLE,) * len(own))
+                found.append((widening, own := (1,) * missing + own))
             if view.how == "index":
-                repeats = iter([a != b for a, b in zip(own.shape, whole.shape, strict=True)])
-                argument = tuple(
-                    item
-                    if item is None or not next(repeats)
-                    else _WHOLE
-                    if type(item) is tuple
-                    else 0
-                    for item in argument
+                repeats = iter([a != b for a, b in zip(own, whole, strict=True)])
+                items = (
+                    x if x is None or not next(repeats) else WHOLE if type(x) is tuple else 0
+                    for x in view.argument
                 )
-        found.append(view_of(own, view.how, argument))
-        whole, own = view.out, found[-1].out
+                view = view_of("index", tuple(items))
+            shape = view.apply(np.broadcast_to(0, own), ()).shape
+        found.append((view, shape))
+        whole, own = after, shape
     return tuple(found)
 
 
 def _views_of_stored_arrays(order: Sequence[Node], results: Sequence[Node]) -> set[Node]:
     """The views to take of a stored array: they need one anyway and keep all of its elements, and
-    their steps would leave a pass that runs at the old shape.
-    """
-    steps = {node for node in order if node.is_elementwise}
-    others = [node for node in order if node not in steps and not isinstance(node.what, ViewOf)]
+    their steps would leave a pass that runs at the old shape."""
+    steps = {node for node in order if node.is_a(Elementwise)}
+    others = [node for node in order if node not in steps and not node.is_a(View)]
     # What is computed at its own shape in any case, and then the steps that could share its pass.
     anchors = {*results, *(each for node in others for each in node.operands)} & steps
     for node in reversed(order):
         if node in anchors and node in steps:
             anchors.update(node.operands)
     for node in order:
-        kin = (x for x in node.operands if x.kind.shape == node.kind.shape)
+        kin = (x for x in node.operands if x.info.shape == node.info.shape)
         if node in steps and not anchors.isdisjoint(kin):
             anchors.add(node)
-    whole = (each for node in others if not is_reduction(node) for each in node.operands)
     found = set()
-    for end in {*results, *whole}:
+    for end in (each for node in others if not node.is_a(Reduction) for each in node.operands):
         views = [end]
-        while isinstance(views[-1].what, ViewOf):
+        while views[-1].is_a(View):
             views.append(views[-1].operands[0])
-        if views[-1] in anchors and len({math.prod(x.kind.shape) for x in views}) == 1:
+        if views[-1] in anchors and len({x.info.size for x in views}) == 1:
             found.update(views[:-1])
     return found
 
@@ -172,37 +137,27 @@ def push_views(context: Context, results: Sequence[Node]) -> list[Node]:
     Going backwards finds the views that are wanted of each node; going forwards makes them.
     """
     order = in_order(results)
-    if not any(isinstance(node.what, ViewOf) and node.operands[0].is_elementwise for node in order):
+    if not any(node.is_a(View) and node.operands[0].is_a(Elementwise) for node in order):
         return list(results)
     weights: dict[Node, int] = {}
     for node in order:
         below = sum(weights[each] for each in set(node.operands))
-        weights[node] = min(1 + below, _MAX_REPEATED_STEPS + 1) if node.is_elementwise else 0
+        weights[node] = min(1 + below, _MAX_REPEATED_STEPS + 1) if node.is_a(Elementwise) else 0
 
-    wanted: dict[Node, dict[Views, Any]] = {node: {} for node in order}
+    wanted: dict[Node, dict[Views, Any]] = {x: {(): None} if x in results else {} for x in order}
     stored, staying = set(results), _views_of_stored_arrays(order, results)
-    for node in results:
-        wanted[node][()] = None
     for node in reversed(order):
-        own = wanted[node]
-        if isinstance(node.what, ViewOf) and _moves(node.what) and node not in staying:
-            passes = len(own) <= _MAX_VIEWS and max(map(len, own)) < _MAX_VIEW_DEPTH
-            handed = {views: [(node.what, *views)] for views in own} if passes else {}
-        elif node.is_elementwise and node.kind.shape and node not in stored:
-            cheap = len(own) <= _MAX_VIEWS and (len(own) - 1) * weights[node] <= _MAX_REPEATED_STEPS
-            adapted = (
-                {
-                    views: [_adapted(views, node.kind, x.kind) for x in node.operands]
-                    for views in own
-                }
-                if cheap
-                else {}
-            )
-            fits = all(None not in each for each in adapted.values())
-            handed = adapted if fits else {}  # type: ignore[assignment]
-        else:
-            handed = {}
-        if not (handed or node.is_elementwise):
+        own, shape, handed = wanted[node], node.info.shape, dict[Views, Any]()
+        if len(own) > _MAX_VIEWS or node in staying:
+            pass
+        elif node.is_a(View) and node.what.how in ("index", "transpose", "reshape"):
+            if max(map(len, own)) < _MAX_VIEW_DEPTH:
+                handed = {views: [((node.what, shape), *views)] for views in own}
+        elif shape and node not in stored and weights[node] > 0:
+            found = {x: [_adapted(x, shape, y.info.shape) for y in node.operands] for x in own}
+            is_cheap = (len(own) - 1) * weights[node] <= _MAX_REPEATED_STEPS
+            handed = found if is_cheap and all(None not in x for x in found.values()) else {}
+        if not (handed or node.is_a(Elementwise)):
             stored.update(node.operands)
         # With nothing handed on, the node is made as it is and the views are taken of that.
         wanted[node] = {views: handed.get(views) for views in own}
@@ -215,11 +170,10 @@ def push_views(context: Context, results: Sequence[Node]) -> list[Node]:
         for views, below in wanted[node].items():
             pairs = zip(node.operands, below or [()] * len(node.operands), strict=True)
             operands = tuple(made[pair] for pair in pairs)
-            if below and isinstance(node.what, ViewOf):
-                new = operands[0]
-            else:
-                new = graph.node(node.what, operands, node.line) if operands else node
-                for view in () if below else views:
-                    new = graph.node(view, (new,), node.line)
+            what = COPY if below and node.is_a(View) else node.what
+            new = graph.node(what, operands, node.info, node.line) if operands else node
+            for view, shape in () if below else views:
+                info = known_info(shape, new.info.dtype, new.info.quant)
+                new = graph.node(view, (new,), info, node.line)
             made[node, views] = new
     return [made[node, ()] for node in results]

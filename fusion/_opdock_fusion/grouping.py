@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 
-from opdock._declare.reduction import reduced_axes
+from opdock._declare.elementwise import Elementwise
+from opdock._declare.reduction import Reduction, reduced_axes
 from opdock._values.chain import MAX_ARRAYS, MAX_TAILS
 from opdock._values.info import Shape
-from .graph import Node, in_order, is_reduction
-from .steps import Leaf, ViewOf
+from .graph import Node, in_order
+from .steps import View
 
 # With these, a launch has under 1,024 bytes of arguments, and a program builds in about a second.
 _MAX_SCALARS = 64
@@ -38,20 +39,21 @@ Stage = PlannedPass | Node
 def _bits_of(node: Node) -> Node:
     """Within a pass, a view of the same bits as another type is the same value."""
     while (
-        isinstance(node.what, ViewOf)
+        node.is_a(View)
         and node.what.how == "bits"
-        and node.kind.shape == node.operands[0].kind.shape
-        and node.kind.dtype.itemsize == node.operands[0].kind.dtype.itemsize
+        and node.info.shape == node.operands[0].info.shape
+        and node.info.storage.itemsize == node.operands[0].info.storage.itemsize
     ):
         node = node.operands[0]
     return node
 
 
-class _Scheduler:
+class Scheduler:
     """Steps that share arrays or values and have one shape form a family. A family waits until all
     of it can run. If none can, the one with the earliest ready root runs what it has.
 
-    A root is a step whose result is needed outside its pass.
+    A root is a step whose result is needed outside its pass. `joins` says which nodes can be in a
+    pass, and `is_scalar` which inputs need no array.
     """
 
     def __init__(
@@ -84,12 +86,12 @@ class _Scheduler:
         self.stages: list[Stage] = []
 
     def _shape(self, node: Node) -> Shape:
-        return (node.operands[0] if is_reduction(node) else node).kind.shape
+        return (node.operands[0] if node.is_a(Reduction) else node).info.shape
 
     def _chains(self, node: Node, user: Node) -> bool:
         """Whether `user` can take each element of `node` as it is computed."""
         both = node in self._joining and user in self._joining
-        return both and node.is_elementwise and node.kind.shape == self._shape(user)
+        return both and node.is_a(Elementwise) and node.info.shape == self._shape(user)
 
     def _find_families(self) -> dict[Node, Node]:
         parents = {node: node for node in self._order}
@@ -100,7 +102,7 @@ class _Scheduler:
             return node
 
         for node in self._order:
-            shape = node.kind.shape
+            shape = node.info.shape
             kin = [x for x in self._users[node] if x in self._joining and self._shape(x) == shape]
             kin += [node] if kin and self._chains(node, kin[0]) else []
             for other in kin[1:]:
@@ -147,14 +149,14 @@ class _Scheduler:
     def _emit(self, roots: list[Node]) -> None:
         if roots and roots[0] not in self._joining:
             self._done.update(roots)
-            self.stages += [node for node in roots if not isinstance(node.what, Leaf)]
+            self.stages += [node for node in roots if node.operands]
             return
         by_axes: dict[tuple[int, ...], list[Node]] = {}
-        for tail in filter(is_reduction, roots):
+        for tail in (x for x in roots if x.is_a(Reduction)):
             assert tail.engine
             by_axes.setdefault(reduced_axes(tail.engine.call), []).append(tail)
         first, *others = [*by_axes.values()] or [[]]
-        for group in [[*(x for x in roots if not is_reduction(x)), *first], *others]:
+        for group in [[*(x for x in roots if not x.is_a(Reduction)), *first], *others]:
             if cone := in_order(group, self._done):
                 self._cut(cone, self._kept(cone))
 
@@ -181,7 +183,7 @@ class _Scheduler:
             self.stages.append(current)
 
         for node in cone:
-            folded = len(current.tails) + is_reduction(node)
+            folded = len(current.tails) + node.is_a(Reduction)
             # At worst, every operand is one more input, and the result one more output.
             arrays = len(current.inputs) + len(live) + folded + len(node.operands) + 1
             if (
@@ -202,17 +204,10 @@ class _Scheduler:
                 elif not uses[operand] and operand not in kept:
                     live.pop(operand, None)
             inside.add(node)
-            (current.tails if is_reduction(node) else current.steps).append(node)
-            if not is_reduction(node):
+            (current.tails if node.is_a(Reduction) else current.steps).append(node)
+            if not node.is_a(Reduction):
                 live[node] = None
         close()
-
-
-def schedule(
-    results: Sequence[Node], joins: Callable[[Node], bool], is_scalar: Callable[[Node], bool]
-) -> list[Stage]:
-    """`joins` says which nodes can be in a pass, and `is_scalar` which inputs need no array."""
-    return _Scheduler(results, joins, is_scalar).run()
 
 
 def skip_bit_views(results: Sequence[Node], joins: Callable[[Node], bool]) -> None:

@@ -19,18 +19,18 @@ def engine_of(node: Node) -> Engine:
     return node.engine
 
 
-def chain_of(stage: PlannedPass) -> Chain:
+def _chain_of(stage: PlannedPass) -> Chain:
     numbers = {node: n for n, node in enumerate([*stage.inputs, *stage.scalars, *stage.steps])}
 
     def step(node: Node) -> ChainStep:
         operands = tuple(numbers[each] for each in node.operands)
-        return ChainStep(engine_of(node).executor.link, operands, node.kind.info)
+        return ChainStep(engine_of(node).executor.link, operands, node.info)
 
     operators = [engine_of(tail).operator for tail in stage.tails]
     return Chain(
         stage.shape,
-        inputs=tuple(node.kind.info for node in stage.inputs),
-        scalars=tuple(node.kind.info for node in stage.scalars),
+        inputs=tuple(node.info for node in stage.inputs),
+        scalars=tuple(node.info for node in stage.scalars),
         steps=tuple(map(step, stage.steps)),
         stored=tuple(numbers[node] for node in stage.stored),
         tails=tuple(map(step, stage.tails)),
@@ -77,7 +77,7 @@ def function_of(stage: PlannedPass, session: Session) -> tuple[Any, str | None]:
     if len(nodes) == 1 and not (stage.scalars or session.device.is_host):
         return _as_call(stage, nodes[0]), None
     try:
-        return session.build_pass(chain_of(stage)), None
+        return session.build_pass(_chain_of(stage)), None
     except OutOfMemoryError:
         raise
     except DeviceError as error:

@@ -1,215 +1,137 @@
-"""FusedPlan: one trace of a fused function, built."""
+"""FusedPlan: a fused function for arrays of fixed shapes and types, with its passes built."""
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import contextlib
+import copy
+from typing import Any
 
-import attrs
 import numpy as np
 
 from opdock._base.errors import SignatureError, ValidationError, errors_about
 from opdock._base.trees import find_within, map_within
-from opdock._plans.operands import require_same_out, typed
-from opdock._values import arrays, devices
+from opdock._plans.operands import require_same_out
+from opdock._values import arrays, devices, providers
+from opdock._values.backend import Resident
 from opdock._values.device import Device
-from opdock._values.tensor import Tensor, unwrap
-from . import arguments, running
-from .arguments import Placement, is_array
-from .context import Context
+from opdock._values.info import TensorInfo
+from opdock._values.tensor import Tensor, info_of, unwrap, wrap
+from . import results
 from .explanation import FusedExplanation, explain
-from .snapshots import frozen, snapshots
-from .steps import Kind
-from .trace import Trace, is_traced
+from .trace import describe, is_array, is_lazy
 
 
-class Recording(NamedTuple):
-    trace: Trace
-    context: Context
-    place: Placement
-    data: list[Any]
-    results: list[int]
-    returned: Any
-    outs: list[Any] | None
+def _info(array: Any) -> TensorInfo:
+    if type(array) is TensorInfo or is_lazy(array):
+        return array if type(array) is TensorInfo else describe(array)
+    is_bare = isinstance(array, np.ndarray | np.generic)
+    return info_of(array.shape, array.dtype, None) if is_bare else Tensor(array).info
 
 
-@attrs.frozen(repr=False)
-class _Place:
-    """Stands for an array in a plan's arguments or results."""
-
-    number: int
-
-    def __repr__(self) -> str:
-        return "<array>"
-
-
-def _is_place(value: Any) -> bool:
-    return type(value) is _Place
-
-
-def _equal(given: Any, expected: Any) -> bool:
-    if isinstance(expected, float | np.floating) and expected != expected:
-        return type(given) is type(expected) and bool(given != given)
-    try:
-        return not find_within((given, expected), is_array) and typed(given) == typed(expected)
-    except ValueError:  # an object that compares the arrays it holds
-        return False
-
-
-def _skeleton(value: Any, wanted: Callable[[Any], bool]) -> Any:
-    numbers = iter(range(len(find_within(value, wanted))))
-    return map_within(value, wanted, lambda array: _Place(next(numbers)))
+def _spare(value: Any, memo: dict[int, Any]) -> Any:
+    """A copy that the function may change, as far as one can be made."""
+    if id(value) in memo or type(value) in (object, TensorInfo):
+        return memo.get(id(value), value)
+    if isinstance(data := unwrap(value), Resident):
+        return memo.setdefault(id(value), wrap(value.quant, data._session.clone(data)))
+    if providers.adapter_for([value]):
+        return memo.setdefault(
+            id(value), copy.copy(value) if arrays.is_dask(value) else value.copy()
+        )
+    base = value.base if type(value) is np.ndarray and is_array(value) else None
+    if type(base) is np.ndarray and base.flags.forc and base.size < 4 * value.size:
+        memory, offset = _spare(base, memo).ravel("K"), value.ctypes.data - base.ctypes.data
+        view = np.ndarray(value.shape, value.dtype, memory, offset, value.strides)
+        return memo.setdefault(id(value), view)  # so views of one array still overlap
+    if type(value) is tuple:
+        return tuple(_spare(each, memo) for each in value)
+    with contextlib.suppress(Exception):
+        return memo.setdefault(id(value), copy.deepcopy(value, dict(memo)))
+    with contextlib.suppress(Exception):  # it holds a lock, say, so its other parts are copied
+        value = memo[id(value)] = copy.copy(value)
+        items = value if isinstance(value, dict | list) else vars(value)
+        for key in items if isinstance(items, dict) else range(len(items)):
+            items[key] = _spare(items[key], memo)
+    return value
 
 
 class FusedPlan:
     """Made by a fused function's `configure`. Any thread may run it."""
 
-    def __init__(
-        self,
-        name: str,
-        signature: inspect.Signature | None,
-        options: Callable[[dict[str, Any]], tuple[Any, Any]],
-        given: tuple[tuple[Any, ...], dict[str, Any]],
-        recording: Recording,
-    ) -> None:
-        trace, context, place, data, results, returned, outs = recording
-        self._name, self._signature, self._options = name, signature, options
-        self._device = place.device
-        args, keywords = frozen(_skeleton(given, is_array))
-        count = len(find_within((args, keywords), _is_place))
-        self._kinds: list[Kind] = [step[0].out for step in trace.steps[:count]]
-        self._expected, self._constants = self._by_name(args, keywords), data[count:]
-        self._snapshots = snapshots(given)
-        self._returned = frozen(_skeleton(returned, is_traced))
-        with errors_about(name):
-            self._program = running.program_of(context, trace.steps, results, trace.lines)
-            self._session = place.session or devices.session_of(place.device)
-            self._program.prepare(self._session)
-            for out, node in zip(outs or (), self._program.results, strict=False):
-                if out is not None:
-                    require_same_out(arguments.described(out)[0].info, node.kind.info)
-        # The usual call: NumPy arrays and other arguments by position, for plain results.
-        flat = not keywords and all(_is_place(x) or not find_within(x, _is_place) for x in args)
-        plain = not any(
-            x.quant for x in (*self._kinds, *(node.kind for node in self._program.results))
+    def __init__(self, fused: Any, args: Any, keywords: Any, first: tuple[Any, ...] = ()) -> None:
+        """`first` has the object of a method."""
+        self._fused, self._first, args = fused, first, first + args
+        out, device = (keywords.pop(name or "", None) for name in fused._options)
+        self._expected = self._infos(args, keywords)
+        self._usual = None if keywords else self._layouts(args)
+        outs = find_within(out, lambda x: isinstance(unwrap(x), Resident))
+        device = device or (outs[0].device if outs else None)
+        spares, values = _spare((args, tuple(keywords.values())), {})
+        log: list[Any] = []
+        returned = fused._call(
+            spares,
+            dict(zip(keywords, values, strict=True), **({"device": device} if device else {})),
+            log,
         )
-        on_host = self._device.is_host and all(type(x) is np.ndarray for x in self._constants)
-        self._usual = (
-            [self._kinds[x.number] if _is_place(x) else x for x in args]
-            if flat and plain and on_host and not self._snapshots
-            else None
-        )
-        self._single = _is_place(self._returned)
-        self._flat = type(self._returned) is tuple and all(map(_is_place, self._returned))
-        trace.data.clear()
-
-    @property
-    def device(self) -> Device:
-        return self._device
-
-    @property
-    def out(self) -> Any:
+        self.device: Device = log[0]
+        self._explanation = explain(fused._name, log[1:], self.device)
+        self.out = map_within(returned, results.is_result, _info)
         """What the function returns, with a TensorInfo for each array."""
-        return self._rebuilt([node.kind.info for node in self._program.results])
+        with errors_about(fused._name):
+            for result, to in () if out is None else results.listed(out, self.out):
+                require_same_out(result if to is None else _info(to), result)
 
     def explain(self) -> FusedExplanation:
-        return explain(self._name, self._program, self._device)
+        return self._explanation
 
-    def _by_name(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[Any, Any]:
-        if self._signature is None:
-            return {**dict(enumerate(args)), **keywords}
+    @staticmethod
+    def _layouts(args: Any) -> list[Any]:
+        return [
+            (x.shape, x.dtype) if type(x) is np.ndarray else np.isscalar(x) or object()
+            for x in args
+        ]
+
+    def _infos(self, args: Any, keywords: Any) -> dict[Any, list[TensorInfo]]:
+        signature = self._fused._signature
         try:
-            bound = self._signature.bind(*args, **keywords)
+            given = (
+                signature.bind(*args, **keywords).arguments
+                if signature
+                else {**dict(enumerate(args)), **keywords}
+            )
         except TypeError as error:
-            raise SignatureError(f"{self._name}: {error}.") from None
-        bound.apply_defaults()
-        return dict(bound.arguments)
-
-    def _match(self, name: Any, given: Any, expected: Any, found: list[Any]) -> None:
-        """Puts each array in its place in `found`."""
-        if _is_place(expected) and is_array(given):
-            kind, found[expected.number] = arguments.described(given)
-            if kind.info == (expected := self._kinds[expected.number].info):
-                return
-            given = kind.info
-        elif _is_place(expected):
-            expected = self._kinds[expected.number].info
-        elif (
-            isinstance(expected, dict) and isinstance(given, dict) and list(given) == list(expected)
-        ):
-            for key, each in expected.items():
-                self._match(f"{name}[{key!r}]" if name else key, given[key], each, found)
-            return
-        elif (
-            isinstance(expected, tuple | list)
-            and type(given) is type(expected)
-            and len(given) == len(expected)
-        ):
-            for place, each in enumerate(expected):
-                self._match(f"{name}[{place}]", given[place], each, found)
-            return
-        elif given is expected or _equal(given, expected):
-            return
-        raise ValidationError(
-            f"{name} is {given!s:.80}, but this plan is for {expected!s:.80}. Configure a plan for "
-            "it, or call the function itself. To vary a number, make it a 0-d array."
-        )
-
-    def _rebuilt(self, results: list[Any]) -> Any:
-        if self._single or self._flat:
-            return results[0] if self._single else tuple(results)
-        # An array that was made without the arguments is new in each call too.
-        own = map_within(frozen(self._returned), lambda x: type(x) is np.ndarray, np.copy)
-        return map_within(own, _is_place, lambda place: results[place.number])
+            raise SignatureError(f"{self._fused._name}: {error}.") from None
+        found = {
+            name: find_within(x, lambda x: is_array(x) or is_lazy(x)) for name, x in given.items()
+        }
+        return {name: list(map(_info, each)) for name, each in found.items() if each}
 
     def run(self, /, *args: Any, **keywords: Any) -> Any:
         """Takes the function's arguments, and `out=`."""
-        usual = self._usual
-        if usual is not None and not keywords and len(args) == len(usual):
-            data = []
-            for given, expected in zip(args, usual):  # noqa: B905 - a keyword doubles its cost
-                if type(expected) is not Kind:
-                    if given is not expected:
-                        break
-                elif (
-                    type(given) is np.ndarray
-                    and given.dtype is expected.dtype
-                    and given.shape == expected.shape
-                ):
-                    data.append(given)
-                else:
-                    break
-            else:
-                results = self._program.run(data + self._constants, None, self._session)
-                return self._rebuilt([each if each.ndim else each[()] for each in results])
-        return self._run(args, keywords)
-
-    def _run(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        out, device = self._options(keywords)
-        found: list[Any] = [None] * len(self._kinds)
-        with errors_about(self._name):
-            for snapshot in self._snapshots:
-                for field, now, then in snapshot.compared():
-                    # An object may well keep the plan that was made for it.
-                    if now is not then and not isinstance(now, FusedPlan):
-                        self._match(field, now, then, found)
-            self._match("", self._by_name(args, keywords), self._expected, found)
-            outs = None if out is None else arguments.listed_outs(out, len(self._program.results))
-            data = [*found, *self._constants]
-            if any(arrays.is_dask(unwrap(each)) or is_traced(each) for each in data):
-                raise ValidationError(
-                    "a plan takes no Dask arrays or traced values. Call the function itself."
-                )
-            if device is not None and arguments.placement([], device).device != self._device:
-                raise ValidationError(
-                    f"this plan is for {self._device}. Configure one for {device}."
-                )
-            place = arguments.placement([*data, *(outs or ())], self._device)
-            return self._rebuilt(
-                running.run(self._program, data, outs, place, Tensor in map(type, found))
+        args, fused = self._first + args, self._fused
+        if keywords or self._layouts(args) != self._usual:
+            given = self._infos(
+                args, {k: x for k, x in keywords.items() if k not in fused._options}
             )
+            for name in {**self._expected, **given}:
+                now, then = (
+                    ", ".join(map(str, x.get(name, ["no array"]))) for x in (given, self._expected)
+                )
+                if now != then:
+                    raise ValidationError(
+                        f"{fused._name}: {name} is {now}, but this plan is for {then}. "
+                        "Configure a plan for it, or call the function itself."
+                    )
+        if name := fused._options[1]:
+            asked = keywords.pop(name, None)
+            if asked is not None and devices.find_local(asked) != self.device:
+                raise ValidationError(
+                    f"{fused._name}: this plan is for {self.device}. Configure one for {asked}."
+                )
+            if not self.device.is_host:
+                keywords[name] = self.device.name
+        return fused(*args, **keywords)
 
     def __repr__(self) -> str:
-        inputs = ", ".join(str(kind.info) for kind in self._kinds)
-        return f"<Plan {self._name}({inputs}) -> {self.out} on {self._device}>"
+        inputs = ", ".join(str(info) for infos in self._expected.values() for info in infos)
+        return f"<Plan {self._fused._name}({inputs}) -> {self.out} on {self.device}>"

@@ -1,101 +1,86 @@
-"""Running the steps of a trace on its data, wherever that lives."""
+"""Building the program for some values, or finding it again, and running it on their data."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from opdock._base.errors import ValidationError
-from opdock._values import devices
-from opdock._values.device import DeviceLike
-from opdock._values.info import TensorInfo
-from opdock._values.tensor import Tensor, unwrap, wrap
-from . import arguments
-from .arguments import Placement
-from .context import Context
-from .graph import Graph, Node, push_views
+from opdock._base.errors import OutOfMemoryError
+from opdock._values import arrays
+from opdock._values.backend import Session
+from . import _tracer
+from ._tracer import Value
+from .grouping import PlannedPass
 from .program import Program
-from .refusals import Line
-from .steps import Leaf, Step
+from .steps import NUMBER, Context
+
+_MAX_PROGRAMS = 1024
 
 
-def nodes_of(
-    context: Context,
-    steps: Sequence[Step],
-    results: Sequence[int],
-    lines: Sequence[Line | None] | None = None,
-) -> list[Node]:
-    """The leaves take the inputs in their order."""
-    numbers = (number for number, step in enumerate(steps) if isinstance(step[0], Leaf))
-    leaves = {number: place for place, number in enumerate(numbers)}
-    read = Graph(context).read(steps, results, leaves, lambda number: lines and lines[number])
-    return push_views(context, read)
+class Flat(NamedTuple):
+    """Values with all that they need. `form` is their key without its lengths."""
+
+    form: bytes
+    key: bytes
+    lengths: tuple[int, ...]
+    steps: list[Any]
+    data: list[Any]
 
 
-def program_of(
-    context: Context,
-    steps: Sequence[Step],
-    results: Sequence[int],
-    lines: Sequence[Line | None] | None = None,
-) -> Program:
-    inputs = sum(isinstance(step[0], Leaf) for step in steps)
-    return Program(nodes_of(context, steps, results, lines), inputs, context.device)
+def allocate(empty: Callable[..., Any], value: Value) -> Any:
+    """In the value's memory order."""
+    axes = sorted(range(len(value.shape)), key=lambda axis: value.order >> 4 * axis & 15)
+    array = empty(tuple(value.shape[axis] for axis in axes), value.dtype)
+    return array.transpose(tuple(map(axes.index, range(len(axes))))) if value.order else array
 
 
-def remembered_program(context: Context, steps: Sequence[Step], results: Sequence[int]) -> Program:
-    key = (*steps, tuple(results))
-    program: Program = context.programs.find(key) or context.programs.get(
-        key, lambda: program_of(context, steps, results)
-    )
-    return program
+def build(flat: Flat, roots: Any, session: Session, is_plain: bool, context: Context) -> Any:
+    """A program and its actions. Where no layout needs care, the extension gets them too."""
+    plan = functools.partial(Program, context, flat.steps, roots, flat.lengths)
+    program = context.plans.get((flat.form, session), plan)
+    program = program if program.lengths == flat.lengths or program.fits_all_lengths else plan()
+    actions = program.actions(session, flat.lengths)
+    ends = (value for value, _, operands in flat.steps if not operands or value in roots)
+    if is_plain and not (program.transposes or any(each.order for each in ends)):
+        if len(context.programs) > _MAX_PROGRAMS:
+            context.programs.clear()
+        has_only_passes = all(type(each) is PlannedPass for each in program.stages)
+        key = flat.form if has_only_passes and program.fits_all_lengths else flat.key
+        context.programs[key] = actions, program.constants, program.result_slots, program
+    return context.built.get((flat.key, session), lambda: (program, actions))
 
 
-def _as_arrays(data: Sequence[Any]) -> Sequence[Any]:
-    kinds = set(map(type, data))
-    if TensorInfo in kinds:
-        raise ValidationError("a TensorInfo has no data to run on. Pass arrays, or use .configure.")
-    return list(map(unwrap, data)) if Tensor in kinds else data
-
-
-def run(
-    program: Program,
-    data: Sequence[Any],
-    outs: Sequence[Any] | None,
-    place: Placement,
-    as_tensors: bool,
-) -> list[Any]:
-    """The results as the caller gets them."""
-    kinds = program.kinds
-    if place.adapter:
-        run_adopted = functools.partial(_run_adopted, program, place.device)
-        found: list[Any] = place.adapter.run_fused(
-            run_adopted, data, outs, [x.info for x in kinds], as_tensors
-        )
-        return found
-    session = place.session or devices.session_of(place.device)
-    targets = outs and arguments.writable_arrays(outs, kinds)
-    if place.device.is_host:
-        results = program.run(_as_arrays(data), targets, session)
-    else:
-        on_device = targets and [None if isinstance(x, np.ndarray) else x for x in targets]
-        results = program.run(_as_arrays(data), on_device, session)
-        for number, target in enumerate(targets or [None] * len(results)):
-            if isinstance(target, np.ndarray) or not place.session:
-                results[number] = session.download(results[number], target)
-    for number, (array, kind) in enumerate(zip(results, kinds, strict=True)):
-        if outs and outs[number] is not None:
-            results[number] = outs[number]
-        elif as_tensors or kind.quant or place.session:
-            results[number] = wrap(kind.quant, array)
-        elif not kind.shape:
-            results[number] = array[()]
+def run(built: Any, roots: Any, data: Any, outs: Any, session: Session, empty: Any = None) -> Any:
+    """The results. The first ones also go into `outs`, which may be on the host or None."""
+    program, actions = built
+    slots, on_host = [*data, *program.constants], session.device.is_host
+    for node, slot in () if on_host else program.slots.items():
+        if type(slots[slot]) is np.ndarray and node.what is not NUMBER:
+            slots[slot] = session.constant(slots[slot])
+    # A pass lays a new result out as its inputs are, and knows not to stream into its fresh pages.
+    may_differ = on_host and (program.transposes or any(map(_tracer.order_of, data)))
+    outs = [*outs, *[None] * (len(roots) - len(outs))]
+    for root, node, out in zip(roots, program.results, outs, strict=True):
+        is_there = out is not None and on_host == (type(out) is np.ndarray)
+        if is_there and program.may_write(node, out, slots):
+            slots[program.slots[node]] = out
+        elif is_there:
+            program.late.add(node)
+        elif root.order or may_differ or empty:
+            slots[program.slots[node]] = allocate(empty or session.empty, root)
+        elif on_host:
+            arrays.require_memory(math.prod(root.shape) * root.dtype.itemsize)
+    try:
+        _tracer.run_actions(actions, slots)
+    except MemoryError as error:
+        advice = OutOfMemoryError("out of memory on the host. Work on slices, or pass out=.")
+        raise (error if isinstance(error, OutOfMemoryError) else advice) from None
+    results = [slots[slot] for slot in program.result_slots]
+    for result, out in zip(results, outs, strict=True):
+        if out is not None and out is not result:
+            (session.download if type(out) is np.ndarray else session.copy)(result, out)
     return results
-
-
-def _run_adopted(
-    program: Program, device: DeviceLike, data: Sequence[Any], outs: Sequence[Any]
-) -> list[Any]:
-    return run(program, data, outs, arguments.placement([*data, *outs], device), True)

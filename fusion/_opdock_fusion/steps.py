@@ -1,49 +1,31 @@
-"""What a trace is made of. A step is a tuple: one of these, and the numbers of its operands.
+"""What makes a Value from its operands. None of these has a shape, so a program fits any length.
 
-They are shared between calls and compare by identity, so a whole trace is a cheap key.
+Equal ones are mostly one object, since keys go by identity.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import attrs
 import numpy as np
 
+from opdock._base.errors import errors_about
+from opdock._base.memo import Memo
 from opdock._declare.operator import Operator
-from opdock._values import arrays, dtypes
-from opdock._values.info import Quant, Shape, TensorInfo
-from opdock._values.views import viewed
+from opdock._plans.engine import Engine
+from opdock._plans.planner import Planner
+from opdock._select.catalog import Catalog
+from opdock._values import arrays
+from opdock._values.device import Device
+from opdock._values.info import Shape, TensorInfo
+from . import _tracer
 
-
-class Kind:
-    """A value's shape, type and quantization."""
-
-    __slots__ = ("array", "dtype", "info", "number", "quant", "shape")
-
-    def __init__(self, info: TensorInfo) -> None:
-        self.info, self.shape, self.dtype, self.quant = info, info.shape, info.storage, info.quant
-        self.array, self.number = Leaf(self, False), Leaf(self, True)
-
-
-@functools.lru_cache(maxsize=4096)
-def kind_for(info: TensorInfo) -> Kind:
-    return Kind(info)
-
-
-@functools.lru_cache(maxsize=4096)
-def kind_of(shape: Shape, dtype: np.dtype[Any], quant: Quant | None = None) -> Kind:
-    return kind_for(TensorInfo(shape, dtypes.name_of(dtype), quant))
-
-
-@attrs.frozen(eq=False)
-class Leaf:
-    """An input. Its data is no part of the trace, so a changed number changes no key."""
-
-    out: Kind
-    is_number: bool
+NUMBER, COPY = "number", "copy"
+WHOLE = (None, None, None)
 
 
 @attrs.frozen(eq=False)
@@ -54,30 +36,45 @@ class Recipe:
     inputs: tuple[int | bool, ...]
     """For each input: whether it is given, or the length of its tuple."""
     options: Mapping[str, Any]
-    operands: tuple[Kind, ...]
-    out: Kind
+    is_whole: bool
+    """If so it joins no pass, and runs at its own line, where it may refuse its data."""
+
+    def arguments(self, operands: Iterable[Any]) -> dict[str, Any]:
+        """By name, as a call takes them."""
+        rest = iter(operands)
+        given = {
+            operand.name: tuple(itertools.islice(rest, form)) if type(form) is int else next(rest)
+            for operand, form in zip(self.operator.inputs, self.inputs, strict=True)
+            if form is not False
+        }
+        return {**given, **self.options}
 
 
 @attrs.frozen(eq=False)
-class ViewOf:
-    """`how` is "index", "transpose", "reshape", "broadcast" or "bits"."""
+class View:
+    """`how` is "index", "transpose", "reshape", "broadcast" or "bits". An index has an item for
+    each axis, and slices as triples, since they have no hash before Python 3.12."""
 
     how: str
-    argument: Any
-    out: Kind
+    argument: Any = None
 
-    def apply(self, array: Any) -> Any:
+    @property
+    def is_whole(self) -> bool:
+        return self.how == "index" and set(self.argument) <= {WHOLE}
+
+    def apply(self, array: Any, shape: Shape) -> Any:
         """To a NumPy array, a Resident or a Dask array."""
         if self.how == "index":
-            return array[(*decode_index(self.argument), ...)]
+            return array[(*(slice(*x) if type(x) is tuple else x for x in self.argument), ...)]
         if self.how == "transpose":
             return array.transpose(self.argument)
-        if self.how == "broadcast":
-            own = getattr(array, "broadcast_to", None)
-            return own(self.argument) if own else np.broadcast_to(array, self.argument)
+        if isinstance(array, np.ndarray) and self.how == "bits":
+            return arrays.view(array, self.argument)
         if isinstance(array, np.ndarray):
-            return (arrays.reshape if self.how == "reshape" else arrays.view)(array, self.argument)
-        return (array.reshape if self.how == "reshape" else array.view)(self.argument)
+            return (arrays.reshape if self.how == "reshape" else np.broadcast_to)(array, shape)
+        if self.how == "bits":
+            return array.view(self.argument)
+        return (array.reshape if self.how == "reshape" else array.broadcast_to)(shape)
 
 
 @attrs.frozen(eq=False)
@@ -85,35 +82,35 @@ class Join:
     """Its operands, one after another along an axis."""
 
     axis: int
-    out: Kind
 
 
-What: TypeAlias = Leaf | Recipe | ViewOf | Join
-Step: TypeAlias = tuple[Any, ...]
+view_of, join_of = functools.lru_cache(maxsize=4096)(View), functools.cache(Join)
 
 
-def decode_index(index: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Slices are kept as triples, since they have no hash before Python 3.12."""
-    return tuple([slice(*item) if type(item) is tuple else item for item in index])
+class Context:
+    """What fused calls on one device remember, for as long as the plugins stay the same."""
+
+    def __init__(self, catalog: Catalog, device: Device) -> None:
+        _tracer.forget_recent()  # which would keep the tables of earlier plugins alive
+        self.catalog, self.device, self.planner = catalog, device, Planner(catalog)
+        self.rules: dict[bytes, Any] = {}
+        self.programs: dict[bytes, Any] = {}
+        """What the extension needs to run one, by its key with lengths."""
+        self.recipes: Memo[Recipe] = Memo(2048)
+        self.engines: Memo[Engine] = Memo(1024)
+        self.plans: Memo[Any] = Memo(128)
+        self.built: Memo[Any] = Memo(128)
+
+    def configure(self, operator: Operator, bound: Mapping[str, Any]) -> Engine:
+        with errors_about(operator.name):
+            return self.planner.configure_on(operator, bound, self.device)
+
+    def engine(self, recipe: Recipe, operands: list[TensorInfo]) -> Engine:
+        return self.engines.get(
+            (recipe, *operands), lambda: self.configure(recipe.operator, recipe.arguments(operands))
+        )
 
 
-def stand_in(kind: Kind) -> Any:
-    """An array of that kind with no memory, on which NumPy checks arguments and finds shapes."""
-    return np.broadcast_to(np.empty((), kind.dtype), kind.shape)
-
-
-@functools.lru_cache(maxsize=4096)
-def view_of(kind: Kind, how: str, argument: Any) -> ViewOf:
-    """An "index" has an item for each axis. The argument of "bits" is a dtype."""
-    if how == "bits":
-        return ViewOf(how, argument, kind_of(viewed(kind.shape, kind.dtype, argument), argument))
-    if how == "index":
-        shape = stand_in(kind)[(*decode_index(argument), ...)].shape
-    else:
-        shape = tuple(kind.shape[axis] for axis in argument) if how == "transpose" else argument
-    return ViewOf(how, argument, kind_of(shape, kind.dtype, kind.quant))
-
-
-@functools.lru_cache(maxsize=1024)
-def join_of(axis: int, out: Kind) -> Join:
-    return Join(axis, out)
+def context_for(catalog: Catalog, device: Device) -> Context:
+    context: Context | None = catalog.contexts.get(device)
+    return context or catalog.contexts.setdefault(device, Context(catalog, device))

@@ -1,285 +1,179 @@
-"""Trace: the steps of one call, as a flat list."""
+"""Trace: one call's lazy arrays, where their data lives, and computing what is pending."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from opdock._base.errors import ValidationError, errors_about
-from opdock._declare.call import items_of, map_items
-from opdock._declare.operator import Operator
-from opdock._plans.operands import bind_call, take, typed
-from opdock._values import literals, providers
-from opdock._values.dtypes import Array
-from opdock._values.info import Quant
-from opdock._values.providers import TracedBase
-from . import refusals
-from .context import Context
-from .steps import Kind, Recipe, Step, What, kind_for, kind_of
+from opdock._base.errors import ValidationError
+from opdock._plans.describe import choose_device
+from opdock._plans.operands import session_among, take
+from opdock._values import arrays, devices, providers, watched
+from opdock._values.backend import Resident, Session
+from opdock._values.info import TensorInfo
+from opdock._values.overlap import clashes
+from opdock._values.tensor import Tensor, info_of
+from . import _tracer, refusals, running
+from ._tracer import Value
+from .graph import Graph, push_views
+from .steps import Context, context_for
 
-_PLAIN = (str, int, float, type, np.dtype, Quant)
-_MAX_KEYED_LIST = 16
-
-
-class Value(TracedBase):
-    """The state of a traced value. Traced gives it NumPy's manners."""
-
-    __slots__ = ("_is_array", "_kind", "_number", "_refusal", "_trace")
-    _trace: Trace
-    _number: int
-    _kind: Kind
-    _refusal: str | None
-    """Why it cannot be written to."""
-    _is_array: bool
-    """With no axes: whether NumPy has an array here, which += changes, and not a scalar."""
+_KNOWN = {Tensor, TensorInfo, tuple, list, dict, int, float, bool, str, type(None)}
 
 
-def is_traced(value: Any) -> bool:
-    return isinstance(value, Value)
+class Absent:
+    """In place of the data of a TensorInfo, and of all that is computed from it."""
 
 
-@functools.lru_cache(maxsize=1024, typed=True)
-def _as_array(number: Any, dtype: np.dtype[Any], sign: bool) -> Array:
-    return providers.in_default_float_mode(literals.literal_array, number, dtype)
+def is_lazy(value: Any) -> bool:
+    return issubclass(type(value), _tracer.Lazy)
 
 
-def _is_number(value: Any) -> bool:
+def is_array(value: Any) -> bool:
+    """Whether it is traced. Other kinds of array have a meaning of their own, and keep it."""
     kind = type(value)
-    return (
-        kind is float
-        or isinstance(value, np.generic)
-        or (kind in (int, bool) and -(2**63) <= value < 2**63)
-    )
+    if kind is np.ndarray or kind is np.memmap:
+        return value.dtype.kind in "biufc" or value.dtype.isbuiltin == 2
+    if kind in _KNOWN:
+        return kind is Tensor or kind is TensorInfo
+    if arrays.is_dask(value):
+        return type(value._meta) is np.ndarray or not value.ndim
+    return providers.is_instance(value, "torch", "Tensor") or bool(providers.adapter_for([value]))
 
 
-class Trace:
-    def __init__(
-        self,
-        context: Context,
-        make: type[Value],
-        compute: Callable[[Trace, Sequence[Any], str], list[Any]],
-        locates: bool = False,
-    ) -> None:
-        self.context, self._make, self._compute = context, make, compute
-        self.steps: list[Step] = []
-        self.data: dict[int, Any] = {}
-        """By step, each leaf's array as the caller gave it."""
-        self.lines: list[refusals.Line | None] | None = [] if locates else None
-        self.plugin: str | None = None
-        """The one whose claim is running."""
-        self.is_open = True
-        self.captured: dict[int, tuple[Any, int]] = {}
-        self.count = self.computed = 0
+def describe(lazy: Any) -> TensorInfo:
+    return info_of(lazy._value.shape, lazy._value.dtype, lazy._value.quant)
 
-    def value_of(self, number: int, refusal: str | None = None) -> Any:
-        value = self._make()
-        value._trace, value._number, value._refusal = self, number, refusal
-        value._kind, value._is_array = self.steps[number][0].out, False
-        if self.lines is not None:
-            self.lines += [refusals.current_line()] * (len(self.steps) - len(self.lines))
-        return value
 
-    def add(self, step: Step, refusal: str | None = None) -> Any:
-        self.steps.append(step)
-        return self.value_of(len(self.steps) - 1, refusal)
+def leaf(data: Any, quant: Any = None, what: Any = None) -> Value:
+    if isinstance(data, Resident):
+        order = 0 if data.dense else _tracer.order_of(data._addresses())
+    else:
+        order = _tracer.order_of(data) if isinstance(data, np.ndarray) else 0
+    return Value(what, (), data.dtype, data.shape, quant, order, data)
 
-    def new_handle(self, value: Value, refusal: str | None = None) -> Any:
-        """Another value with the same elements. Steps never change, so a copy costs nothing."""
-        return self.value_of(self.number_of(value), refusal)
 
-    def copy(self, value: Value, refusal: str | None = None) -> Any:
-        """As `new_handle`, and an array stays an array."""
-        made = self.new_handle(value, refusal)
-        made._is_array = value._is_array
-        return made
+class Trace(_tracer.Trace):
+    asked: Any = None
+    """The call's `device=`."""
+    session: Session | None = None
+    """Where the arrays on a device live."""
+    empty: Callable[..., Any] | None = None
+    give: Callable[..., Any] | None = None
+    lend: Any = staticmethod(lambda array: array)
+    """An adapter sets these three: for new arrays, for results, and for the caller's arrays."""
+    dask: Any = None
+    log: list[Any] | None = None
+    """For `explain`: the programs and hand-overs."""
+    strict = as_tensors = has_read_numbers = False
+    refusal: ValidationError | None = None
+    borrowed = 0
+    """How many arrays it has captured."""
+    elements = 0
+    """How many were read or written one by one."""
+    _resident: Resident | None = None
+    watched: tuple[Any, ...] = ()
+    """The arrays of PyTorch's tensors, which must learn of writes."""
+    maps: tuple[Any, ...] = ()
+    """The memory maps among its arrays."""
+    visitors: tuple[Any, ...] = ()
+    """The arrays of a device that are on the host for now; see handover.py."""
 
-    def leaf(self, kind: Kind, array: Any) -> Any:
-        self.data[len(self.steps)] = array
-        value = self.add((kind.array,), refusals.WRITE_TO_ARGUMENT)
-        value._is_array = True
-        return value
+    def __init__(self, context: Context, **fields: Any) -> None:
+        self.use(context)
+        for name, value in fields.items():
+            setattr(self, name, value)
 
-    def constant(self, number: Any, kind: Kind) -> int:
-        if isinstance(number, np.generic) and number.dtype == kind.dtype:
-            array = np.asarray(number)
+    def use(self, context: Context) -> None:
+        self.context, self.rules, self.programs = context, context.rules, context.programs
+
+    def attempt(self, action: Callable[[Context], Any]) -> Any:
+        """Sets aside each plugin whose hook raises, and goes on without it."""
+
+        def with_plugins(planner: Any) -> Any:
+            self.use(context_for(planner.catalog, self.context.device))
+            return action(self.context)
+
+        return self.registry._attempt(with_plugins) if self.registry else action(self.context)
+
+    def value_for(self, array: Any) -> Value:
+        """Of an array of any kind that is traced. One on a device draws the call there."""
+        if type(array) is np.ndarray:
+            return leaf(watched.unlocked(array))
+        held = self.lend(array)
+        self.maps += (array,) if type(array) is np.memmap else ()
+        data, quant = (held._data, held._quant) if type(held) is Tensor else (held, None)
+        self.as_tensors |= type(array) is Tensor
+        if type(data) is TensorInfo:
+            self.plain = False
+            return Value(None, (), data.storage, data.shape, data.quant, 0, Absent())
+        if arrays.is_dask(data):
+            self.plain, self.dask = False, providers.adapter_for([data])
+            return leaf(data, take(held).info.quant)
+        data = data if type(held) is Tensor else take(held).array
+        if isinstance(data, Resident) and data._session is not self.session:
+            self.session, self._resident = session_among([self._resident, data]), data
+            self.use(context_for(self.context.catalog, choose_device(self.session, self.asked)))
+        if (unlocked := watched.unlocked(data)) is not data:
+            self.watched += (data,)
+        self.plain &= not (quant or self.session or self.watched)
+        return leaf(unlocked, quant)
+
+    def adopt(self, array: Any) -> Any:
+        lazy = self.lazy(self.value_for(array))
+        lazy._origin = array
+        return lazy
+
+    def borrow(self, array: Any) -> Any:
+        """As `adopt`, for an array that the function captured. A kernel keeps a copy."""
+        self.borrowed += 1
+        return self.adopt(np.array(array) if self.pure else array)
+
+    def note(self, event: Any) -> None:
+        if self.log is not None:
+            self.log.append(event)
+
+    def refuse(self, error: ValidationError) -> ValidationError:
+        """The call ends with it, even if the function catches it."""
+        self.refusal = self.refusal or error
+        return error
+
+    def readers_of(self, data: Any) -> list[Value]:
+        """The pending values that a write to `data` would change."""
+        return [
+            value
+            for value in self.pending()
+            if any(x is data or clashes(x, data, False) for x in _tracer.flatten([value])[-1])
+        ]
+
+    def is_on_dask(self, *values: Value) -> bool:
+        return bool(self.dask) and any(map(arrays.is_dask, _tracer.flatten(list(values))[-1]))
+
+    def compute(self, roots: list[Value], why: str, outs: Sequence[Any] = ()) -> None:
+        """Fills the values with their data. The first ones go into `outs`, or None for new."""
+        if self.pure:
+            raise refusals.NoDataError(refusals.NO_DATA.format("this line"))
+        flat = running.Flat(*_tracer.flatten(roots))
+        if self.dask and any(map(arrays.is_dask, flat.data)):
+            nodes = Graph(self.context).read(flat.steps, roots, range(len(flat.data)))
+            nodes = push_views(self.context, nodes)
+            results = self.dask.run_fused_lazily(self.context, nodes, flat.data, self.asked)
         else:
-            array = _as_array(number, kind.dtype, number == 0 and math.copysign(1, number) < 0)
-        self.data[len(self.steps)] = array
-        self.steps.append((kind.number,))
-        return len(self.steps) - 1
-
-    def number_of(self, value: Value) -> int:
-        if value._trace is not self or not self.is_open:
-            raise ValidationError(refusals.STALE)
-        return value._number
-
-    def lift(self, value: Any) -> Any:
-        """As a traced value. An array that is no argument becomes one more input."""
-        if isinstance(value, Value):
-            return value
-        if literals.is_literal(value):
-            array = literals.natural_array(value)
-            kind = kind_of(array.shape, array.dtype)
-            self.data[len(self.steps)] = array
-            return self.add((kind.array if array.ndim else kind.number,))
-        if id(value) not in self.captured:
-            if type(value) is np.ndarray:
-                leaf = self.leaf(kind_of(value.shape, value.dtype), value)
+            session = self.session or devices.session_of(self.context.device)
+            build = functools.partial(running.build, flat, roots, session, self.plain)
+            if self.log is None:
+                built = self.context.built.find((flat.key, session)) or self.attempt(build)
+            else:  # in a context of its own, so that the steps have this call's lines
+                built = self.attempt(
+                    lambda context: build(Context(context.catalog, context.device))
+                )
+                self.log.append((built[0], why, len(outs)))
+            if Absent in map(type, flat.data):
+                results = [Absent() for _ in roots]
             else:
-                given = take(value)
-                array = given.array if type(given.array) is np.ndarray else value
-                leaf = self.leaf(kind_for(given.info), array)
-            self.captured[id(value)] = value, leaf._number  # kept, so that the id stays its own
-        lifted = self.value_of(self.captured[id(value)][1], refusals.WRITE_TO_ARGUMENT)
-        lifted._is_array = True
-        return lifted
-
-    def spend(self, count: int) -> None:
-        self.count += count
-        if self.count > refusals.MAX_STEPS:
-            raise ValidationError(refusals.TOO_LONG)
-
-    def record(self, what: What, *operands: int, refusal: str | None = None) -> Any:
-        self.spend(1)
-        return self.add((what, *operands), refusal)
-
-    def compute(self, values: Sequence[Any], construct: str) -> list[Any]:
-        """The values as Tensors, now, for the construct that is named."""
-        self.computed += 1
-        return self._compute(self, values, construct)
-
-    def as_plugin(self, plugin: str | None, function: Any, /, *args: Any, **keywords: Any) -> Any:
-        """Call a plugin's function, in which an operator's name means the plugin's own."""
-        before, self.plugin = self.plugin, plugin
-        try:
-            return function(*args, **keywords)
-        finally:
-            self.plugin = before
-
-    def call(self, op: str, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-        """od.ops.OP(*args, **keywords)."""
-        context = self.context
-        operator = context.catalog.operator(op, self.plugin)
-        options = bind_call(operator, tuple(args), keywords)
-        inputs = {
-            each.name: self._lifted(options.pop(each.name, None), each.role == "index")
-            for each in operator.inputs
-        }
-        out = options.pop("out", None)
-        _check_options(operator, options)
-        if operator.infer is None:
-            return self._run_now(operator, inputs, options)
-        target = {} if out is None else {"out": self.writable(out)}
-        plan = functools.partial(self._recipe, operator, inputs | target, options)
-        key = operator, _operands_key((*inputs.values(), out)), _options_key(options)
-        recipe = context.recipes.get(key, plan) if _has_hash(key) else plan()
-        result = self._apply(recipe, [x for x in items_of(inputs.values()) if x is not None])
-        return result if out is None else self.store(out, result)
-
-    def _apply(self, recipe: Recipe, items: Sequence[Any]) -> Any:
-        numbers = []
-        for item, kind in zip(items, recipe.operands, strict=True):
-            if isinstance(item, Value):
-                numbers.append(self.number_of(item))
-                continue
-            with errors_about(recipe.operator.name):
-                if kind.shape:
-                    array = providers.in_default_float_mode(
-                        literals.literal_array, item, kind.dtype
-                    )
-                    numbers.append(self.leaf(kind, array)._number)
-                else:
-                    numbers.append(self.constant(item, kind))
-        return self.record(recipe, *numbers)
-
-    def _lifted(self, value: Any, many: bool) -> Any:
-        """A tuple is several operands only where `many` are taken, and else a list of numbers."""
-        if isinstance(value, tuple):
-            return tuple(self._lifted(item, False) for item in value) if many else list(value)
-        return value if value is None or literals.is_literal(value) else self.lift(value)
-
-    def _recipe(
-        self, operator: Operator, operands: dict[str, Any], options: dict[str, Any]
-    ) -> Recipe:
-        context = self.context
-        described = map_items(operands, lambda x: x._kind.info if is_traced(x) else x)
-        engine = context.configure(operator, {**described, **options})
-        call = engine.call
-        assert call.out
-        kinds = tuple(kind_for(info) for info in items_of(call.inputs.values()) if info)
-        forms = tuple(
-            len(x) if isinstance(x, tuple) else x is not None for x in call.inputs.values()
-        )
-        settled = {**call.attributes, "kernel": engine.selection.forced}
-        recipe = Recipe(operator, forms, settled, kinds, kind_for(call.out))
-        with contextlib.suppress(TypeError, ValueError):  # an attribute may have no hash
-            same = operator, typed(forms), kinds, typed(tuple(settled.values()))
-            recipe = context.recipes.get(same, lambda: recipe)
-        context.remember(recipe, engine)
-        return recipe
-
-    def _run_now(self, operator: Operator, inputs: dict[str, Any], options: dict[str, Any]) -> Any:
-        """An operator whose result is on the host, where the function's Python can use it."""
-        values = list(filter(is_traced, items_of(inputs.values())))
-        arrays = iter(self.compute(values, f"od.ops.{operator.name}"))
-        real = map_items(inputs, lambda x: next(arrays) if is_traced(x) else x)
-        bound = {**real, **options, "device": self.context.device}
-        engine, operands = self.context.planner.configure(operator, bound)
-        return engine.run(operands, bound)
-
-    def writable(self, out: Any) -> Value:
-        if not isinstance(out, Value):
-            raise ValidationError(refusals.WRITE_TO_UNTRACED)
-        if out._refusal:
-            raise ValidationError(out._refusal)
-        self.number_of(out)
-        return out
-
-    def store(self, out: Value, result: Value) -> Any:
-        """From now on `out`, under all of its names, stands for `result`."""
-        self.writable(out)._number = result._number
-        return out
-
-
-def _has_hash(key: Any) -> bool:
-    try:
-        hash(key)
-    except TypeError:
-        return False
-    return True
-
-
-def _operands_key(value: Any, listed: bool = False) -> Any:
-    """Numbers count by their types alone. A list, which has no hash, for what is not so plain."""
-    if isinstance(value, Value):
-        return value._kind
-    if type(value) is tuple or (type(value) is list and len(value) <= _MAX_KEYED_LIST):
-        listed = listed or type(value) is list
-        return type(value), *[_operands_key(each, listed) for each in value]
-    if listed and isinstance(value, np.unsignedinteger) and value.itemsize == 8:
-        return []  # beside a signed integer, the values decide the type of the list
-    return type(value) if value is None or _is_number(value) else []
-
-
-def _options_key(options: Mapping[str, Any]) -> Any:
-    """A list, which has no hash, unless the options are plain."""
-    plain = all(each is None or isinstance(each, _PLAIN) for each in items_of(options.values()))
-    return typed((*options, *options.values())) if plain else []
-
-
-def _check_options(operator: Operator, options: dict[str, Any]) -> None:
-    if options.pop("device", None) is not None:
-        raise ValidationError(
-            f"{operator.name}: all steps run on one device. Give device= to the fused function."
-        )
-    for name, value in options.items():
-        if any(isinstance(each, Value) for each in items_of([value])):
-            raise ValidationError(
-                f"{operator.name}: the attribute {name} is part of the plan, so it cannot be a "
-                f"traced value. Pass a number, or compute one with {name}.item()."
-            )
+                results = running.run(built, roots, flat.data, outs, session, self.empty)
+        for root, result in zip(roots, results, strict=True):
+            root.fill(result)

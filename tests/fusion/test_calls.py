@@ -1,11 +1,8 @@
 """Arguments, results, plans and kinds of array."""
 
 import collections
-import dataclasses
-import fractions
-import logging
-import pathlib
 import pickle
+import threading
 import types
 from concurrent.futures import ThreadPoolExecutor
 
@@ -62,9 +59,9 @@ def test_its_own_out_and_device_win():
 
 
 def test_fused_functions_nest():
-    outer = od.fuse(lambda x: stretch(x - 1)[0] + stretch(X)[1])
+    outer = od.fuse(lambda x: stretch(x - 1)[0] + stretch(x * 0 + X)[1])
     assert_same(outer(X), (X - 1) * 2 + 1 + 47)
-    assert len(outer.explain(X).passes) == 1
+    assert len(outer.explain(X).passes) == 2
 
 
 def test_results_are_of_the_arguments_kind(device):
@@ -95,130 +92,62 @@ def test_from_many_threads(device):
         list(pool.map(work, range(120)))
 
 
-def test_a_plan_runs_none_of_the_python(device):
-    calls, factor = [], 2
+def test_a_plan_cannot_go_stale(device):
+    class Model:
+        def __init__(self):
+            self.gain, self.params, self.rng = 2, {"g": 1}, np.random.default_rng(0)
 
-    @od.fuse
-    def function(x, offset, shift=1):
-        calls.append(None)
-        return {"y": x * factor + offset + shift}
+        @od.fuse
+        def apply(self, x, shift=1):
+            return {
+                "y": np.where(
+                    mask, x * self.gain * self.params["g"] * factor, shift + self.rng.normal()
+                )
+            }
 
-    plan = function.configure(od.TensorInfo(X.shape, "F32"), np.array(0, "f4"), device=device)
-    factor = 100
+    model, mask, factor = Model(), X > 3, 2
+    plan = model.apply.configure(od.TensorInfo(X.shape, "F32"), device=device)
     assert plan.out == {"y": od.TensorInfo(X.shape, "F32")}
-    for offset in (np.array(0, "f4"), np.array(5, "f4")):
-        assert_same(plan.run(X, offset), {"y": X * 2 + offset + 1})
-        assert_same(
-            plan.run(offset=offset, x=np.asfortranarray(X), shift=1), {"y": X * 2 + offset + 1}
-        )
-    assert len(calls) == 1
+    twin = np.random.default_rng(0)
+    for turn in range(3):
+        model.gain, model.params["g"], mask[turn], factor = turn, turn + 5, False, turn + 7
+        expected = np.where(mask, X * turn * (turn + 5) * (turn + 7), turn + twin.normal())
+        assert_same(plan.run(shift=turn, x=np.asfortranarray(X)), {"y": expected})
+
+
+def test_a_plan_pickles():
+    plan = pickle.loads(pickle.dumps(stretch.configure(X)))
+    assert_same(plan.run(X), EXPECTED)
+    assert len(plan.explain().passes) == 1
 
 
 @pytest.mark.parametrize(
     ("inputs", "words"),
     [
-        ((X, 3.0), "gain is 3.0, but this plan is for 2.0"),
-        ((X, 2), "gain is 2, but"),
-        ((X, X), "gain is"),
+        ((X, X), r"gain is float32 \(4, 6\), but this plan is for no array"),
         ((X.T, 2.0), r"x is float32 \(6, 4\), but this plan is for float32 \(4, 6\)"),
         ((X.astype("i4"), 2.0), "x is int32"),
-        ((1.0, 2.0), "x is 1.0"),
+        ((1.0, 2.0), "x is no array"),
         ((), "missing a required argument"),
     ],
 )
-def test_a_plan_refuses_other_arguments(inputs, words):
+def test_a_plan_refuses_other_arrays(inputs, words):
     with pytest.raises(od.ValidationError, match=words):
         stretch.configure(X, 2.0).run(*inputs)
 
 
-def test_a_plan_notices_that_a_record_has_changed():
-    settings = types.SimpleNamespace(gain=2, offsets=X)
-    plan = od.fuse(lambda x, settings: x * settings.gain + settings.offsets).configure(X, settings)
-    assert_same(plan.run(X, settings), X * 3)
-    with pytest.raises(od.ValidationError, match="settings is namespace"):
-        plan.run(X, types.SimpleNamespace(gain=2, offsets=X + 1))
-    settings.gain = 5
-    with pytest.raises(od.ValidationError, match=r"Namespace.gain is 5, but this plan is for 2"):
-        plan.run(X, settings)
-    settings.gain, settings.floor = 2, 1
-    with pytest.raises(od.ValidationError, match="floor is 1, but this plan is for unset"):
-        plan.run(X, settings)
+def test_configure_and_explain_change_no_argument(device):
+    @od.fuse
+    def function(x, state, holder):
+        x[0] += 1
+        state["sums"].append(x.sum())
+        holder.buffer[...] = holder.count = 5
+        return -x if x.max() > 0 else x
 
-
-class Plain:
-    def __init__(self, gain):
-        self.gain, self.plan, self.log = gain, None, logging.getLogger(__name__)
-        self.plans, self.cycle = {}, [self]
-        self.cycle.append(self.cycle)
-
-
-class Defaulted:
-    gain = 2
-
-
-@dataclasses.dataclass(slots=True, unsafe_hash=True)
-class Slotted:
-    gain: object
-
-
-CHANGING = {
-    "plain": (lambda: Plain(2), lambda x: x),
-    "default in the class": (Defaulted, lambda x: x),
-    "slots and a hash": (lambda: Slotted(2), lambda x: x),
-    "in a list": (lambda: [Slotted(2)], lambda x: x[0]),
-    "nested": (lambda: Plain(Slotted([Slotted(2)])), lambda x: x.gain.gain[0]),
-}
-
-
-@pytest.mark.parametrize(("make", "holder"), CHANGING.values(), ids=CHANGING)
-def test_a_plan_notices_a_changed_field_of_any_object(make, holder):
-    settings = make()
-    plan = od.fuse(lambda x, settings: x * holder(settings).gain).configure(X, settings)
-    assert_same(plan.run(X, settings), X * 2)
-    holder(settings).gain = 5
-    with pytest.raises(od.ValidationError, match=r"\.gain is 5, but this plan is for 2"):
-        plan.run(X, settings)
-    holder(settings).gain = 2
-    assert_same(plan.run(X, settings), X * 2)
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        list,
-        set,
-        bytearray,
-        collections.deque,
-        collections.Counter,
-        collections.OrderedDict.fromkeys,
-    ],
-)
-def test_a_plan_notices_a_changed_container(make):
-    items = make([1, 2])
-    plan = od.fuse(lambda x, items: x * len(items)).configure(X, items)
-    assert_same(plan.run(X, items), X * 2)
-    items.clear()
-    with pytest.raises(od.ValidationError, match="but this plan is for"):
-        plan.run(X, items)
-
-
-def test_an_object_may_keep_its_plan_and_gain_fields():
-    settings, path = Plain(2), pathlib.Path("a", "b")
-    settings.plan = od.fuse(lambda x, s, path: x * s.gain).configure(X, settings, path)
-    settings.name, settings.plans[X.shape] = str(path), settings.plan
-    settings.log.getChild("new").debug("and its logger may change")
-    assert_same(settings.plan.run(X, settings, path), X * 2)
-
-
-def test_a_plan_takes_an_object_whose_public_state_is_unchanged():
-    class Doubled(Defaulted):
-        gain = property(lambda self: 4)
-
-    log = logging.getLogger("a plan's argument")
-    arguments = (X, Doubled(), log, fractions.Fraction(1, 2), np.dtype("f4"), od.Quant(1.0))
-    plan = od.fuse(lambda x, settings, *others: x * settings.gain).configure(*arguments)
-    log.debug("fills a private cache")
-    assert_same(plan.run(*arguments), X * 4)
+    x, state = od.Tensor(X.copy()).to(device), {"sums": []}
+    holder = types.SimpleNamespace(buffer=np.zeros(3), count=0, lock=threading.Lock())
+    assert function.explain(x, state, holder).passes[-1].steps[0].op == "neg"
+    assert_same((x, state["sums"], holder.buffer, holder.count), (X, [], np.zeros(3), 0))
 
 
 def test_a_plan_takes_nan_again_and_shares_no_result_between_runs():
@@ -227,11 +156,21 @@ def test_a_plan_takes_nan_again_and_shares_no_result_between_runs():
     assert_same(plan.run(X, np.nan), (np.where(X > 0, X, np.nan), np.zeros(2)))
 
 
-def test_a_plan_has_no_data_to_branch_on():
+def test_a_description_has_no_data():
+    info = od.TensorInfo(X.shape, "F32")
     with pytest.raises(od.ValidationError, match=r"test_calls.py:\d+: a branch or bool.*np.where"):
-        od.fuse(lambda x: x if x.any() else -x).configure(X)
+        od.fuse(lambda x: x if x.any() else -x).configure(info)
+    with pytest.raises(od.ValidationError, match=r"np.median needs the data"):
+        od.fuse(lambda x: np.median(x + 1)).explain(info)
     with pytest.raises(od.ValidationError, match="no data to run on"):
         stretch(od.TensorInfo(X.shape, "F32"))
+
+
+def step(u):
+    u[1:] += u[:-1]
+    u[u > 30] = 0
+    u[[0], [1]] = 9
+    return (u * 2).T[1:]
 
 
 def test_pytorch():
@@ -239,8 +178,19 @@ def test_pytorch():
     x = torch.from_numpy(X.copy())
     assert_same(stretch(x), EXPECTED)
     assert_same(od.fuse(lambda y: x * y)(x), X * X)
-    with pytest.raises(od.ValidationError, match=r"test_calls.py:\d+: PyTorch's exp cannot"):
-        od.fuse(lambda x: torch.exp(x) + 1)(x)
+    assert_same(od.fuse(lambda x: torch.flip(x + 1, (0,)) + 1)(x), X[::-1] + 2)
+    for method in (lambda t: t.std(), lambda t: t.transpose(0, 1), lambda t: (t + 1).max(0)):
+        with pytest.raises(od.ValidationError, match=r"test_calls.py:\d+: a PyTorch.*Write np\."):
+            od.fuse(method)(x)
+    for function, writes in [
+        (np.median, False),
+        (step, True),
+        (lambda t: np.putmask(t, t > 3, 0), True),
+    ]:
+        own, tensor = X.copy(), torch.from_numpy(X.copy())
+        assert_same(od.fuse(function)(tensor), function(own))
+        assert_same(tensor.numpy(), own)
+        assert bool(tensor._version) == writes
     version = x._version
     assert stretch(x, out=(x, None))[0] is x
     assert_same(x.numpy(), EXPECTED[0])
@@ -260,3 +210,7 @@ def test_pyopencl(opencl):
     assert_same(od.fuse(lambda x: x / float(x.max()))(x).get(), X / 23)
     assert stretch(x, out=(x, None))[0] is x
     assert_same(x.get(), EXPECTED[0])
+    own = EXPECTED[0].copy()
+    result = od.fuse(step, strict=True)(x)
+    assert_same((result.base_data.size, x.get()), (step(own).base.nbytes, own))
+    assert_same(od.Tensor(result), (own * 2).T[1:])

@@ -35,7 +35,7 @@ def everything(x, row):
 @pytest.mark.parametrize("chunks", [-1, (5, 3), (1, 10)])
 def test_equals_the_call_in_memory(chunks):
     results = od.fuse(everything)(da.from_array(X, chunks), ROW)
-    assert all(isinstance(each, da.Array) for each in results)
+    assert [isinstance(each, da.Array) for each in results] == [n != 6 for n in range(10)]
     assert_same(dask.compute(*results), od.fuse(everything)(X, ROW))
 
 
@@ -68,9 +68,24 @@ def test_in_other_processes():
     )
 
 
-def test_what_needs_the_data_is_refused():
+def test_what_dask_allows_works():
+    def function(x):
+        y = x * 2
+        before = y[1:]
+        y[y > 3] = 0
+        y[2] = x[0]
+        x[0, 0] = 100
+        y += np.zeros(10)
+        z = np.cumsum(y.rechunk(4), 0) + np.ones(x.shape, "f4")
+        return y, before, (z if x.any() else -z), x.cumsum(1), y[y < -3], x.chunks
+
+    x, own = da.from_array(X.copy(), 6), da.from_array(X.copy(), 6)
+    results = od.fuse(function)(x)
+    assert all(isinstance(each, da.Array) for each in results[:-1])
+    assert_same(dask.compute(*results, x), dask.compute(*function(own), own))
+
+
+def test_out_is_refused():
     x = da.from_array(X, 6)
-    with pytest.raises(od.ValidationError, match="Dask arrays have none yet"):
-        od.fuse(lambda x: x if x.any() else -x)(x)
     with pytest.raises(od.ValidationError, match="out= cannot be used"):
         od.fuse(lambda x: -x)(x, out=X.copy())

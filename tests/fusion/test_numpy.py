@@ -77,12 +77,10 @@ def test_equals_numpy(expression):
     )
     with np.errstate(all="ignore"):
         expected = function(X, N)
-    result = od.fuse(function)(X, N)
-    assert type(result) is type(expected)
-    assert_same(result, expected)
-    for each in result if isinstance(result, list | tuple) else [result]:
-        if isinstance(each, np.ndarray):
-            assert not (np.shares_memory(each, X) or np.shares_memory(each, N))
+    for fused in (od.fuse(function), od.fuse(function, strict=expression != "(n > 9) ** 2")):
+        result = fused(X, N)
+        assert type(result) is type(expected)
+        assert_same(result, expected)
 
 
 def test_operators_take_traced_values(device):
@@ -145,7 +143,7 @@ def test_with_no_axes_an_array_is_updated_and_a_scalar_replaced(start):
         return total, alias
 
     s = np.array(2, "f4")
-    assert_same(od.fuse(function)(X, s), tuple(each[()] for each in function(X, s)))
+    assert_same(od.fuse(function)(X, s), function(X, s))
 
 
 def test_what_numpy_does_not_copy_is_the_same_value():

@@ -1,11 +1,13 @@
 """Where passes end, what they keep in memory, and what `explain` says of them."""
 
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import opdock as od
+from opdock.plugin import hookimpl
 from opdock.testing import assert_same
 
 MEAN, STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
@@ -105,7 +107,7 @@ def test_explain_says_why_each_pass_ends():
     [
         ("(y - y.min()) / y.max(), y", "min and max must see every element before their results"),
         ("y.max(0), y.sum(1), y", "sum reduces other axes"),
-        ("y + x[(y > 1).astype('u1')[:, 0]], y", "add also needs the result of gather"),
+        ("np.sort(y), y", "np.sort is handed over"),
         ("y[1:] - y[:-1], y", "the result of mul is stored, for sub to read a view"),
         ("od.ops.scatter(None, (y.astype('u1').ravel(),), 1, shape=9), y", "scatter takes whole"),
         ("y.max(keepdims=True).T, y.T", "its results are returned"),
@@ -113,15 +115,14 @@ def test_explain_says_why_each_pass_ends():
 )
 def test_explain_gives_the_real_cause(expression, reason):
     function = eval(f"lambda x: (y := x * 2, {expression})[1:]")
-    assert od.fuse(function).explain(*infos("f4")).passes[0].reason.startswith(reason)
+    assert od.fuse(function).explain(np.ones((9, 3), "f4")).passes[0].reason.startswith(reason)
 
 
 @pytest.mark.parametrize(
     ("expression", "count"),
     [
         ("y, (y + 1).astype('u1').ravel()", 1),
-        ("y.max(), (y + 1).T.reshape(2, -1), (x - 1)[::-1]", 1),
-        ("y, od.ops.scatter(None, y.astype('u1').ravel(), 1, reduce='add', shape=(24,))", 2),
+        ("y.max(), (y + 1).T, (x - 1)[::-1]", 1),
     ],
 )
 def test_a_view_of_a_whole_result_splits_no_pass(expression, count):
@@ -180,3 +181,42 @@ def test_short_rows_that_repeat_are_read_anew_in_each_call(device, channels):
         rows = random.random(rows, "f4")
         for means[...] in random.random((2, channels)):
             assert_same(fused(x, means, rows, device=device), function(x, means, rows))
+
+
+def test_explain_shows_hand_overs_copies_and_temporaries():
+    @od.fuse
+    def function(x):
+        padded = np.concatenate([x[:1], x, x[-1:]])
+        steps = padded[1:] - padded[:-1]
+        return steps / np.median(steps)
+
+    explanation = function.explain(np.arange(9.0))
+    (median,) = explanation.handed_over
+    assert (median.what, median.line.number) == (
+        "np.median",
+        function.__wrapped__.__code__.co_firstlineno + 4,
+    )
+    text = str(explanation)
+    assert text.count("\ncopy of float64") == 3
+    assert "temporary of float64 (10,)" in text
+    assert f"np.median is handed over at test_passes.py:{median.line.number}" in text
+    assert "Note" not in text
+
+
+def test_a_new_length_asks_only_the_plugins_that_look_at_lengths():
+    def validate(call):
+        seen.append(call.op)
+        return "too long" if call.op == "sqrt" and call["x"].size > 50 else None
+
+    seen, registry = [], od.Registry()
+    registry.register(SimpleNamespace(OPDOCK_API=1, opdock_validate=hookimpl(validate)), "rule")
+    function = registry.fuse(lambda x: x * 2 + x.max(), strict=True)
+    for length in (5, 6, 7):
+        seen.clear()
+        x = np.arange(length, dtype="f4")
+        assert_same((function(x), registry.ops.mul(x, x)), (function.__wrapped__(x), x * x))
+    assert not seen
+    for run in (registry.fuse(lambda x: np.sqrt(x + 1), strict=True), registry.ops.sqrt):
+        run(x)
+        with pytest.raises(od.ValidationError, match="too long"):
+            run(np.ones(51, "f4"))

@@ -85,7 +85,7 @@ def test_claims_by_name_and_by_function():
 
     assert_same(registry.fuse(function)(n), function(n))
     with pytest.raises(od.ValidationError, match=r"no plugin claims np\.hypot"):
-        od.fuse(function)(n)
+        od.fuse(function, strict=True)(n)
 
 
 @pytest.mark.parametrize("name", ["where", "cast", "add", "gather"])
@@ -106,8 +106,7 @@ def test_a_view_that_a_claim_returns_counts_as_one():
         return view
 
     registry = registry_with(more=plugin(claims={np.rot90: lambda m: m.T[::-1]}))
-    with pytest.raises(od.ValidationError, match="a view was taken"):
-        registry.fuse(function)(X[None])
+    assert_same(registry.fuse(function, strict=True)(X[None]), function(X[None]))
 
 
 def test_only_a_claim_replaces_a_claim():

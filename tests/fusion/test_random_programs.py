@@ -33,5 +33,5 @@ def test_on_opencl(opencl, seed):
 def test_on_every_level(level):
     masked = ",".join(LEVELS[: LEVELS.index(level)])
     environment = {**os.environ, "OPDOCK_DISABLE_ISA": masked, "OPDOCK_NUM_THREADS": "3"}
-    command = [sys.executable, "-Werror::RuntimeWarning", SCRIPT, "cpu", "200", "800"]
+    command = [sys.executable, "-Werror::RuntimeWarning", SCRIPT, "cpu", "200", "1200"]
     subprocess.run(command, env=environment, check=True, timeout=900)

@@ -44,21 +44,22 @@ class Pass:
     results, and then values that are only folded. A step is (od_entry, params, may_stream, places),
     with a (base, offset) for its result and each input. The base is an array's number, PASS_ARRAYS
     for the scalars, or one more for the scratch. A tail is (od_fold, params, an array's number).
-    `results` gives (dtype, shape) of the stored results and then of the tails.
+    `results` gives (dtype, rank) of the stored results and then of the tails. The inputs give the
+    lengths.
     """
 
     def __init__(
         self,
         steps: tuple[tuple[int, bytes, bool, tuple[tuple[int, int], ...]], ...],
         tails: tuple[tuple[int, bytes, int], ...],
-        results: tuple[tuple[np.dtype[Any], tuple[int, ...]], ...],
+        results: tuple[tuple[np.dtype[Any], int], ...],
         sizes: bytes,
         outputs: int,
         scalars: int,
         block: int,
         scratch_bytes: int,
         min_workload: int,
-        shape: tuple[int, ...],
+        rank: int,
         reduced: int,
         positions: bool,
     ) -> None: ...
@@ -94,3 +95,6 @@ def in_default_float_mode(function: Callable[_P, _R], /, *args: _P.args, **kwarg
 
 def declare_classes(tensor: type, immutable: tuple[type, ...], /) -> None:
     """Tell dispatchers the Tensor class, and the classes whose instances count by identity."""
+
+def number_as_array(number: Any, dtype: np.dtype[Any], /) -> Any:
+    """A 0-d array, or None if an integer type cannot hold the number."""

@@ -37,8 +37,7 @@ class _HostSession:
         return out
 
     def copy(self, source: Array, target: Array) -> None:
-        with arrays.computing():
-            np.copyto(target, source)
+        target[...] = source
 
     def fill(self, target: Array, value: float | Array) -> None:
         target[...] = value

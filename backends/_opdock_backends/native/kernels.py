@@ -153,6 +153,7 @@ class MicroKernel(Implementation):
                 True,
                 link=NativeLink(entry, settings),
                 partials=partials,
+                for_shape=lambda shape: runner(out_shape=shape, reduction=reduction),
             )
         elementwise = isinstance(operator, Elementwise)
         if entry.row_inputs and not (elementwise and entry.row_inputs == len(operator.inputs)):
@@ -160,9 +161,10 @@ class MicroKernel(Implementation):
                 f"{library} has OD_ELEMENTWISE with {entry.row_inputs} inputs, which needs an "
                 f"Elementwise operator with as many; {operator.name} is not one."
             )
-        return Built(
-            runner(), any_layout, link=NativeLink(entry, settings) if entry.row_inputs else None
-        )
+        if not entry.row_inputs:
+            return Built(runner(), any_layout)
+        link = NativeLink(entry, settings)
+        return Built(runner(), True, link=link, for_shape=lambda shape: runner(out_shape=shape))
 
 
 def _library_names(given: Iterable[str]) -> tuple[str, ...]:

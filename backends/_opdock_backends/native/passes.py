@@ -74,14 +74,14 @@ def build(chain: Chain) -> _runtime.Pass:
     return _runtime.Pass(
         steps=tuple(steps),
         tails=tuple(tails),
-        results=tuple((info.storage, info.shape) for info in chain.results),
+        results=tuple((info.storage, info.ndim) for info in chain.results),
         sizes=bytes(sizes[value] for value in arrays),
         outputs=len(outputs),
         scalars=len(chain.scalars),
         block=block,
         scratch_bytes=count * block * widest,
         min_workload=max(DEFAULT_MIN_WORKLOAD_BYTES * 2 // (widest * (work + 1)), 4 * block),
-        shape=chain.shape,
+        rank=len(chain.shape),
         reduced=sum(1 << axis for axis in chain.axes),
         positions=chain.positions,
     )

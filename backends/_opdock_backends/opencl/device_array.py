@@ -12,7 +12,7 @@ from opdock._values.backend import Resident, Session
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape, ShapeLike
 from opdock._values.overlap import clashes
-from .layout import Layout
+from .layout import Layout, layout_of
 
 _DLPACK_OPENCL = 4
 
@@ -87,6 +87,15 @@ class DeviceArray(Resident):
         return DeviceArray(
             self._session, self._buffer, layout, self._root, self._origin, self._writable
         )
+
+    def _view_like(self, view: Array, copy: Array) -> DeviceArray | None:
+        offset = self._layout.offset * copy.itemsize + view.ctypes.data - copy.ctypes.data
+        if not view.dtype.isnative or any(n % view.itemsize for n in (offset, *view.strides)):
+            return None
+        strides = tuple(each // view.itemsize for each in view.strides)
+        found = self._with(layout_of(view.dtype, view.shape, strides, offset // view.itemsize))
+        found._writable = self._writable and view.flags.writeable
+        return found
 
     def _addresses(self) -> Array:
         return self._layout.stand_in(self._origin)

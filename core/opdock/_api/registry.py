@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Mapping
 from operator import methodcaller
 from os import PathLike
 from types import ModuleType
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar, overload
 
 import attrs
 
@@ -141,8 +142,9 @@ class Registry:
 
     def _call(self, op: str, /, *args: Any, **keywords: Any) -> tuple[Any, Route | None]:
         for value in items_of((*args, *keywords.values())):
-            if isinstance(value, providers.TracedBase):
-                return value._trace.call(op, args, keywords), None
+            first = value[0] if type(value) is list and value else value
+            if isinstance(first, providers.TracedBase):
+                return first._call_operator(self, op, args, keywords), None
         bound = bind_call(self._planner.catalog.operator(op), args, keywords)
         if adapter := adapter_for(bound):
             with errors_about(op):
@@ -176,13 +178,19 @@ class Registry:
         providers.in_default_float_mode(lambda: engine.executor.prepare())
         return plan_of(engine)
 
-    def fuse(self, function: Callable[..., Any]) -> FusedFunction:
+    @overload
+    def fuse(self, function: Callable[..., Any], *, strict: bool = False) -> FusedFunction: ...
+    @overload
+    def fuse(self, *, strict: bool = False) -> Callable[[Callable[..., Any]], FusedFunction]: ...
+    def fuse(self, function: Any = ..., *, strict: bool = False) -> Any:
         """A decorator: the NumPy function runs on opdock's kernels, in as few passes as it can.
 
-        The result takes `out=` and `device=` too, and has `.explain(...)` and `.configure(...)`.
+        What has no kernel is handed over to NumPy, or with `strict` refused. The result takes
+        `out=` and `device=` too, and has `.explain(...)` and `.configure(...)`.
         """
-        fused: FusedFunction = providers.fuse(function, self._attempt, _fuse_by_default)
-        return fused
+        if function is ...:
+            return functools.partial(self.fuse, strict=strict)
+        return providers.fuse(function, strict, self, _fuse_by_default)
 
     def devices(self, profile: ProfileLike | None = None) -> list[Device]:
         """The CPU and every other device; or those in a file from `opdock devices --json`."""
@@ -274,6 +282,6 @@ def _configure_by_names(op: str, keywords: Mapping[str, Any]) -> Plan:
     return default.configure(op, **keywords)
 
 
-def _fuse_by_default(function: Callable[..., Any]) -> FusedFunction:
+def _fuse_by_default(function: Callable[..., Any], strict: bool = False) -> FusedFunction:
     """Unpickles a fused function."""
-    return default.fuse(function)
+    return default.fuse(function, strict=strict)

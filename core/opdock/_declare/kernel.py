@@ -10,6 +10,7 @@ import attrs
 from .._base.errors import PluginError
 from .._values.device import Device
 from .._values.dtypes import DTypeLike
+from .._values.info import Shape
 from .call import Call
 from .operator import Operator, as_dtypes, check_name
 
@@ -31,6 +32,8 @@ class Built(NamedTuple):
     """If the core runs its loops: what its back end needs to make it a step of a fused pass."""
     partials: Any = None
     """If it is a reduction that can work in pieces: what folds, joins and finishes those."""
+    for_shape: Callable[[Shape], Runner] | None = None
+    """If only the result's shape ties it to its lengths: makes `run` for another."""
 
 
 def _as_names(names: Iterable[str] | str) -> tuple[str, ...]:

@@ -21,7 +21,9 @@ from .._base.locks import cached_property
 from .._base.memo import Memo
 from .._declare import laws
 from .._declare.call import Call, flatten, items_of, regroup
+from .._declare.elementwise import Elementwise
 from .._declare.kernel import Kernel
+from .._declare.reduction import Reduction
 from .._declare.tolerance import Ulps, tolerance_for
 from .._select.selector import Selection
 from .._values import devices, watched
@@ -31,7 +33,7 @@ from .._values.info import Shape, TensorInfo, known_info
 from .._values.overlap import clashes
 from .._values.tensor import Tensor, info_of, wrap
 from .._values.window import Window, whole
-from . import describe
+from . import describe, lengths
 from .execute import Executor
 from .operands import Operands, check_out, gather
 
@@ -119,6 +121,36 @@ class Engine:
     @cached_property
     def _finalists(self) -> tuple[Kernel, ...]:
         return self.selection.finalists()
+
+    @cached_property
+    def fits_all_lengths(self) -> bool:
+        """Whether the call is validated, selected and built alike at every length above 1."""
+        if not isinstance(self.operator, Elementwise | Reduction) or self.kernel._composer:
+            return False
+        call = lengths.hidden_in(self.call)
+        selection = attrs.evolve(self.selection, call=call, shortlist=self._finalists)
+        try:
+            describe.apply_rules(selection.catalog, self.operator, call)
+            selection.choose()
+            self.tuning(self.kernel, call)
+        except lengths.Needed:
+            return False
+        return True
+
+    def runner_for(self, shapes: Sequence[Shape | None]) -> Any:
+        """As `resized(shapes).executor.runner`, where no plugin need be asked again; else None."""
+        if not (self.executor.for_shape and self.fits_all_lengths):
+            return None
+        old, inputs = self.call, {}
+        for (name, info), shape in zip(old.inputs.items(), shapes, strict=False):
+            if shape is None or len(shape) != len(info.shape):
+                return None
+            inputs[name] = known_info(shape, info.dtype, info.quant)
+        shape = self.operator.infer(
+            Call(old.op, old.dtype, inputs, old.attributes, old.device)
+        ).shape  # type: ignore[misc]
+        fits = shapes[-1] in (None, shape) and bool(shape) == bool(self._infos[-1].shape)
+        return self.executor.for_shape(shape) if fits else None
 
     def resized(self, shapes: Sequence[Shape | None]) -> Engine:
         """For flattened inputs and an `out` or None that differ from this call's only in shape."""

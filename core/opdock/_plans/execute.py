@@ -25,8 +25,8 @@ class Executor:
     """Its methods take the flattened inputs and then `out` or None, as a runner does."""
 
     def __init__(self, operator: Operator, call: Call, built: Built) -> None:
-        self.runner, self._any_layout, self.prepare, self.link, self.partials = built
-        self.call = call
+        self.runner, self._any_layout, self.prepare, self.link, self.partials = built[:5]
+        self.call, self.for_shape = call, built.for_shape
         in_place = {operand.name for operand in operator.inputs if operand.in_place}
         self.may_be_out = [name in in_place for name, _ in flatten(call.inputs)]
 

@@ -72,6 +72,12 @@ def _execute_for(engine: Engine, session: Session | None, numbers: bool) -> Call
     return lambda *all: run(*[constant(x) if type(x) is np.ndarray else x for x in all])
 
 
+def _run_resized(engine: Engine, shapes: Any, made: list[Engine], *operands: Any) -> Any:
+    """For the layouts and overlaps that a runner leaves to Python."""
+    made[:] = made or [engine.resized(shapes)]
+    return made[0].executor.run(*operands)
+
+
 def _resize(
     engine: Engine,
     sources: tuple[Any, ...],
@@ -86,6 +92,9 @@ def _resize(
     try:
         if isinstance(operands[-1], Resident):
             check_out(operands[-1])
+        if runner := engine.runner_for(shapes):
+            later = functools.partial(_run_resized, engine, shapes, [])
+            return Route(sources, runner, later, engine.wrapper(gives_tensor), None)
         resized = engine.resized(shapes)
         execute = _execute_for(resized, session, numbers)
     except Error:

@@ -23,6 +23,7 @@ class Chain(NamedTuple):
 
     A back end makes a function of it, which takes an array or None for each stored value and each
     tail, then the inputs, then the scalars as 0-d NumPy arrays. It returns the results.
+    On the host it serves other lengths too.
     """
 
     shape: Shape

@@ -64,10 +64,10 @@ class ArrayKind:
 
 
 class TracedBase:
-    """A value inside a fused function. Its `_trace` records the calls of operators."""
+    """A value inside a fused function. It takes over the operators' calls that it is part of."""
 
     __slots__ = ()
-    _trace: Any
+    _call_operator: Callable[..., Any]
 
 
 backends: Mapping[str, Any]
@@ -75,6 +75,8 @@ backends: Mapping[str, Any]
 reference_kernel: Callable[[Any], Any]
 """Makes an Operator's reference its Kernel of last resort."""
 in_default_float_mode: FloatMode
+number_as_array: Callable[[Any, Any], Any]
+"""Gives a 0-d array of a dtype, or None for a number that does not fit."""
 new_dispatcher: Callable[[Callable[..., Any], int], Any]
 """Makes a Dispatcher from its `resolve` and the size of its cache; see _plans/route.py."""
 read_profile: Callable[[Any], list[Any]]

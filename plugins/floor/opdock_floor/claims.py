@@ -1,5 +1,7 @@
 """What stands for NumPy's functions under od.fuse."""
 
+import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -13,11 +15,12 @@ def _of_floats(op: str) -> Any:
 
 
 def _round(a: Any, decimals: int = 0) -> Any:
+    decimals = operator.index(decimals)
     if a.dtype.kind in "iu" and decimals >= 0:
         return a.copy()
     if decimals == 0:
         return np.rint(a)
-    scale = 10.0 ** abs(decimals)
+    scale = math.prod([10.0] * min(abs(decimals), 400))  # as NumPy's, rounded at each step
     return (np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale).astype(
         a.dtype, copy=False
     )

@@ -95,8 +95,9 @@ def _spread(finish: Any) -> Any:
                 "np.var and np.std cannot be fused with an integer dtype=. Cast the result."
             )
         wide, own = mean_types(a.dtype if dtype is None else dtype)
-        deviations = a.astype(wide, copy=False) - _wide_mean(a, axis, wide, True, where)
-        total = _sum(np.square(deviations), axis, keepdims=keepdims, where=where)
+        values = a.astype(wide, copy=False) if dtype is None else a
+        deviations = values - _wide_mean(a, axis, wide, True, where)
+        total = _sum(np.square(deviations), axis, wide, keepdims=keepdims, where=where)
         count = _count(a, axis, keepdims, where) - (ddof if correction is None else correction)
         return finish(
             _divided(total, max(count, 0) if type(count) in (int, float) else np.maximum(count, 0))

@@ -1,5 +1,6 @@
-"""NumPy's functions that od.fuse cannot take as they are, and that scatter does the job of."""
+"""What stands for NumPy's functions under od.fuse, and why two of them cannot be fused."""
 
+import operator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,4 +22,12 @@ def _histogram(*args: Any, **keywords: Any) -> NoReturn:
     )
 
 
-CLAIMS = {np.bincount: _bincount, np.histogram: _histogram}
+def _setitem(x: Any, key: tuple[Any, ...], updates: Any) -> Any:
+    """The array after the write. The key is whole slices, and then an array for some axes each."""
+    indices = tuple(each for each in key if not isinstance(each, slice))
+    if x.dtype.kind == "b":
+        return _setitem(x.astype(np.uint8), key, updates.astype(np.uint8)).astype(bool)
+    return od.ops.scatter(x, indices, updates, axis=len(key) - len(indices))
+
+
+CLAIMS = {operator.setitem: _setitem, np.bincount: _bincount, np.histogram: _histogram}

@@ -18,8 +18,8 @@ FILES = [
     "tools/adapters/test_dask_laws.py",
     "tools/adapters/test_dask_stacks.py",
 ]
-# Such arrays have no masks, no boolean indices and no arange of every type.
-BEYOND_DASK = ["mistakes_are_refused", "an_unknown_size", "a_foreign_type"]
+# Such arrays have no masks, no boolean indices, no item assignment and no arange of every type.
+BEYOND_DASK = ["what_dask_allows", "mistakes_are_refused", "an_unknown_size", "a_foreign_type"]
 
 
 @pytest.mark.slow

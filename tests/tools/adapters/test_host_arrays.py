@@ -124,13 +124,20 @@ def test_a_parameter_is_taken_where_no_gradient_is_tracked(torch, mode):
         od.ops.floor(weights)
 
 
-STEP = od.fuse(lambda x: np.floor(x))
+class Model:
+    @od.fuse
+    def step(self, x):
+        return np.floor(x)
+
+
+STEP, MODEL = od.fuse(lambda x: np.floor(x)), Model()
 UNDER_COMPILE = {
     "an operator": lambda t: od.ops.floor(t),
     "out": lambda t: od.ops.floor(t, out=t),
     "a reference": lambda t: od.ops.floor(t.numpy(), kernel="floor.numpy"),
     "a plan": lambda t: od.configure("floor", t).run(t),
     "a fused function": lambda t: STEP(t),
+    "a fused method": lambda t: MODEL.step(t),
     "a fused plan": lambda t: STEP.configure(t).run(t),
     "a tensor": lambda t: od.ops.floor(od.Tensor(t).T[...]).T.numpy(),
     "a host result": lambda t: od.ops.minmax_location(t).min * 0 + od.ops.floor(t),

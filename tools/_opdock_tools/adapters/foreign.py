@@ -85,7 +85,7 @@ def _share(value: Any, writable: bool) -> Array:
 def _require_host(value: Any) -> None:
     try:
         on_host = value.__dlpack_device__()[0] in _DLPACK_HOST_DEVICES
-    except AttributeError:
+    except (AttributeError, TypeError):  # Arrow names no device for a type that DLPack lacks
         on_host = True
     except (ValueError, RuntimeError, BufferError):
         on_host = False

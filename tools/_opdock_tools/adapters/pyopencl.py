@@ -293,21 +293,31 @@ def device_of(items: Sequence[Any], asked: Any) -> Device:
     return describe.choose_device(_choose_session(items), asked)
 
 
-def run_fused(
-    run: Callable[[list[Any], list[Any]], Any],
-    data: Sequence[Any],
-    outs: Sequence[Any] | None,
-    infos: Sequence[TensorInfo],
-    as_tensors: bool,
-) -> list[Any]:
-    """`run(data, outs)` takes Tensors in place of PyOpenCL arrays."""
-    with _on_one_queue([*(outs or ()), *data]) as (session, allocator):
-        results, targets = [], []
-        for out, info in zip(outs or [None] * len(infos), infos, strict=True):
-            new = session.new_array(info, allocator) if out is None else None
-            targets.append(
-                _adopt(out, session) if new is None else wrap(info.quant, session.borrow(new))
+@contextlib.contextmanager
+def lending(operands: Sequence[Any], trace: Any) -> Iterator[None]:
+    """For a fused call: its arrays are PyOpenCL's own, on the operands' queue."""
+    with _on_one_queue(operands) as (session, allocator):
+
+        def empty(shape: Shape, dtype: np.dtype[Any]) -> DeviceArray:
+            return session.borrow(session.new_array(info_of(shape, dtype, None), allocator))
+
+        def give(data: DeviceArray) -> Any:
+            if not data.size:
+                return cl_array.Array(session.queue, data.shape, data.dtype, allocator=allocator)
+            if not isinstance(data._root, _Loan):
+                session.copy(data, data := empty(data.shape, data.dtype))
+            layout, size = data._layout, data.dtype.itemsize
+            assert isinstance(data._root, _Loan)
+            return cl_array.Array(
+                session.queue,
+                data.shape,
+                data.dtype,
+                allocator=allocator,
+                data=data._buffer,
+                offset=layout.offset * size,
+                strides=None if layout.dense else tuple(each * size for each in layout.strides),
+                events=data._root.events,
             )
-            results.append(out if new is None else targets[-1] if as_tensors or info.quant else new)
-        run([_adopt(each, session) for each in data], targets)
-    return results
+
+        trace.empty, trace.give, trace.lend = empty, give, lambda array: _adopt(array, session)
+        yield

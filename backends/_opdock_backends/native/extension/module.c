@@ -1,6 +1,7 @@
 /* _opdock_backends.native._runtime. The functions are documented in _runtime.pyi. */
 #define OPDOCK_IMPORTS_NUMPY
 #include "call_key.h"
+#include "number.h"
 #include "pool.h"
 #include "processor.h"
 #include "reduce_loop.h"
@@ -45,6 +46,13 @@ static PyObject *in_default_float_mode(PyObject *Py_UNUSED(module), PyObject *co
   return result;
 }
 
+static PyObject *as_array(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+  if (count != 2 || !PyArray_DescrCheck(args[1]))
+    return PyErr_Format(PyExc_TypeError, "expected a number and a dtype");
+  PyObject *array = number_as_array(args[0], (PyArray_Descr *)args[1]);
+  return array || PyErr_Occurred() ? array : Py_NewRef(Py_None);
+}
+
 static PyObject *declare_classes(PyObject *Py_UNUSED(module), PyObject *args) {
   PyObject *tensor, *immutable;
   if (!PyArg_ParseTuple(args, "O!O!", &PyType_Type, &tensor, &PyTuple_Type, &immutable) ||
@@ -59,6 +67,7 @@ static PyMethodDef functions[] = {
     {"set_serial", set_serial, METH_O, NULL},
     {"in_default_float_mode", (PyCFunction)(void (*)(void))in_default_float_mode,
      METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"number_as_array", (PyCFunction)(void (*)(void))as_array, METH_FASTCALL, NULL},
     {"declare_classes", declare_classes, METH_VARARGS, NULL},
     {0},
 };

@@ -1,6 +1,7 @@
 /* Pass: a chain of row functions and the reductions at its end, callable on NumPy arrays.
  *
- * See _runtime.pyi. Python has checked the operands' types, shapes and overlaps. */
+ * See _runtime.pyi. Python has checked the operands' types, shapes and overlaps. A pass takes its
+ * lengths from its inputs, so it serves them all. */
 #include "arrays.h"
 #include "processor.h"
 #include "reduce_loop.h"
@@ -18,12 +19,12 @@ typedef struct {
   int tail_count;
   long long min_workload;
   PyArray_Descr *dtypes[MAX_RESULTS];
-  PyArray_Dims shapes[MAX_RESULTS];
+  int ranks[MAX_RESULTS];
 } pass;
 
 /* `tensors` are the results and then the inputs. */
-static od_status run_loop(const pass *self, const chain *chain, const od_tensor *tensors,
-                          bool all_new) {
+static od_status run_loop(const pass *self, const chain *chain, const reduce_axes *axes,
+                          const od_tensor *tensors, bool all_new) {
   const int results = self->stored + self->tail_count;
   window_job job = {
       .count = chain->arrays,
@@ -53,20 +54,37 @@ static od_status run_loop(const pass *self, const chain *chain, const od_tensor 
     tails[tail] = self->tails[tail];
     tails[tail].out = &tensors[self->stored + tail];
   }
-  return reduce_loop(&(reduce_job){&self->axes, job.operands, job.count, job.outputs,
+  return reduce_loop(&(reduce_job){axes, job.operands, job.count, job.outputs,
                                    chain->step_count ? chain : NULL, tails, self->tail_count,
                                    self->min_workload});
 }
 
-static PyObject *allocate_results(const pass *self, PyObject *const *args, int inputs,
-                                  bool *all_new) {
+static reduce_axes axes_for(const pass *self, PyObject *const *inputs, int count) {
+  reduce_axes axes = self->axes;
+  for (int axis = 0; axis < axes.rank; axis++) axes.shape[axis] = 1;
+  for (PyArrayObject *const *input = (void *)inputs; count--; input++)
+    for (int axis = 0, rank = PyArray_NDIM(*input); axis < rank && rank <= axes.rank; axis++)
+      if (PyArray_DIM(*input, axis) != 1)
+        axes.shape[axes.rank - rank + axis] = PyArray_DIM(*input, axis);
+  return axes;
+}
+
+static PyObject *allocate_results(const pass *self, const reduce_axes *axes, PyObject *const *args,
+                                  int inputs, bool *all_new) {
   const int count = self->stored + self->tail_count;
   PyObject *results = PyTuple_New(count);
   for (int index = 0; results && index < count; index++) {
+    npy_intp lengths[OD_MAX_AXES];
+    PyArray_Dims shape = {lengths, 0};
+    for (int axis = 0; axis < axes->rank; axis++) {
+      const bool is_reduced = index >= self->stored && axes->reduced >> axis & 1;
+      if (!is_reduced || self->ranks[index] == axes->rank)
+        lengths[shape.len++] = is_reduced ? 1 : axes->shape[axis];
+    }
     *all_new &= args[index] == Py_None;
     PyObject *result = args[index] != Py_None
                            ? Py_NewRef(args[index])
-                           : array_allocate(self->dtypes[index], self->shapes[index], args + count,
+                           : array_allocate(self->dtypes[index], shape, args + count,
                                             index < self->stored ? inputs : 0);
     if (result)
       PyTuple_SET_ITEM(results, index, result);
@@ -94,7 +112,8 @@ static PyObject *pass_call(PyObject *object, PyObject *const *args, size_t flagg
   const int outs = self->stored + self->tail_count,
             inputs = self->chain.arrays - self->chain.outputs;
   bool all_new = true;
-  PyObject *results = allocate_results(self, args, inputs, &all_new);
+  const reduce_axes axes = axes_for(self, args + outs, inputs);
+  PyObject *results = allocate_results(self, &axes, args, inputs, &all_new);
   char *memory =
       results ? PyMem_RawMalloc((size_t)self->scalars * CHAIN_SCALAR_BYTES + CACHE_LINE) : NULL;
   if (!memory) {
@@ -118,7 +137,7 @@ static PyObject *pass_call(PyObject *object, PyObject *const *args, size_t flagg
   }
   PyThreadState *thread = elements >= MIN_ELEMENTS_TO_RELEASE_GIL ? PyEval_SaveThread() : NULL;
   const uint64_t mode = float_mode_enter();
-  const od_status status = run_loop(self, &chain, tensors, all_new);
+  const od_status status = run_loop(self, &chain, &axes, tensors, all_new);
   float_mode_restore(mode);
   if (thread) PyEval_RestoreThread(thread);
   PyMem_RawFree(memory);
@@ -165,15 +184,15 @@ static bool read_tails(pass *self, PyObject *tails) {
 
 static bool read_results(pass *self, PyObject *results) {
   for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(results); index++)
-    if (!PyArg_ParseTuple(PyTuple_GET_ITEM(results, index), "O&O&", PyArray_DescrConverter,
-                          &self->dtypes[index], PyArray_IntpConverter, &self->shapes[index]))
+    if (!PyArg_ParseTuple(PyTuple_GET_ITEM(results, index), "O&i", PyArray_DescrConverter,
+                          &self->dtypes[index], &self->ranks[index]))
       return false;
   return true;
 }
 
 static PyObject *pass_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
   static char *names[] = {"steps", "tails",         "results",      "sizes", "outputs", "scalars",
-                          "block", "scratch_bytes", "min_workload", "shape", "reduced", "positions",
+                          "block", "scratch_bytes", "min_workload", "rank",  "reduced", "positions",
                           NULL};
   pass *self = (pass *)type->tp_alloc(type, 0);
   if (!self) return NULL;
@@ -181,15 +200,13 @@ static PyObject *pass_new(PyTypeObject *type, PyObject *args, PyObject *keywords
   const char *sizes;
   Py_ssize_t arrays;
   long long block, scratch_bytes;
-  PyArray_Dims shape = {0};
   int positions;
   bool read = PyArg_ParseTupleAndKeywords(
-      args, keywords, "O!O!O!y#iiLLLO&Ip", names, &PyTuple_Type, &steps, &PyTuple_Type, &tails,
+      args, keywords, "O!O!O!y#iiLLLiIp", names, &PyTuple_Type, &steps, &PyTuple_Type, &tails,
       &PyTuple_Type, &results, &sizes, &arrays, &self->chain.outputs, &self->scalars, &block,
-      &scratch_bytes, &self->min_workload, PyArray_IntpConverter, &shape, &self->axes.reduced,
-      &positions);
+      &scratch_bytes, &self->min_workload, &self->axes.rank, &self->axes.reduced, &positions);
   if (read && (arrays > LAYOUT_MAX_OPERANDS || PyTuple_GET_SIZE(tails) > REDUCE_MAX_TAILS ||
-               PyTuple_GET_SIZE(results) > MAX_RESULTS || shape.len > OD_MAX_AXES))
+               PyTuple_GET_SIZE(results) > MAX_RESULTS || self->axes.rank > OD_MAX_AXES))
     read = PyErr_Format(PyExc_ValueError, "too many operands for one pass") != NULL;
   read = read && (self->kept = PyTuple_Pack(2, steps, tails)) && read_steps(self, steps) &&
          read_tails(self, tails) && read_results(self, results);
@@ -201,20 +218,14 @@ static PyObject *pass_new(PyTypeObject *type, PyObject *args, PyObject *keywords
     self->chain.block = block;
     self->chain.scratch_bytes = scratch_bytes;
     self->axes.positions = positions;
-    self->axes.rank = shape.len;
-    for (int axis = 0; axis < shape.len; axis++) self->axes.shape[axis] = shape.ptr[axis];
   }
-  PyDimMem_FREE(shape.ptr);
   if (!read) Py_CLEAR(self);
   return (PyObject *)self;
 }
 
 static void pass_dealloc(PyObject *object) {
   pass *self = (pass *)object;
-  for (int index = 0; index < MAX_RESULTS; index++) {
-    Py_XDECREF(self->dtypes[index]);
-    PyDimMem_FREE(self->shapes[index].ptr);
-  }
+  for (int index = 0; index < MAX_RESULTS; index++) Py_XDECREF(self->dtypes[index]);
   PyMem_Free((void *)self->chain.steps);
   Py_XDECREF(self->kept);
   Py_TYPE(object)->tp_free(object);

@@ -2,6 +2,15 @@
 
 from .arrays import hold, reshape, view
 from .calls import device_of, refuse_out, run
-from .fused import run_fused_lazily
+from .fused import lending, run_fused_lazily
 
-__all__ = ["device_of", "hold", "refuse_out", "reshape", "run", "run_fused_lazily", "view"]
+__all__ = [
+    "device_of",
+    "hold",
+    "lending",
+    "refuse_out",
+    "reshape",
+    "run",
+    "run_fused_lazily",
+    "view",
+]

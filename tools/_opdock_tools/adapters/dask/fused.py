@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,14 +15,16 @@ from dask.base import tokenize
 
 from _opdock_backends.native import threads
 from _opdock_backends.native._runtime import in_default_float_mode
-from _opdock_fusion import arguments, eager, grouping, running
-from _opdock_fusion.context import Context, arguments_of, context_for
+from _opdock_fusion import grouping, handover, hooks  # noqa: F401
+from _opdock_fusion._tracer import record
 from _opdock_fusion.graph import Node, in_order
 from _opdock_fusion.grouping import PlannedPass
-from _opdock_fusion.steps import Join, Leaf, Recipe, ViewOf, kind_of
-from _opdock_fusion.trace import Trace, Value
+from _opdock_fusion.steps import NUMBER, Context, Join, Recipe, View, context_for
+from _opdock_fusion.trace import Trace, leaf
 from opdock._api import registry
 from opdock._base.errors import ValidationError
+from opdock._declare.elementwise import Elementwise
+from opdock._plans.describe import choose_device
 from opdock._select.catalog import Catalog
 from opdock._values import arrays
 from opdock._values.device import DeviceLike
@@ -47,28 +51,22 @@ class ChunkChain:
     stored: tuple[int, ...]
 
     def run(self, catalog: Catalog, device: DeviceLike | None, chunks: Sequence[Any]) -> list[Any]:
-        place = arguments.placement([], device)
-        trace = Trace(
-            context_for(catalog, place.device), Value, eager.refuser("a task has no Python")
-        )
-        values = []
+        trace, values = Trace(context_for(catalog, choose_device(None, device))), []
         for chunk, info, is_number in zip(chunks, self.inputs, self.is_number, strict=True):
             array = np.asarray(chunk) if np.isscalar(chunk) else arrays.host_array(chunk)
-            kind = kind_of(array.shape, array.dtype, info.quant)
-            if kind.info.dtype != info.dtype:
+            if array.dtype.newbyteorder("=") != info.storage:
                 raise ValidationError(
                     f"a Dask array declares {info.storage} chunks, but one is {array.dtype}. "
                     "Correct the dtype= that it was made with."
                 )
-            values.append(trace.lift(array[()]) if is_number else trace.leaf(kind, array))
+            values.append(trace.lazy(leaf(array, info.quant, NUMBER if is_number else None)))
         for op, plugin, options, operands in self.steps:
-            values.append(
-                trace.as_plugin(plugin, trace.call, op, [values[x] for x in operands], options)
-            )
-        program = running.remembered_program(
-            trace.context, trace.steps, [values[x]._number for x in self.stored]
-        )
-        return list(map(unwrap, running.run(program, list(trace.data.values()), None, place, True)))
+            inputs = [values[x] for x in operands]
+            values.append(trace.run(record, catalog.operator(op, plugin), None, *inputs, **options))
+        results = [values[x] for x in self.stored]
+        values = inputs = []  # what is not stored is not computed by itself
+        trace.compute([each._value for each in results], "")
+        return list(map(handover.read, results))
 
 
 class ChunkTask:
@@ -131,8 +129,8 @@ def _chain_of(stage: PlannedPass) -> ChunkChain:
         op = node.what.operator
         steps.append((op.name, op.plugin, dict(node.what.options), operands))
     return ChunkChain(
-        tuple(node.kind.info for node in stage.inputs),
-        tuple(isinstance(x.what, Leaf) and x.what.is_number for x in stage.inputs),
+        tuple(node.info for node in stage.inputs),
+        tuple(x.what is NUMBER for x in stage.inputs),
         tuple(steps),
         tuple(numbers[node] for node in stage.stored),
     )
@@ -141,8 +139,8 @@ def _chain_of(stage: PlannedPass) -> ChunkChain:
 def _call(node: Node, operands: list[Any], device: Any) -> Any:
     recipe, engine = node.what, node.engine
     assert isinstance(recipe, Recipe) and engine
-    tensors = (wrap(x.kind.quant, array) for x, array in zip(node.operands, operands, strict=True))
-    bound = {**arguments_of(recipe, tensors), "device": device}
+    tensors = (wrap(x.info.quant, array) for x, array in zip(node.operands, operands, strict=True))
+    bound = {**recipe.arguments(tensors), "device": device}
     if any(map(arrays.is_dask, operands)):
         return unwrap(run(lambda bound: engine, bound))
     return unwrap(engine.run(engine.accept(bound), bound))
@@ -155,23 +153,25 @@ def run_fused_lazily(
     values = {
         node: operand(unwrap(data[node.source]) if type(node.source) is int else node.source)
         for node in in_order(results)
-        if isinstance(node.what, Leaf)
+        if not node.operands
     }
-    for stage in grouping.schedule(results, lambda node: node.is_elementwise, lambda node: False):
+    for stage in grouping.Scheduler(results, lambda x: x.is_a(Elementwise), lambda x: False).run():
         if isinstance(stage, PlannedPass):
             chain, inputs = _chain_of(stage), [values[node] for node in stage.inputs]
             if any(map(arrays.is_dask, inputs)):
-                infos = [node.kind.info for node in stage.stored]
+                infos = [node.info for node in stage.stored]
                 stored = _map_chunks(chain, context.catalog, device, inputs, infos)
             else:
                 stored = chain.run(context.catalog, device, inputs)
             values.update(zip(stage.stored, stored, strict=True))
             continue
         what, operands = stage.what, [values[node] for node in stage.operands]
-        if isinstance(what, ViewOf) and what.how in _VIEWS and arrays.is_dask(operands[0]):
-            values[stage] = _VIEWS[what.how](operands[0], what.argument)
-        elif isinstance(what, ViewOf):
-            values[stage] = what.apply(operands[0])
+        if isinstance(what, View) and what.how in _VIEWS and arrays.is_dask(operands[0]):
+            values[stage] = _VIEWS[what.how](
+                operands[0], stage.info.shape if what.argument is None else what.argument
+            )
+        elif isinstance(what, View):
+            values[stage] = what.apply(operands[0], stage.info.shape)
         elif isinstance(what, Join):
             if any(map(arrays.is_dask, operands)):
                 values[stage] = da.concatenate(list(map(lazy, operands)), what.axis)
@@ -179,4 +179,9 @@ def run_fused_lazily(
                 values[stage] = np.concatenate(operands, what.axis)
         else:
             values[stage] = _call(stage, operands, device)
-    return [lazy(values[node]) for node in results]
+    found = (values[node] for node in results)  # each is its own, and may be written to
+    return [copy.copy(each) if arrays.is_dask(each) else np.array(each) for each in found]
+
+
+def lending(operands: Sequence[Any], trace: Trace) -> Any:
+    return contextlib.nullcontext()
