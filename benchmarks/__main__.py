@@ -24,6 +24,7 @@ STUDIES = {
     "idle": "footprint",
     "start": "footprint",
     "temporaries": "footprint",
+    "fused": "fused_calls",
     "threads": "scaling",
     "growth": "scaling",
 }
@@ -156,9 +157,9 @@ def _measure(options: argparse.Namespace) -> int:
     return _render(run, stem, not options.no_chart)
 
 
-def _study(options: argparse.Namespace) -> int:
+def _study(options: argparse.Namespace, names: list[str]) -> int:
     od.set_num_threads(options.threads or od.get_num_threads())
-    for name in STUDIES if "all" in options.study else options.study:
+    for name in STUDIES if "all" in names else names:
         module = importlib.import_module(f".studies.{STUDIES[name]}", __package__)
         text = getattr(module, name)(options) + "\n"
         (options.output / f"{name}.md").write_text(text, encoding="utf-8")
@@ -196,7 +197,11 @@ def main() -> int:
             read_json(options.render, FORMAT, VERSION, "cases")  # refuses any other file
             run = json.loads(options.render.read_bytes())
             return _render(run, options.output / options.render.stem, not options.no_chart)
-        return _study(options) if options.study else _measure(options)
+        if options.study:
+            return _study(options, options.study)
+        status = _measure(options)
+        is_whole = not (options.label or options.sizes or options.cases.pattern)
+        return status | _study(options, ["fused"] if is_whole and options.device == "cpu" else [])
     except ModuleNotFoundError as error:
         sys.exit(f"{error}. The benchmarks need the extra: pip install '.[bench]'")
     except (od.Error, OSError) as error:

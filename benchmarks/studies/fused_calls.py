@@ -1,0 +1,134 @@
+"""What a fused call costs on a small array, where tracing is most of its time."""
+
+import argparse
+import functools
+import itertools
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import opdock as od
+
+_SIZE, _BATCH_SECONDS = 256, 0.003
+_FIRST_CALL = """
+import time, numpy as np, opdock as od
+from benchmarks.studies import fused_calls
+x = np.ones(256, "f4")
+od.ops.floor(x)  # loads the plugins
+started = time.perf_counter()
+od.fuse(fused_calls.{})(x, x, 0.5)
+print(time.perf_counter() - started)
+"""
+
+
+def distance(x: Any, y: Any, k: float) -> Any:
+    return np.sqrt(x * x + y * y) * k
+
+
+def blend(x: Any, y: Any, k: float) -> Any:
+    return (x * k + y * (1 - k)) * 255 + 0.5
+
+
+def gated(x: Any, y: Any, k: float) -> Any:
+    return np.where(x > k, np.clip(x * k + y, 0, k), -y) + np.abs(x - y)
+
+
+def error(x: Any, y: Any, k: float) -> Any:
+    return np.abs((x - y) * k + 1).max()
+
+
+def hand_overs(x: Any, y: Any, k: float) -> Any:
+    return np.argsort(x), np.cumsum(np.sort(y)), np.dot(x, y), np.convolve(x, y[:3])
+
+
+def smoothing(x: Any, y: Any, k: float) -> Any:
+    out = np.zeros(len(x))
+    for i in range(1, len(x)):
+        out[i] = k * x[i] + (1 - k) * out[i - 1]
+    return out
+
+
+def tally(x: Any, y: Any, k: float) -> Any:
+    total = 0.0
+    for i, value in enumerate(x):
+        if value > y[i]:
+            total += abs(value - k)
+    return total
+
+
+def _seconds(run: Callable[[], object], count: int) -> float:
+    started = time.perf_counter()
+    for _ in range(count):
+        run()
+    return (time.perf_counter() - started) / count
+
+
+def _race(plain: Callable[[], object], fused: Callable[[], object], rounds: int) -> str:
+    """Medians of interleaved rounds."""
+    plain(), fused(), fused()
+    count = max(int(_BATCH_SECONDS / _seconds(plain, 5)), 1)
+    times = [(_seconds(plain, count), _seconds(fused, count)) for _ in range(rounds)]
+    numpy, own = map(statistics.median, zip(*times, strict=True))
+    return f"{numpy * 1e6:.1f} | {own * 1e6:.1f} | {statistics.median(b / a for a, b in times):.2f}"
+
+
+def _rows_for(function: Any, is_fused: bool, rounds: int) -> list[str]:
+    x, y, out = np.random.default_rng(0).random((3, _SIZE), np.float32)
+    fused, numbers = od.fuse(function), (n * 1e-9 for n in itertools.count(1))
+    calls: dict[str, Any] = {"": (lambda: function(x, y, 0.5), lambda: fused(x, y, 0.5))}
+    if is_fused:
+        calls[", a new number"] = (
+            lambda: function(x, y, next(numbers)),
+            lambda: fused(x, y, next(numbers)),
+        )
+    if is_fused and function(x, y, 0.5).ndim:  # NumPy's side has no out=, and so copies nothing
+        calls[", `out=`"] = lambda: function(x, y, 0.5), lambda: fused(x, y, 0.5, out=out)
+    limit = 1 if is_fused else 1.5
+    return [
+        f"| `{function.__name__}`{name} | {_race(pair[0], pair[1], rounds)} | {limit} |"
+        for name, pair in calls.items()
+    ]
+
+
+def _new_length(run: Callable[..., object], arrays: int, *more: float) -> str:
+    operands = [[np.ones(length, np.float32)] * arrays for length in range(300, 700)]
+    times = [_seconds(functools.partial(run, *each, *more), 1) for each in operands]
+    return f"{statistics.median(times) * 1e6:.0f}"
+
+
+def _first_call(name: str) -> str:
+    command = [sys.executable, "-c", _FIRST_CALL.format(name)]
+    return (
+        f"{statistics.median(float(subprocess.check_output(command)) for _ in range(5)) * 1e3:.0f}"
+    )
+
+
+def fused(options: argparse.Namespace) -> str:
+    chains, rounds = (distance, blend, gated, error), 10 * options.rounds
+    lines = [
+        f"## Fused calls on {_SIZE} float32",
+        "",
+        "| call | NumPy, µs | fused, µs | fused / NumPy | at most |",
+        "|---" * 5 + "|",
+    ]
+    for function in (*chains, hand_overs, smoothing, tally):
+        lines += _rows_for(function, function in chains, rounds)
+    lines += [
+        "",
+        "| call | at a new length, µs | at most | first call, ms | at most |",
+        "|---" * 5 + "|",
+    ]
+    for function in chains:
+        length = _new_length(od.fuse(function), 2, 0.5)
+        lines.append(
+            f"| `{function.__name__}` | {length} | 150 | {_first_call(function.__name__)} | 50 |"
+        )
+    for name, count in ("floor", 1), ("sub", 2), ("sum", 1):
+        length = _new_length(getattr(od.ops, name), count)
+        lines.append(f"| `od.ops.{name}` | {length} | 30 | | |")
+    return "\n".join(lines)
