@@ -17,7 +17,7 @@ from opdock._values.tensor import info_of
 from . import _tracer, refusals, rewriting
 from .replacing import replace_within
 from .running import allocate
-from .trace import Absent, Trace, is_array, is_lazy, leaf
+from .trace import Absent, Trace, alive, is_array, is_lazy, leaf
 from .views import base_of, value_of
 
 
@@ -51,7 +51,7 @@ def read(lazy: Any, what: str = "this line") -> Any:
 
 def with_its_file(trace: Trace, data: Any) -> Any:
     """A view of a memory map is one too."""
-    for each in trace.maps if type(data) is np.ndarray else ():
+    for each in alive(trace.maps) if type(data) is np.ndarray else ():
         if np.may_share_memory(data, each):
             (data := data.view(np.memmap)).__array_finalize__(each)
             break
@@ -170,7 +170,9 @@ def hand_over(
     if reals and arrays.is_dask(reals[0]) and hasattr(function, "__objclass__"):
         function = getattr(type(reals[0]), function.__name__)
     observed = [
-        (x, x.copy()) for x in trace.watched if any(clashes(x, y, False) for _, y in given.values())
+        (x, x.copy())
+        for x in alive(trace.watched)
+        if any(clashes(x, y, False) for _, y in given.values())
     ]
     try:
         result = trace.on_real(function, *reals, **named)

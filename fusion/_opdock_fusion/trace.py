@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,6 +27,18 @@ _KNOWN = {Tensor, TensorInfo, tuple, list, dict, int, float, bool, str, type(Non
 
 class Absent:
     """In place of the data of a TensorInfo, and of all that is computed from it."""
+
+
+References = tuple[weakref.ref[Any], ...]
+"""To arrays, which their views keep alive. A loop may borrow another on each turn."""
+
+
+def alive(references: References) -> list[Any]:
+    return [array for each in references if (array := each()) is not None]
+
+
+def _joined(references: References, array: Any) -> References:
+    return tuple(map(weakref.ref, [*(x for x in alive(references) if x is not array), array]))
 
 
 def is_lazy(value: Any) -> bool:
@@ -75,9 +88,9 @@ class Trace(_tracer.Trace):
     elements = 0
     """How many were read or written one by one."""
     _resident: Resident | None = None
-    watched: tuple[Any, ...] = ()
+    watched: References = ()
     """The arrays of PyTorch's tensors, which must learn of writes."""
-    maps: tuple[Any, ...] = ()
+    maps: References = ()
     """The memory maps among its arrays."""
     visitors: tuple[Any, ...] = ()
     """The arrays of a device that are on the host for now; see handover.py."""
@@ -104,7 +117,8 @@ class Trace(_tracer.Trace):
         if type(array) is np.ndarray:
             return leaf(watched.unlocked(array))
         held = self.lend(array)
-        self.maps += (array,) if type(array) is np.memmap else ()
+        if type(array) is np.memmap:
+            self.maps = _joined(self.maps, array)
         data, quant = (held._data, held._quant) if type(held) is Tensor else (held, None)
         self.as_tensors |= type(array) is Tensor
         if type(data) is TensorInfo:
@@ -118,7 +132,7 @@ class Trace(_tracer.Trace):
             self.session, self._resident = session_among([self._resident, data]), data
             self.use(context_for(self.context.catalog, choose_device(self.session, self.asked)))
         if (unlocked := watched.unlocked(data)) is not data:
-            self.watched += (data,)
+            self.watched = _joined(self.watched, data)
         self.plain &= not (quant or self.session or self.watched)
         return leaf(unlocked, quant)
 

@@ -21,7 +21,7 @@ from opdock._values.overlap import clashes, same_view
 from . import _tracer, handover, making, refusals, views
 from ._tracer import Value
 from .steps import COPY, Recipe
-from .trace import Trace, is_lazy, leaf
+from .trace import Trace, alive, is_lazy, leaf
 
 _MAX_ELEMENTS_ON_A_DEVICE = 64
 _ALL = slice(None)
@@ -81,7 +81,7 @@ def store(target: Any, lazy: Any, at_once: bool = False) -> None:
     data = base._value.data if data is None else data  # of a TensorInfo
     if _is_same(data, given):  # as after `x[1:] += 1`
         return
-    for each in trace.watched:
+    for each in alive(trace.watched):
         if clashes(each, data, False):
             watched.for_writing(each)
     # What was written need not be stored again: it can be read from its place.

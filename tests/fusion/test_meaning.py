@@ -433,6 +433,25 @@ def test_a_view_of_a_memory_map_is_one(tmp_path):
     assert np.fromfile(name, "f4").tolist() == [0, 0, 1, 1, 1, 1]
 
 
+@pytest.mark.parametrize("kind", ["memory map", "tensor"])
+def test_a_long_loop_lets_go_of_the_rows_that_it_captured(kind, tmp_path):
+    table = np.memmap(tmp_path / "map", "f4", "w+", shape=(400, 3))
+    table[:] = 1
+    table = pytest.importorskip("torch").from_numpy(table) if kind == "tensor" else table
+    seen = []
+
+    @od.fuse
+    def function(x):
+        for number in range(len(table)):
+            seen.append(weakref.ref(row := table[number]))
+            x = np.sort(np.add(x, row))
+        return x, sum(each() is not None for each in seen)
+
+    total, held = function(np.float32([1, 2, 3]))
+    assert total.tolist() == [401, 402, 403]
+    assert held < 5
+
+
 def test_pandas_and_xarray():
     pd, xr = pytest.importorskip("pandas"), pytest.importorskip("xarray")
     series = pd.Series([1, np.nan, 3], list("abc"))
