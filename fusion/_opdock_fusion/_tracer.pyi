@@ -36,7 +36,7 @@ class Trace:
     registry: Any
     outermost: Any
     holders: Any
-    """Each object and name of an attribute that was given a lazy array."""
+    """By address, the objects whose attributes were given lazy arrays, or weak references."""
     live: int
     steps: int
     plain: bool

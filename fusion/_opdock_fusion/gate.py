@@ -44,7 +44,7 @@ _STANDARD_LIBRARY = collections.__path__[0].removesuffix("collections")
 # NumPy's own Python, where it comes down to views and to what is claimed.
 _NAMES = """atleast_1d atleast_2d atleast_3d stack hstack vstack dstack column_stack unstack append
 split array_split hsplit vsplit dsplit flip flipud fliplr rot90 moveaxis rollaxis expand_dims
-broadcast_arrays meshgrid roll diff outer real imag"""
+roll diff outer real imag"""
 FOLLOWED = {getattr(np, name): getattr(np, name)._implementation for name in _NAMES.split()}
 
 

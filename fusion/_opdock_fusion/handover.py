@@ -12,12 +12,11 @@ from opdock._base.errors import ValidationError, warn_once
 from opdock._base.trees import find_within
 from opdock._values import arrays, dtypes, watched
 from opdock._values.backend import Resident, Session
-from opdock._values.overlap import clashes
 from opdock._values.tensor import info_of
 from . import _tracer, refusals, rewriting
 from .replacing import replace_within
 from .running import allocate
-from .trace import Absent, Trace, alive, is_array, is_lazy, leaf
+from .trace import Absent, Mapped, Trace, is_array, is_lazy, leaf
 from .views import base_of, value_of
 
 
@@ -49,12 +48,13 @@ def read(lazy: Any, what: str = "this line") -> Any:
     return data[()] if np.isscalar(lazy) and type(data) is np.ndarray else data
 
 
-def with_its_file(trace: Trace, data: Any) -> Any:
+def with_its_file(data: Any) -> Any:
     """A view of a memory map is one too."""
-    for each in alive(trace.maps) if type(data) is np.ndarray else ():
-        if np.may_share_memory(data, each):
-            (data := data.view(np.memmap)).__array_finalize__(each)
-            break
+    base = data
+    while type(base) is np.ndarray:
+        base = base.base
+    if type(base) is Mapped and np.may_share_memory(data, base):
+        (data := data.view(np.memmap)).__array_finalize__(base)
     return data
 
 
@@ -148,6 +148,42 @@ def expose(lazy: Any) -> Any:
     return arrays.computed(real(lazy, "np.asarray"))
 
 
+def _as_tensor(torch: Any, array: Any) -> Any:
+    """It counts writes together with the tensor whose memory it has."""
+    tensor, owner = torch.as_tensor(array), watched.owner_of(array)
+    if owner is None or owner.is_inference() or tensor.is_inference():
+        return tensor
+    alias = owner.detach()
+    alias.data = tensor
+    return alias
+
+
+def _layout(array: Any) -> tuple[Any, ...]:
+    return array.shape, array.strides, array.dtype, array.flags.writeable
+
+
+def _take_up_changes(lazy: Any, array: Any, old_view: Any, old_elements: Any) -> None:
+    """Code that had the real array may have written to it, or set its shape, type or flags."""
+    if old_elements is not None and _differ(array, old_elements):
+        watched.for_writing(array)
+    if _layout(array) == _layout(old_view):
+        return
+    trace, is_view = lazy._trace, base_of(lazy) is not lazy
+    base_of(lazy)._is_shared = True  # its earlier views go by the layout that it had
+    lazy._become(leaf(array))
+    if lazy._origin is not array and _layout(array)[:3] != _layout(old_view)[:3]:
+        lazy._origin = None  # the caller's tensor keeps its own
+    for visitor in trace.visitors:
+        base, value, host, before = visitor
+        if is_view and np.may_share_memory(array, host):
+            _move_home(trace, value.data._session, lazy)
+        elif base is lazy:
+            trace.visitors = tuple(x for x in trace.visitors if x is not visitor)
+            if home := value.data._view_like(array, old_view):
+                home._writable = array.flags.writeable
+                trace.visitors += ((base, leaf(home), host, before),)
+
+
 def hand_over(
     trace: Trace, function: Any, reason: str | None, /, *args: Any, **keywords: Any
 ) -> Any:
@@ -157,23 +193,22 @@ def hand_over(
         each.compute_all(f"{what} is handed over")
     if not all(map(np.isscalar, lazies)) or isinstance(function, np.ufunc):
         _permit(trace, what, reason or refusals.unclaimed(function))
-    torch = sys.modules["torch"] if trace.watched and what.startswith("torch.") else None
+    torch = sys.modules["torch"] if trace.has_torch and what.startswith("torch.") else None
     given: dict[int, Any] = {}
+    observed: list[Any] = []
 
     def unwrap(lazy: Any) -> Any:
-        array = torch.as_tensor(real(lazy, what)) if torch else real(lazy, what)
+        array = _as_tensor(torch, real(lazy, what)) if torch else real(lazy, what)
         given[id(array)] = lazy, array
+        if type(array) is np.ndarray:
+            is_watched = watched.owner_of(array) is not None
+            observed.append((lazy, array, array.view(), array.copy() if is_watched else None))
         return array
 
     # A list or a dict is the callee's to change, so it keeps its identity.
     reals, named = replace_within((args, keywords), is_lazy, unwrap)
     if reals and arrays.is_dask(reals[0]) and hasattr(function, "__objclass__"):
         function = getattr(type(reals[0]), function.__name__)
-    observed = [
-        (x, x.copy())
-        for x in alive(trace.watched)
-        if any(clashes(x, y, False) for _, y in given.values())
-    ]
     try:
         result = trace.on_real(function, *reals, **named)
         if (identity := id(result._value.data if is_lazy(result) else result)) in given:
@@ -186,9 +221,8 @@ def hand_over(
                 _move_home(trace, session, each)
         return result
     finally:
-        for array, before in observed:
-            if _differ(array, before):
-                watched.for_writing(array)
+        while observed:
+            _take_up_changes(*observed.pop())
         replace_within((reals, named), lambda x: id(x) in given, lambda x: given[id(x)][0])
         reals = named = result = None
         given.clear()

@@ -47,6 +47,12 @@ def _refuse_pytorchs(name: str, has_arguments: bool) -> None:
         )
 
 
+@functools.wraps(np.ndarray.resize)
+def _resized(array: Any, shape: Any) -> Any:
+    (copy := array.copy("A")).resize(*shape, refcheck=False)
+    return copy
+
+
 class _Flags:
     def __init__(self, lazy: Any) -> None:
         vars(self)["_lazy"] = lazy
@@ -61,7 +67,10 @@ class _Flags:
         return views.shadow_of(lazy).flags[name]
 
     def __setattr__(self, name: str, flag: bool) -> None:
-        setattr(handover.expose(self._lazy).flags, name, flag)
+        if name == "writeable" and not np.isscalar(self._lazy):
+            self._lazy.setflags(bool(flag))
+        else:
+            setattr(handover.expose(self._lazy).flags, name, flag)
 
     def __repr__(self) -> str:
         return repr(views.shadow_of(self._lazy).flags)
@@ -92,9 +101,9 @@ class Lazy(_tracer.Lazy, TracedBase):
             return self
         if self._trace.is_on_dask(self._value) or name in ("real", "imag"):
             return hand_over(getattr, refusals.option(np.ndarray, f".{name}"), self, name)
-        if not (self._trace.maps or hasattr(self.__class__, name)):
+        if not (self._trace.has_maps or hasattr(self.__class__, name)):
             raise AttributeError(f"{self.__class__.__name__!r} object has no attribute {name!r}")
-        return getattr(handover.with_its_file(self._trace, handover.expose(self)), name)
+        return getattr(handover.with_its_file(handover.expose(self)), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name[0] == "_":
@@ -103,7 +112,7 @@ class Lazy(_tracer.Lazy, TracedBase):
         return None
 
     def transpose(self, *axes: Any) -> Any:
-        if self._trace.watched:
+        if self._trace.has_torch:
             _refuse_pytorchs("transpose", True)
         return record(np.transpose, np.transpose, self, axes[0] if len(axes) == 1 else axes or None)
 
@@ -112,7 +121,7 @@ class Lazy(_tracer.Lazy, TracedBase):
         return record(np.reshape, np.reshape, self, shape, **options)
 
     def flatten(self, order: Any = "C") -> Any:
-        if self._trace.watched:
+        if self._trace.has_torch:
             _refuse_pytorchs("flatten", order != "C")
         return np.ravel(self, order).copy()
 
@@ -166,6 +175,13 @@ class LazyArray(Lazy):
             hand_over(np.ndarray.fill, None, self, value)
         self[...] = value
 
+    def resize(self, *shape: Any, **options: Any) -> None:
+        if self._trace.plain or not self._is_private() or np.prod(shape) == self.size:
+            hand_over(np.ndarray.resize, None, self, *shape, **options)
+        else:  # the real array would not own its memory
+            reason = refusals.unclaimed(np.ndarray.resize)
+            self._become(hand_over(_resized, reason, self, shape)._value)
+
     def __len__(self) -> int:
         return self.shape[0] if self.ndim else len(np.empty(()))
 
@@ -205,7 +221,7 @@ def _method(name: str, own: Any) -> Any:
     function = np.ndarray.view if name == "view" else name in _METHODS.split() and getattr(np, name)
 
     def method(self: Any, *args: Any, **keywords: Any) -> Any:
-        if self._trace.watched:
+        if self._trace.has_torch:
             _refuse_pytorchs(name, bool(args or keywords))
         if function:
             return record(function, own, self, *args, **keywords)

@@ -169,6 +169,19 @@ def _concatenate(
     return _tracer.current().lazy(views.derived(parts[0], join_of(axis), values, shape, 0))
 
 
+def _meshgrid(*lines: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
+    if not copy or indexing not in ("xy", "ij"):
+        raise ValidationError(refusals.option(np.meshgrid, f"{copy=} and {indexing=}"))
+    axes = list(range(len(lines)))
+    axes[:2] = axes[1::-1] if indexing == "xy" else axes[:2]
+    grids = [
+        np.reshape(lift(line), [-1 if each == axis else 1 for each in range(len(lines))])
+        for line, axis in zip(lines, axes, strict=True)
+    ]
+    shape = np.broadcast_shapes(*(each.shape for each in grids))
+    return tuple((each if sparse else np.broadcast_to(each, shape)).copy() for each in grids)
+
+
 def _query(function: Any, /, *args: Any, **keywords: Any) -> Any:
     def stand_in(lazy: Any) -> Any:
         shape = lazy.shape if function in (np.shape, np.size) else (1,) * lazy.ndim
@@ -182,9 +195,11 @@ def _like(number: int, a: Any, *args: Any, **keywords: Any) -> Any:
     return _full_like(a, number, *args, **keywords)
 
 
-QUERIES = {
-    each: functools.partial(_query, each)
-    for each in (np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj)
+_QUERIES = np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj
+# These run on each call.
+SERVED: dict[Any, Callable[..., Any]] = {
+    np.meshgrid: _meshgrid,
+    **{each: functools.partial(_query, each) for each in _QUERIES},
 }
 # These are run as claims are, so NumPy shows which memory order they give.
 FUNCTIONS: dict[Any, Callable[..., Any]] = {

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
+import weakref
 from typing import Any
 
 import numpy as np
@@ -68,6 +68,16 @@ def _compute(trace: Trace, box: list[Any], out: Any) -> None:
         trace.compute(roots, RETURNED, list(map(watched.for_writing, targets)))
 
 
+def _export_attributes(trace: Trace, holder: Any) -> None:
+    fields = getattr(holder, "__dict__", {})  # its own __setattr__ has had its turn
+    for name, item in list(fields.items()):
+        if is_lazy(item) and item._trace is trace:
+            if isinstance(holder, type):
+                type.__setattr__(holder, name, export(item))
+            else:
+                fields[name] = export(item)
+
+
 def finish(trace: Trace, box: list[Any], out: Any, given: Any, error: Any) -> Any:
     """`box` holds the result if there is one, so that no other name keeps it pending. `given` are
     the arguments and the function."""
@@ -80,14 +90,8 @@ def finish(trace: Trace, box: list[Any], out: Any, given: Any, error: Any) -> An
         handover.send_back(trace)
         trace.closed = True
         replace_within((box, given), is_lazy, export)
-        for holder, name in trace.holders or () if trace.live else ():
-            fields = getattr(holder, "__dict__", {})  # its own __setattr__ has had its turn
-            if is_lazy(fields.get(name)):
-                is_class = isinstance(holder, type)
-                put = (
-                    functools.partial(type.__setattr__, holder) if is_class else fields.__setitem__
-                )
-                put(name, export(fields[name]))
+        for note in list(trace.holders.values()) if trace.holders and trace.live else ():
+            _export_attributes(trace, note() if type(note) is weakref.ref else note)
         if trace.live:
             replace_within((box, given), is_lazy, export, objects=True)
         return box[0] if box else None
@@ -117,8 +121,6 @@ def export(lazy: Any) -> Any:
     if trace.as_tensors or lazy.quant or (trace.session and not trace.give):
         result = wrap(lazy.quant, data)
     else:
-        result = (
-            trace.give(data) if trace.give else handover.with_its_file(trace, handover.read(lazy))
-        )
+        result = trace.give(data) if trace.give else handover.with_its_file(handover.read(lazy))
     lazy._origin = result if trace.closed else None
     return result

@@ -45,7 +45,7 @@ def make_rule(call: Any, /, *args: Any, **keywords: Any) -> tuple[Any, ...]:
     if function not in trace.context.catalog.claims and function not in making.FUNCTIONS:
         server = (
             views.FUNCTIONS.get(function)
-            or making.QUERIES.get(function)
+            or making.SERVED.get(function)
             or gate.FOLLOWED.get(function)
         )
         rule = functools.partial(_serve, server) if server else refusals.unclaimed(function)
@@ -134,8 +134,19 @@ def _model(function: Any, operands: Mapping[int, Value], given: Any) -> Any:
     if keywords.get("shape") is not None:
         keywords = {**keywords, "shape": np.minimum(keywords["shape"], 2)}
     quietly = warnings.catch_warnings(action="ignore"), np.errstate(all="ignore")
-    with quietly[0], quietly[1], contextlib.suppress(ValueError, IndexError):  # for their lengths
-        return function(*args, **keywords)
+    with quietly[0], quietly[1]:
+        for shrinks in (False, True):  # a sequence is an operand, or an option such as the axes
+            with contextlib.suppress(ValueError, IndexError):  # for their lengths
+                return function(*map(_shrunk, args) if shrinks else args, **keywords)
+    return None
+
+
+def _shrunk(item: Any) -> Any:
+    if not isinstance(item, list | tuple | range):
+        return item
+    if find_within(item, is_array):
+        return [_shrunk(each) for each in item]
+    return np.zeros_like(item, shape=np.minimum(np.shape(item), 2))
 
 
 def _claim_now(function: Any, /, *args: Any, **keywords: Any) -> Any:

@@ -161,7 +161,7 @@ def manager(item: Any) -> Any:
 def _may_be_traced(trace: Trace, item: Any) -> bool:
     """PyTorch's tensors are taken as arrays only beside one that is an argument."""
     if providers.is_instance(item, "torch", "Tensor"):
-        return bool(trace.watched) and not item.requires_grad
+        return trace.has_torch and not item.requires_grad
     return is_array(item)
 
 

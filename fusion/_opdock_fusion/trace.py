@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -29,16 +28,8 @@ class Absent:
     """In place of the data of a TensorInfo, and of all that is computed from it."""
 
 
-References = tuple[weakref.ref[Any], ...]
-"""To arrays, which their views keep alive. A loop may borrow another on each turn."""
-
-
-def alive(references: References) -> list[Any]:
-    return [array for each in references if (array := each()) is not None]
-
-
-def _joined(references: References, array: Any) -> References:
-    return tuple(map(weakref.ref, [*(x for x in alive(references) if x is not array), array]))
+class Mapped(np.memmap[Any, Any]):
+    """The base of a memory map's data in a trace, by which its views are known."""
 
 
 def is_lazy(value: Any) -> bool:
@@ -88,10 +79,8 @@ class Trace(_tracer.Trace):
     elements = 0
     """How many were read or written one by one."""
     _resident: Resident | None = None
-    watched: References = ()
-    """The arrays of PyTorch's tensors, which must learn of writes."""
-    maps: References = ()
-    """The memory maps among its arrays."""
+    has_torch = has_maps = False
+    """Whether PyTorch's tensors are among its arrays, and whether memory maps are."""
     visitors: tuple[Any, ...] = ()
     """The arrays of a device that are on the host for now; see handover.py."""
 
@@ -116,9 +105,9 @@ class Trace(_tracer.Trace):
         """Of an array of any kind that is traced. One on a device draws the call there."""
         if type(array) is np.ndarray:
             return leaf(watched.unlocked(array))
-        held = self.lend(array)
         if type(array) is np.memmap:
-            self.maps = _joined(self.maps, array)
+            self.has_maps, array = True, array.view(Mapped)
+        held = self.lend(array)
         data, quant = (held._data, held._quant) if type(held) is Tensor else (held, None)
         self.as_tensors |= type(array) is Tensor
         if type(data) is TensorInfo:
@@ -131,9 +120,8 @@ class Trace(_tracer.Trace):
         if isinstance(data, Resident) and data._session is not self.session:
             self.session, self._resident = session_among([self._resident, data]), data
             self.use(context_for(self.context.catalog, choose_device(self.session, self.asked)))
-        if (unlocked := watched.unlocked(data)) is not data:
-            self.watched = _joined(self.watched, data)
-        self.plain &= not (quant or self.session or self.watched)
+        self.has_torch |= (unlocked := watched.unlocked(data)) is not data
+        self.plain &= not (quant or self.session or self.has_torch)
         return leaf(unlocked, quant)
 
     def adopt(self, array: Any) -> Any:

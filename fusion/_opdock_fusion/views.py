@@ -78,7 +78,9 @@ def value_of(lazy: Any) -> Value:
         return source.resolve(lazy)  # type: ignore[no-any-return]
     value: Value = source.base._value
     shape, dtype = source.layout.shape, source.layout.dtype
-    if type(value.data) is np.ndarray and (value.shape, value.dtype) != (shape, dtype):
+    if (value.shape, value.dtype) != (shape, dtype) and isinstance(
+        value.data, np.ndarray | Resident
+    ):
         value = leaf(value.data.view(dtype).reshape(shape))
     for view, shadow in source.views:
         quant = None if view.how == "bits" else value.quant

@@ -17,11 +17,11 @@ from opdock._base.trees import find_within
 from opdock._values import watched
 from opdock._values.backend import Resident
 from opdock._values.info import broadcast_shapes
-from opdock._values.overlap import clashes, same_view
+from opdock._values.overlap import same_view
 from . import _tracer, handover, making, refusals, views
 from ._tracer import Value
 from .steps import COPY, Recipe
-from .trace import Trace, alive, is_lazy, leaf
+from .trace import Trace, is_lazy, leaf
 
 _MAX_ELEMENTS_ON_A_DEVICE = 64
 _ALL = slice(None)
@@ -81,9 +81,7 @@ def store(target: Any, lazy: Any, at_once: bool = False) -> None:
     data = base._value.data if data is None else data  # of a TensorInfo
     if _is_same(data, given):  # as after `x[1:] += 1`
         return
-    for each in alive(trace.watched):
-        if clashes(each, data, False):
-            watched.for_writing(each)
+    watched.for_writing(data)
     # What was written need not be stored again: it can be read from its place.
     is_moved = lazy._value.data is None and not lazy._source and lazy.shape == target.shape
     own = lazy._value if is_moved and lazy.dtype == target.dtype else None
@@ -99,6 +97,8 @@ def with_out(trace: Trace, function: Any, fallback: Any, /, *args: Any, **keywor
     options, count = dict(keywords), getattr(function, "nin", len(args))
     outs = args[count:] or options.pop("out")
     out = outs[0] if type(outs) is tuple else outs
+    if out is None and getattr(function, "nout", 1) == 1:
+        return _tracer.record(function, fallback, *args[:count], **options)
     mask = options.pop("where", True) if type(function) is np.ufunc else True
     try:
         if getattr(function, "nout", 1) > 1 or not (is_lazy(out) or type(out) is np.ndarray):
@@ -301,7 +301,7 @@ def setitem(lazy: Any, key: Any, item: Any) -> None:
             or trace.is_on_dask(*map(views.value_of, involved))
         ):
             raise ValidationError("only the function's own thread writes to a traced array.")
-        if not trace.watched and _is_basic(lazy, items) and _on_elements(lazy, items):
+        if not trace.has_torch and _is_basic(lazy, items) and _on_elements(lazy, items):
             trace.compute_all("it writes to an element")
             handover.read(lazy)[key] = handover.read(item) if is_lazy(item) else item
         else:

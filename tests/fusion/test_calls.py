@@ -197,6 +197,33 @@ def test_pytorch():
     assert x._version > version
 
 
+@pytest.mark.parametrize(
+    "view_of",
+    [
+        lambda t, torch: t[1:],
+        lambda t, torch: torch.flatten(t),
+        lambda t, torch: torch.unbind(t)[1],
+        lambda t, torch: np.trim_zeros(t[1]),
+        lambda t, torch: np.lib.stride_tricks.as_strided(t, (2,), (4,)),
+    ],
+)
+def test_autograd_learns_of_a_write_to_a_view(view_of):
+    torch = pytest.importorskip("torch")
+
+    @od.fuse
+    def function(t):
+        view = view_of(t, torch)
+        view *= -1
+
+    tensor = torch.ones(2, 3)
+    function(tensor)
+    assert (tensor.min(), tensor._version > 0) == (-1, True)
+    with torch.inference_mode():
+        for each in (torch.ones(2, 3), tensor.fill_(1)):
+            function(each)
+            assert each.min() == -1
+
+
 def test_pyopencl(opencl):
     import pyopencl as cl
     import pyopencl.array

@@ -313,6 +313,98 @@ def test_on_a_device(name, opencl):
     assert_same(given, own)
 
 
+def a_new_shape(x):
+    y = x + 1
+    first = y[:2]
+    y.shape = (-1, 1)
+    y += 1
+    return y + x[:3], y, first
+
+
+def a_view_s_new_shape(x):
+    y = x + 1
+    view = y[3:]
+    view.shape = (3, -1)
+    view[1] = 9
+    return view * 2, y
+
+
+def an_argument_s_new_shape(x):
+    x.shape = (3, -1)
+    x[1] = 9
+    return x, x.sum(1)
+
+
+def a_new_type(x):
+    y = x.copy()
+    y.dtype = "u1"
+    return y, y.dtype == "u1", y[2:] + 1
+
+
+def resized(x):
+    y, z = x * 2, x * 3
+    y.resize(len(x) + 2)
+    z.resize(3, len(x) // 3)
+    return y + 1, z + 1
+
+
+def read_only_for_a_while(x):
+    y = x + 1
+    y.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        y[:2] = 5
+    y.setflags(write=True)
+    y[1:] = 7
+    return y
+
+
+@pytest.mark.filterwarnings("ignore:opdock.*has no kernel", "ignore::DeprecationWarning")
+@pytest.mark.parametrize("kind", ["array", "large array", "pytorch", "tensor", "device="])
+@pytest.mark.parametrize(
+    "function",
+    [
+        a_new_shape,
+        a_view_s_new_shape,
+        an_argument_s_new_shape,
+        a_new_type,
+        resized,
+        read_only_for_a_while,
+    ],
+)
+def test_a_layout_changes_in_place(function, kind, request):
+    own = np.resize(X, 9000 if kind == "large array" else 90)
+    given, options = own.copy(), {}
+    if kind == "pytorch":
+        given = pytest.importorskip("torch").from_numpy(given)
+    elif kind == "tensor":
+        given = od.Tensor(given).to(request.getfixturevalue("opencl"))
+    elif kind == "device=":
+        options = {"device": request.getfixturevalue("opencl")}
+    found = flat(od.fuse(function)(given, **options))
+    for one, other in zip(found, flat(function(own)), strict=True):
+        assert_same(one, other)
+    assert_same(given.reshape(-1), own.reshape(-1))
+
+
+@pytest.mark.parametrize("options", [{}, {"sparse": True}, {"indexing": "ij"}])
+def test_a_grid(options, device):
+    def function(x, y):
+        return np.meshgrid(x + 1, y, [4, 5, 6, 7], **options), np.meshgrid(x, **options)
+
+    fused = od.fuse(function, strict=True)
+    assert_same(fused(X, X[:2], device=device), function(X, X[:2]))
+    assert fused.configure(X, X[:2]).out[0][0].shape == function(X, X[:2])[0][0].shape
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["m * [1, 2, 3]", "np.where([1, 0, 1], m, 0)", "m.clip((0, 1, 2), 9)", "m + range(3)"],
+)
+def test_the_memory_order_beside_a_list(expression):
+    function, m = eval(f"lambda m: {expression}"), np.ones((6, 3), order="F")
+    assert od.fuse(function)(m).strides == function(m).strides
+
+
 def test_a_time_stepping_loop_stays_on_its_device(opencl):
     def heat(u):
         for _ in range(30):

@@ -61,6 +61,8 @@ np.shape(x); np.result_type(n, 1.5); np.zeros_like(n, "f4"); np.ones_like(x, sha
 np.full_like(n, x.max()); x + X
 x * TABLE[:8]; x + [1, 2, 3, 4, 5, 6, 7, 8]; x.sum() / x.max(); 3 in x; x - x.mean(2, keepdims=True)
 np.flip(x); np.flip(x + 1, (0, -1)); np.flipud(n); np.fliplr(x); np.flip(x.max()); x.nbytes
+np.outer(x[0], n[1]); np.add(x, n, None); np.diff(x); np.roll(x, 3, 2); np.append(x, n); np.rot90(x)
+np.atleast_3d(x[0]); np.dstack([x, n]); np.column_stack([x[0], n[0]]); np.array_split(x, 3)
 np.hstack([x, n]); np.hstack([x[0, 0], x.max(), 1]); np.vstack([x[0], n[0, 0]]); np.vstack(x)
 round(x.max() / 7); round(x.max() / 7, 2); round(n.max(), -1); math.trunc(n.mean())
 f"{x.max() / 7:.2f} {x.max() / 7} {n.max():03d}"; x.item(9); x.item(1, 0, -1); x.item((1, 0, 2))

@@ -1,10 +1,12 @@
 """A class's own code runs with no call in sight, and may write to what a pending step reads."""
 
+import collections
 import collections.abc
 import contextlib
 import dataclasses
 import enum
 import functools
+import gc
 import io
 import itertools
 import operator
@@ -359,6 +361,28 @@ def test_objects_that_a_loop_drops_are_freed():
     tracemalloc.stop()
     assert_same(result, x * 2)
     assert peak < 10 * x.nbytes
+
+
+class Linked:
+    def __init__(self):
+        self.first = self
+
+
+@pytest.mark.parametrize("kind", [types.SimpleNamespace, Linked])
+def test_objects_that_a_loop_drops_late_are_freed(kind):
+    @od.fuse
+    def function(u):
+        recent, seen = collections.deque(maxlen=20), []
+        for _ in range(300):
+            recent.append(state := kind())
+            state.u = u = u * 0.5 + 1
+            seen.append(weakref.ref(u))
+        gc.collect()
+        return recent, sum(each() is not None for each in seen)
+
+    recent, held = function(np.ones(3))
+    assert [type(each.u) for each in recent] == [np.ndarray] * 20
+    assert held < 25
 
 
 def test_pandas_updates_its_own_objects():

@@ -15,13 +15,15 @@ from .dtypes import Array
 
 
 class _Memory:
-    """The base of an array over the elements of `array`. It is locked if it has `on_write`."""
+    """The base of an array over the elements of `array`."""
 
-    def __init__(self, array: Array, on_write: Callable[[], object] | None = None) -> None:
-        self.array, self.on_write = array, on_write
+    def __init__(
+        self, array: Array, owner: Any, on_write: Callable[[Any], object], is_locked: bool
+    ) -> None:
+        self.array, self.owner, self.on_write, self.is_locked = array, owner, on_write, is_locked
         self.__array_interface__ = {
             "version": 3,
-            "data": (array.__array_interface__["data"][0], on_write is not None),
+            "data": (array.__array_interface__["data"][0], is_locked),
             "typestr": f"|V{array.itemsize}",
             "shape": array.shape,
             "strides": array.strides,
@@ -31,24 +33,32 @@ class _Memory:
         return np.asarray(self).view(self.array.dtype)
 
 
-def lock(array: Array, on_write: Callable[[], object]) -> Array:
-    return _Memory(array, on_write).view()
+def lock(array: Array, owner: Any, on_write: Callable[[Any], object]) -> Array:
+    return _Memory(array, owner, on_write, True).view()
 
 
-def _watcher(array: Any) -> Callable[[], object] | None:
+def _memory_of(array: Any) -> _Memory | None:
     while isinstance(array, np.ndarray):
         array = array.base
-    return array.on_write if type(array) is _Memory else None
+        if hasattr(array, "base") and not isinstance(array, np.ndarray):  # as_strided's
+            array = array.base
+    return array if type(array) is _Memory else None
+
+
+def owner_of(array: Any) -> Any:
+    """Of a watched array, locked or not, or of a view of one. None for anything else."""
+    return (memory := _memory_of(array)) and memory.owner
 
 
 def unlocked(array: Any) -> Any:
     """A writable view of a locked array or of a view of one; anything else as it is."""
-    return array if _watcher(array) is None else _Memory(array).view()
+    if (memory := _memory_of(array)) and memory.is_locked:
+        return _Memory(array, memory.owner, memory.on_write, False).view()
+    return array
 
 
 def for_writing(array: Any) -> Any:
     """As `unlocked`, for an array that is about to be written."""
-    if (on_write := _watcher(array)) is None:
-        return array
-    on_write()
-    return _Memory(array).view()
+    if memory := _memory_of(array):
+        memory.on_write(memory.owner)
+    return unlocked(array)

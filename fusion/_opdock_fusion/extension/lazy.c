@@ -70,6 +70,7 @@ bool refresh(lazy *self) {
   value *new = new_leaf(old->data);
   if (!new) return false;
   new->quant = Py_XNewRef(old->quant);
+  self->is_shared = true; /* its earlier views go by the layout that it had */
   Py_SETREF(self->value, new);
   return true;
 }

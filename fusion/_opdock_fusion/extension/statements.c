@@ -3,7 +3,7 @@
 #include "tracer.h"
 
 enum { INERT, WRAPS, DEPENDS, CALLABLE, WRITES };
-enum { MAX_WRAPPED = 16, RECENT_HOLDERS = 16 };
+enum { MAX_WRAPPED = 16 };
 
 /* The answers of `judge_class`. A class gets another version tag whenever it is changed. */
 typedef struct {
@@ -165,21 +165,29 @@ static PyObject *target(PyObject *module, PyObject *object) {
   return PyErr_Occurred() ? NULL : HOOK("target", "OO", current, object);
 }
 
-/* It forgets what a loop has just noted too, and objects that nothing else holds any more. */
-static bool note_holder(trace *owner, PyObject *holder, PyObject *name) {
-  if (!owner->holders || owner->holders == Py_None) Py_XSETREF(owner->holders, PyList_New(0));
-  PyObject *all = owner->holders, *place = all ? PyTuple_Pack(2, holder, name) : NULL;
-  for (Py_ssize_t back = RECENT_HOLDERS, n; place && back; back--) {
-    if ((n = Py_SIZE(all) - back) < 0) continue;
-    PyObject **each = ((PyTupleObject *)PyList_GET_ITEM(all, n))->ob_item;
-    Py_ssize_t notes = 0;
-    for (Py_ssize_t other = Py_MAX(Py_SIZE(all) - RECENT_HOLDERS, 0); other < Py_SIZE(all); other++)
-      notes += PyTuple_GET_ITEM(PyList_GET_ITEM(all, other), 0) == each[0];
-    if (Py_REFCNT(each[0]) == notes || (each[0] == holder && each[1] == name))
-      PySequence_DelItem(all, n);
+/* A note is a weak reference, or the object itself where its class allows none. */
+static bool is_dropped(PyObject *note) {
+  if (!PyWeakref_CheckRefExact(note)) return Py_REFCNT(note) == 1;
+  PyObject *holder = PyObject_CallNoArgs(note);
+  return Py_XDECREF(holder), holder == Py_None;
+}
+
+/* Each time the notes have grown by an eighth, it forgets the objects that nothing else holds. */
+static bool note_holder(trace *owner, PyObject *holder) {
+  if (!owner->holders || owner->holders == Py_None) Py_XSETREF(owner->holders, PyDict_New());
+  if (owner->holders && PyDict_GET_SIZE(owner->holders) >= owner->sweep_at) {
+    PyObject *kept = PyDict_New(), *address, *note;
+    for (Py_ssize_t n = 0; kept && PyDict_Next(owner->holders, &n, &address, &note);)
+      if (!is_dropped(note) && PyDict_SetItem(kept, address, note) < 0) Py_CLEAR(kept);
+    owner->sweep_at = kept ? PyDict_GET_SIZE(kept) * 9 / 8 + 1 : 0;
+    Py_SETREF(owner->holders, kept);
   }
-  const bool done = place && !PyList_Append(all, place);
-  return Py_XDECREF(place), done;
+  PyObject *address = owner->holders ? PyLong_FromVoidPtr(holder) : NULL;
+  PyObject *note = !address                                    ? NULL
+                   : PyType_SUPPORTS_WEAKREFS(Py_TYPE(holder)) ? PyWeakref_NewRef(holder, NULL)
+                                                               : Py_NewRef(holder);
+  const bool done = note && !PyDict_SetItem(owner->holders, address, note);
+  return Py_XDECREF(address), Py_XDECREF(note), done;
 }
 
 /* A property, or a class in C, may need a real array. */
@@ -193,7 +201,7 @@ static PyObject *set_attribute(PyObject *module, PyObject *const *args, Py_ssize
                      BY_PLACE(3, holder, name, item));
   const bool runs_code = is_computed || Py_TYPE(holder)->tp_setattro != PyObject_GenericSetAttr;
   if ((runs_code && !IS_LAZY(holder) && !before_code()) ||
-      (current && IS_LAZY(item) && !note_holder(current, holder, name)))
+      (current && IS_LAZY(item) && !note_holder(current, holder)))
     return NULL;
   return PyObject_SetAttr(holder, name, item) < 0 ? NULL : Py_NewRef(Py_None);
 }

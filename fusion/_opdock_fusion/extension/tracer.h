@@ -36,7 +36,7 @@ typedef struct value {
 typedef struct {
   PyObject_HEAD PyObject *context, *rules, *programs, *outermost, *holders, *registry;
   struct lazy *pending;
-  Py_ssize_t live, steps, depth;
+  Py_ssize_t live, steps, depth, sweep_at;
   int unseen;    /* calls in progress that may write at any time, as `sum` of a generator may */
   PyObject *out; /* borrowed, at the end of a call whose only pending value it may take */
   const void *cut_after; /* the rule at which a long loop was last cut */
@@ -48,7 +48,7 @@ typedef struct lazy {
   trace *trace;
   PyObject *source, *origin, *weak_references;
   struct lazy *next, **link; /* in the trace's list, while it is pending */
-  bool selected, is_shared;  /* the second, if another lazy array has its memory on a device */
+  bool selected, is_shared;  /* the second, if other lazy arrays depend on its memory */
 } lazy;
 
 /* A call's arguments, as vectorcall has them. `total` counts those by name too. */

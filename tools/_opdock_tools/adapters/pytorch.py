@@ -3,7 +3,6 @@ arrays are watched."""
 
 from __future__ import annotations
 
-import functools
 import sys
 from typing import Any
 
@@ -45,8 +44,8 @@ def array_of(tensor: Any) -> Array:
             "it stands for, such as a DTensor's .full_tensor() or .to_local()."
         )
     bits = tensor if TABLE[name].in_numpy else tensor.view(torch.int16)
-    count_write = functools.partial(torch.autograd.graph.increment_version, tensor)
-    return watched.lock(np.from_dlpack(bits).view(TABLE[name].storage), count_write)
+    array = np.from_dlpack(bits).view(TABLE[name].storage)
+    return watched.lock(array, tensor, torch.autograd.graph.increment_version)
 
 
 def _has_storage(tensor: Any) -> bool:
