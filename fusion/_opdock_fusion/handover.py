@@ -50,10 +50,8 @@ def read(lazy: Any, what: str = "this line") -> Any:
 
 def with_its_file(data: Any) -> Any:
     """A view of a memory map is one too."""
-    base = data
-    while type(base) is np.ndarray:
-        base = base.base
-    if type(base) is Mapped and np.may_share_memory(data, base):
+    base = watched.base_of(data, Mapped)
+    if base is not None and np.may_share_memory(data, base):
         (data := data.view(np.memmap)).__array_finalize__(base)
     return data
 

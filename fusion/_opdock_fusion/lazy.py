@@ -53,6 +53,15 @@ def _resized(array: Any, shape: Any) -> Any:
     return copy
 
 
+def _alter(lazy: Any, function: Any, reason: str | None, /, *args: Any, **keywords: Any) -> None:
+    """Sets its shape, type or flags. Of a memory map it has only a view, so that follows suit."""
+    origin = lazy._origin
+    hand_over(function, reason, lazy, *args, **keywords)
+    if type(origin) is np.memmap:
+        lazy._trace.on_real(function, origin, *args, **keywords)
+        lazy._origin = origin
+
+
 class _Flags:
     def __init__(self, lazy: Any) -> None:
         vars(self)["_lazy"] = lazy
@@ -67,10 +76,13 @@ class _Flags:
         return views.shadow_of(lazy).flags[name]
 
     def __setattr__(self, name: str, flag: bool) -> None:
-        if name == "writeable" and not np.isscalar(self._lazy):
+        self[name.upper()] = flag
+
+    def __setitem__(self, name: str, flag: bool) -> None:
+        if name in ("W", "WRITEABLE") and not np.isscalar(self._lazy):
             self._lazy.setflags(bool(flag))
         else:
-            setattr(handover.expose(self._lazy).flags, name, flag)
+            handover.expose(self._lazy).flags[name] = flag
 
     def __repr__(self) -> str:
         return repr(views.shadow_of(self._lazy).flags)
@@ -108,7 +120,7 @@ class Lazy(_tracer.Lazy, TracedBase):
     def __setattr__(self, name: str, value: Any) -> None:
         if name[0] == "_":
             return object.__setattr__(self, name, value)
-        hand_over(setattr, refusals.option(np.ndarray, f".{name} ="), self, name, value)
+        _alter(self, setattr, refusals.option(np.ndarray, f".{name} ="), name, value)
         return None
 
     def transpose(self, *axes: Any) -> Any:
@@ -175,9 +187,12 @@ class LazyArray(Lazy):
             hand_over(np.ndarray.fill, None, self, value)
         self[...] = value
 
-    def resize(self, *shape: Any, **options: Any) -> None:
-        if self._trace.plain or not self._is_private() or np.prod(shape) == self.size:
-            hand_over(np.ndarray.resize, None, self, *shape, **options)
+    def setflags(self, *args: Any, **keywords: Any) -> None:
+        _alter(self, np.ndarray.setflags, None, *args, **keywords)
+
+    def resize(self, *shape: Any, refcheck: bool = True) -> None:
+        if np.prod(shape) == self.size or self._trace.plain or not self._is_private():
+            _alter(self, np.ndarray.resize, None, *shape, refcheck=refcheck)
         else:  # the real array would not own its memory
             reason = refusals.unclaimed(np.ndarray.resize)
             self._become(hand_over(_resized, reason, self, shape)._value)

@@ -112,7 +112,8 @@ def _filled(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") ->
     if dtypes.name_of(model.dtype) and not (model.dtype.isnative and model.ndim == len(shape)):
         raise ValidationError(f"no kernel gives {dtype}. Use {model.dtype.name}.")
     fill = lift(given if is_lazy(given) else np.full(given.shape, fill_value, model.dtype)[()])
-    np.broadcast_to(views.shadow_of(fill), shape)  # refuses what does not fit
+    if fill.ndim:
+        np.broadcast_to(views.shadow_of(fill), shape)  # refuses what does not fit
     return _tracer.current().lazy(
         views.copy_of(as_type(fill, model.dtype), _tracer.order_of(model), shape)
     )
@@ -121,6 +122,7 @@ def _filled(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") ->
 def new_array(function: Any, /, *args: Any, **keywords: Any) -> Any:
     """In place of np.zeros, np.empty, np.ones and np.full."""
     trace, fill = _tracer.current(), [] if function is np.full else [float(function is np.ones)]
+    trace.looked = True
     with contextlib.suppress(*refusals.ERRORS):
         is_cheap = trace.plain and (
             function is np.empty
@@ -147,6 +149,7 @@ def _full_like(
     subok: bool = True,
     shape: Any = None,
 ) -> Any:
+    _tracer.current().looked |= shape is not None
     return _filled(
         a._value.shape if shape is None else shape, fill_value, a.dtype if dtype is None else dtype
     )

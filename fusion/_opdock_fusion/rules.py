@@ -112,6 +112,7 @@ def _derive(
             fields = value.dtype, shape, value.quant, order if value is last else 0
             steps.append((what, tuple(places[each] for each in inputs), *fields))
         elif value not in places:
+            trace.looked |= not {*value.shape}.isdisjoint(lengths)  # a list's length is its own
             steps.append(
                 (claiming.numbers[value], value.dtype) if value in claiming.numbers else value
             )
@@ -134,11 +135,12 @@ def _model(function: Any, operands: Mapping[int, Value], given: Any) -> Any:
     if keywords.get("shape") is not None:
         keywords = {**keywords, "shape": np.minimum(keywords["shape"], 2)}
     quietly = warnings.catch_warnings(action="ignore"), np.errstate(all="ignore")
-    with quietly[0], quietly[1]:
-        for shrinks in (False, True):  # a sequence is an operand, or an option such as the axes
-            with contextlib.suppress(ValueError, IndexError):  # for their lengths
-                return function(*map(_shrunk, args) if shrinks else args, **keywords)
-    return None
+    with quietly[0], quietly[1], contextlib.suppress(ValueError, IndexError):  # for their lengths
+        try:
+            return function(*args, **keywords)
+        except (ValueError, IndexError):  # a sequence may be an operand too
+            named = {k: x if k in ("axis", "shape") else _shrunk(x) for k, x in keywords.items()}
+            return function(*map(_shrunk, args), **named)
 
 
 def _shrunk(item: Any) -> Any:

@@ -49,6 +49,7 @@ def _shadow(shape: Shape, dtype: Any, strides: Any = None, writable: bool = True
 
 
 def shadow_of(lazy: Any) -> Any:
+    lazy._trace.looked = True
     if type(lazy._source) is Source:
         return lazy._source.views[-1][1]
     value = value_of(lazy)

@@ -97,11 +97,12 @@ def with_out(trace: Trace, function: Any, fallback: Any, /, *args: Any, **keywor
     options, count = dict(keywords), getattr(function, "nin", len(args))
     outs = args[count:] or options.pop("out")
     out = outs[0] if type(outs) is tuple else outs
-    if out is None and getattr(function, "nout", 1) == 1:
+    is_one = getattr(function, "nout", 1) == 1 and not args[count + 1 :] and "out" not in options
+    if is_one and out is None:
         return _tracer.record(function, fallback, *args[:count], **options)
     mask = options.pop("where", True) if type(function) is np.ufunc else True
     try:
-        if getattr(function, "nout", 1) > 1 or not (is_lazy(out) or type(out) is np.ndarray):
+        if not (is_one and (is_lazy(out) or type(out) is np.ndarray)):
             raise ValidationError(refusals.option(function, "this out="))
         target = making.lift(out, None, trace)
         if type(result := _tracer.record(function, None, *args[:count], **options)) is str:

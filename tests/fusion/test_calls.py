@@ -204,6 +204,7 @@ def test_pytorch():
         lambda t, torch: torch.flatten(t),
         lambda t, torch: torch.unbind(t)[1],
         lambda t, torch: np.trim_zeros(t[1]),
+        lambda t, torch: np.asarray(od.Tensor(t)),
         lambda t, torch: np.lib.stride_tricks.as_strided(t, (2,), (4,)),
     ],
 )

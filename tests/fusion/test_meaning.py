@@ -342,10 +342,11 @@ def a_new_type(x):
 
 
 def resized(x):
-    y, z = x * 2, x * 3
+    y, z, some = x * 2, x * 3, x[x > 1]
     y.resize(len(x) + 2)
     z.resize(3, len(x) // 3)
-    return y + 1, z + 1
+    some.resize(2)
+    return y + 1, z + 1, some
 
 
 def read_only_for_a_while(x):
@@ -353,7 +354,7 @@ def read_only_for_a_while(x):
     y.flags.writeable = False
     with pytest.raises(ValueError, match="read-only"):
         y[:2] = 5
-    y.setflags(write=True)
+    y.flags["W"] = True
     y[1:] = 7
     return y
 
@@ -398,7 +399,13 @@ def test_a_grid(options, device):
 
 @pytest.mark.parametrize(
     "expression",
-    ["m * [1, 2, 3]", "np.where([1, 0, 1], m, 0)", "m.clip((0, 1, 2), 9)", "m + range(3)"],
+    [
+        "m * [1, 2, 3]",
+        "np.where([1, 0, 1], m, 0)",
+        "m.clip((0, 1, 2), 9)",
+        "m.clip(max=[0, 1, 2])",
+        "m + range(3)",
+    ],
 )
 def test_the_memory_order_beside_a_list(expression):
     function, m = eval(f"lambda m: {expression}"), np.ones((6, 3), order="F")
@@ -523,6 +530,28 @@ def test_a_view_of_a_memory_map_is_one(tmp_path):
     assert (same is mapped, type(rest), type(twice)) == (True, np.memmap, np.ndarray)
     assert name == rest.filename == mapped.filename
     assert np.fromfile(name, "f4").tolist() == [0, 0, 1, 1, 1, 1]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_memory_map_s_layout_changes_in_place(tmp_path):
+    @od.fuse
+    def function(m):
+        m.shape = (6,)
+        m.flags.writeable = False
+        return m, np.lib.stride_tricks.sliding_window_view(m, 2, subok=True)
+
+    mapped = np.memmap(tmp_path / "map", "f4", "w+", shape=(3, 2))
+    same, windows = function(mapped)
+    assert (same is mapped, mapped.shape, mapped.flags.writeable) == (True, (6,), False)
+    assert (type(windows), windows.shape) == (np.memmap, (5, 2))
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: np.add(x, 1, None, out=x), lambda x: np.add(x, 1, None, None)]
+)
+def test_two_outs_are_refused(function):
+    with pytest.raises(TypeError):
+        od.fuse(function)(X.copy())
 
 
 @pytest.mark.parametrize("kind", ["memory map", "tensor"])

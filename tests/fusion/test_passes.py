@@ -203,6 +203,37 @@ def test_explain_shows_hand_overs_copies_and_temporaries():
     assert "Note" not in text
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.T[:, :, None] * [1, 2, 3, 4],
+        lambda x: x * [1, 2, 3, 4],
+        lambda x: od.ops.sub(x.T[:, :, None], [1, 2, 3, 4]),
+        lambda x: np.ones_like(x, shape=4),
+        lambda x: np.full_like(x, [1, 2, 3, 4]),
+        lambda x: np.where([1, 0, 1, 0], x[..., None], 0),
+        lambda x: np.ediff1d(x[0]),
+        lambda x: np.resize(x.max(), 4) + np.resize(x[0] * 0 + 1, 4),
+    ],
+)
+def test_a_fixed_length_is_not_taken_for_an_array_s(function):
+    claims = {np.ediff1d: lambda x: x[1:] - x[:-1], np.resize: lambda x, n: np.ones(n) * x.max()}
+    registry = od.Registry()
+    hook = hookimpl(lambda: claims)
+    registry.register(SimpleNamespace(OPDOCK_API=1, opdock_numpy_functions=hook), "claims")
+    fused = registry.fuse(function)
+    for length in (4, 5, 2):
+        x = np.arange(3.0 * length).reshape(3, length)
+        try:
+            expected = function(x)
+        except ValueError:
+            with pytest.raises(ValueError, match="broadcast") as caught:
+                fused(x)
+            assert caught.type is ValueError
+        else:
+            assert_same(fused(x), expected)
+
+
 def test_a_new_length_asks_only_the_plugins_that_look_at_lengths():
     def validate(call):
         seen.append(call.op)

@@ -37,28 +37,28 @@ def lock(array: Array, owner: Any, on_write: Callable[[Any], object]) -> Array:
     return _Memory(array, owner, on_write, True).view()
 
 
-def _memory_of(array: Any) -> _Memory | None:
-    while isinstance(array, np.ndarray):
-        array = array.base
-        if hasattr(array, "base") and not isinstance(array, np.ndarray):  # as_strided's
-            array = array.base
-    return array if type(array) is _Memory else None
+def base_of(array: Any, kind: type) -> Any:
+    """The object of that class which lends a NumPy array its memory, or None."""
+    found: Any = array.base if isinstance(array, np.ndarray) else None
+    while found is not None and type(found) is not kind:
+        found = found.obj if type(found) is memoryview else getattr(found, "base", None)
+    return found
 
 
 def owner_of(array: Any) -> Any:
     """Of a watched array, locked or not, or of a view of one. None for anything else."""
-    return (memory := _memory_of(array)) and memory.owner
+    return (memory := base_of(array, _Memory)) and memory.owner
 
 
 def unlocked(array: Any) -> Any:
     """A writable view of a locked array or of a view of one; anything else as it is."""
-    if (memory := _memory_of(array)) and memory.is_locked:
+    if (memory := base_of(array, _Memory)) and memory.is_locked:
         return _Memory(array, memory.owner, memory.on_write, False).view()
     return array
 
 
 def for_writing(array: Any) -> Any:
     """As `unlocked`, for an array that is about to be written."""
-    if memory := _memory_of(array):
+    if memory := base_of(array, _Memory):
         memory.on_write(memory.owner)
     return unlocked(array)
