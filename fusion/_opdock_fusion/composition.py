@@ -14,12 +14,11 @@ from opdock._declare.kernel import Kernel
 from opdock._select.catalog import Catalog
 from opdock._values import devices
 from opdock._values.backend import Resident, Session
-from opdock._values.tensor import info_of
 from . import _tracer, claims, hooks, making, refusals, views  # noqa: F401
 from .graph import Graph, in_order, push_views
 from .program import Program
 from .running import run
-from .steps import context_for
+from .steps import context_for, info_of_value
 from .trace import Trace
 
 _underway = threading.local()
@@ -44,7 +43,7 @@ class Composition:
         except Error as error:
             refusals.locate(error)
             raise
-        if (info := info_of(self.result.shape, self.result.dtype, self.result.quant)) != call.out:
+        if (info := info_of_value(self.result)) != call.out:
             raise PluginError(
                 f"it returns {info}, but the operator infers {call.out}. Cast or reshape it."
             )

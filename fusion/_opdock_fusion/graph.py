@@ -12,8 +12,7 @@ from opdock._declare.elementwise import Elementwise
 from opdock._declare.reduction import Reduction
 from opdock._plans.engine import Engine
 from opdock._values.info import Shape, TensorInfo, known_info
-from opdock._values.tensor import info_of
-from .steps import COPY, WHOLE, Context, Recipe, View, view_of
+from .steps import COPY, WHOLE, Context, Recipe, View, info_of_value, view_of
 
 # A step is computed again for each view of it. Past these, it is stored once instead.
 _MAX_VIEWS, _MAX_VIEW_DEPTH, _MAX_REPEATED_STEPS = 32, 8, 64
@@ -59,7 +58,7 @@ class Graph:
         """Of the steps that `flatten` gives, with a node or a source for each leaf."""
         nodes, rest = dict[Any, Node](), iter(sources)
         for value, what, operands in steps:
-            info = info_of(value.shape, value.dtype, value.quant)
+            info = info_of_value(value)
             if operands:
                 inputs = tuple(map(nodes.__getitem__, operands))
                 nodes[value] = self.node(what, inputs, info, line or value.line)

@@ -227,7 +227,7 @@ def hand_over(
         send_back(trace)
 
 
-def why_errors_matter(state: Any) -> str | None:
+def why_errors_matter() -> str | None:
     if {"raise", "call", "log", "print"}.isdisjoint(np.geterr().values()):
         return None
     return "kernels report no floating-point errors, which np.errstate asks for. Do without it."

@@ -22,8 +22,10 @@ from .trace import describe, is_array, is_lazy
 
 
 def _info(array: Any) -> TensorInfo:
-    if type(array) is TensorInfo or is_lazy(array):
-        return array if type(array) is TensorInfo else describe(array)
+    if type(array) is TensorInfo:
+        return array
+    if is_lazy(array):
+        return describe(array)
     is_bare = isinstance(array, np.ndarray | np.generic)
     return info_of(array.shape, array.dtype, None) if is_bare else Tensor(array).info
 

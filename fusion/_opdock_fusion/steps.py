@@ -22,10 +22,15 @@ from opdock._select.catalog import Catalog
 from opdock._values import arrays
 from opdock._values.device import Device
 from opdock._values.info import Shape, TensorInfo
+from opdock._values.tensor import info_of
 from . import _tracer
 
 NUMBER, COPY = "number", "copy"
 WHOLE = (None, None, None)
+
+
+def info_of_value(value: _tracer.Value) -> TensorInfo:
+    return info_of(value.shape, value.dtype, value.quant)
 
 
 @attrs.frozen(eq=False)

@@ -15,11 +15,11 @@ from opdock._values import arrays, devices, providers, watched
 from opdock._values.backend import Resident, Session
 from opdock._values.info import TensorInfo
 from opdock._values.overlap import clashes
-from opdock._values.tensor import Tensor, info_of
+from opdock._values.tensor import Tensor
 from . import _tracer, refusals, running
 from ._tracer import Value
 from .graph import Graph, push_views
-from .steps import Context, context_for
+from .steps import Context, context_for, info_of_value
 
 _KNOWN = {Tensor, TensorInfo, tuple, list, dict, int, float, bool, str, type(None)}
 
@@ -49,7 +49,7 @@ def is_array(value: Any) -> bool:
 
 
 def describe(lazy: Any) -> TensorInfo:
-    return info_of(lazy._value.shape, lazy._value.dtype, lazy._value.quant)
+    return info_of_value(lazy._value)
 
 
 def leaf(data: Any, quant: Any = None, what: Any = None) -> Value:

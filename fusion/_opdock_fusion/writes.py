@@ -37,7 +37,7 @@ def _fitted(item: Any, target: Any, shape: Any) -> Any:
         lazy = lazy[0]
     if broadcast_shapes(lazy.shape, shape) != shape or lazy.dtype.kind == "c":
         raise ValidationError(f"{lazy.dtype} {lazy.shape} does not fit {target.dtype} {shape}.")
-    return making.as_type(lazy, views.native(target.dtype))
+    return making.as_type(lazy, target.dtype)
 
 
 def _is_same(a: Any, b: Any) -> bool:

@@ -35,7 +35,7 @@ FAST(py_record) { return record(args[0], args[1], AFTER(2)); }
 FAST(py_hand_over) { return hand_over(args[0], args[1], AFTER(2)); }
 FAST(py_verdict_on) { return verdict_on(args[0]); }
 FAST(py_current) { return Py_NewRef(current ? (PyObject *)current : Py_None); }
-FAST(py_flatten) { return flatten(self, args[0]); }
+FAST(py_flatten) { return flatten(args[0]); }
 FAST(py_is_small) { return PyBool_FromLong(is_small(args[0])); }
 FAST(py_order_of) { return PyLong_FromUnsignedLongLong(order_of((PyArrayObject *)args[0])); }
 FAST(py_run_actions) { return run_actions(args[0], args[1]) ? Py_NewRef(Py_None) : NULL; }

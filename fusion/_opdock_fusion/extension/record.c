@@ -271,7 +271,7 @@ static PyObject *why_errors_matter(void) {
   static PyObject *harmless;
   PyObject *state;
   if (PyContextVar_Get(known.error_state, Py_None, &state) < 0) return NULL;
-  PyObject *reason = state == harmless ? Py_NewRef(Py_None) : HOOK("why_errors_matter", "O", state);
+  PyObject *reason = state == harmless ? Py_NewRef(Py_None) : HOOK("why_errors_matter", "", 0);
   if (reason == Py_None) Py_XSETREF(harmless, Py_NewRef(state));
   return Py_DECREF(state), reason;
 }

@@ -114,7 +114,7 @@ static inline void key_put(key *self, uint64_t word) {
 value *new_value(PyObject *what, int count, PyObject *dtype, int rank, npy_intp *shape);
 value *new_leaf(PyObject *array);
 uint64_t order_of(PyArrayObject *array);
-PyObject *flatten(PyObject *module, PyObject *roots), *pending_values(trace *);
+PyObject *flatten(PyObject *roots), *pending_values(trace *);
 bool run_actions(PyObject *actions, PyObject *slots);
 bool compute_all(trace *, const char *why), compute_one(lazy *);
 

@@ -140,7 +140,7 @@ static void walk_from(walk *self, PyObject *roots, PyObject *steps) {
 }
 
 /* The collector could run Python in the middle of the walk, and another thread with it. */
-PyObject *flatten(PyObject *module, PyObject *roots) {
+PyObject *flatten(PyObject *roots) {
   const bool collects = PyGC_Disable();
   walk self;
   walk_from(&self, roots, PyList_New(0));
