@@ -13,8 +13,11 @@ from typing import Any
 import numpy as np
 
 import opdock as od
+from _opdock_tools.timing import Race
+from .. import report
 
-_SIZE, _BATCH_SECONDS = 256, 0.003
+_SIZE = 256
+_BATCH_SECONDS = 0.003  # as in measuring.py, whose import of PyTorch would sway a first call
 _FIRST_CALL = """
 import time, numpy as np, opdock as od
 from benchmarks.studies import fused_calls
@@ -65,19 +68,19 @@ def _seconds(run: Callable[[], object], count: int) -> float:
     started = time.perf_counter()
     for _ in range(count):
         run()
-    return (time.perf_counter() - started) / count
+    return time.perf_counter() - started
 
 
-def _race(plain: Callable[[], object], fused: Callable[[], object], rounds: int) -> str:
+def _race(plain: Callable[[], object], fused: Callable[[], object], rounds: int) -> list[str]:
     """Medians of interleaved rounds."""
     plain(), fused(), fused()
-    count = max(int(_BATCH_SECONDS / _seconds(plain, 5)), 1)
-    times = [(_seconds(plain, count), _seconds(fused, count)) for _ in range(rounds)]
-    numpy, own = map(statistics.median, zip(*times, strict=True))
-    return f"{numpy * 1e6:.1f} | {own * 1e6:.1f} | {statistics.median(b / a for a, b in times):.2f}"
+    batches = {each: functools.partial(_seconds, each) for each in (plain, fused)}
+    numpy, own = Race(batches, _BATCH_SECONDS).run(rounds).values()
+    ratio = statistics.median(b / a for a, b in zip(numpy.samples, own.samples, strict=True))
+    return [f"{numpy.median * 1e6:.1f}", f"{own.median * 1e6:.1f}", f"{ratio:.2f}"]
 
 
-def _rows_for(function: Any, is_fused: bool, rounds: int) -> list[str]:
+def _rows_for(function: Any, is_fused: bool, rounds: int) -> list[list[object]]:
     x, y, out = np.random.default_rng(0).random((3, _SIZE), np.float32)
     fused, numbers = od.fuse(function), (n * 1e-9 for n in itertools.count(1))
     calls: dict[str, Any] = {"": (lambda: function(x, y, 0.5), lambda: fused(x, y, 0.5))}
@@ -90,8 +93,8 @@ def _rows_for(function: Any, is_fused: bool, rounds: int) -> list[str]:
         calls[", `out=`"] = lambda: function(x, y, 0.5), lambda: fused(x, y, 0.5, out=out)
     limit = 1 if is_fused else 1.5
     return [
-        f"| `{function.__name__}`{name} | {_race(pair[0], pair[1], rounds)} | {limit} |"
-        for name, pair in calls.items()
+        [f"`{function.__name__}`{name}", *_race(plain, own, rounds), limit]
+        for name, (plain, own) in calls.items()
     ]
 
 
@@ -110,25 +113,23 @@ def _first_call(name: str) -> str:
 
 def fused(options: argparse.Namespace) -> str:
     chains, rounds = (distance, blend, gated, error), 10 * options.rounds
-    lines = [
-        f"## Fused calls on {_SIZE} float32",
-        "",
-        "| call | NumPy, µs | fused, µs | fused / NumPy | at most |",
-        "|---" * 5 + "|",
+    calls = [
+        row
+        for function in (*chains, hand_overs, smoothing, tally)
+        for row in _rows_for(function, function in chains, rounds)
     ]
-    for function in (*chains, hand_overs, smoothing, tally):
-        lines += _rows_for(function, function in chains, rounds)
-    lines += [
-        "",
-        "| call | at a new length, µs | at most | first call, ms | at most |",
-        "|---" * 5 + "|",
+    firsts = [
+        [f"`{x.__name__}`", _new_length(od.fuse(x), 2, 0.5), 150, _first_call(x.__name__), 50]
+        for x in chains
     ]
-    for function in chains:
-        length = _new_length(od.fuse(function), 2, 0.5)
-        lines.append(
-            f"| `{function.__name__}` | {length} | 150 | {_first_call(function.__name__)} | 50 |"
-        )
-    for name, count in ("floor", 1), ("sub", 2), ("sum", 1):
-        length = _new_length(getattr(od.ops, name), count)
-        lines.append(f"| `od.ops.{name}` | {length} | 30 | | |")
-    return "\n".join(lines)
+    firsts += [
+        [f"`od.ops.{name}`", _new_length(getattr(od.ops, name), count), 30, "", ""]
+        for name, count in [("floor", 1), ("sub", 2), ("sum", 1)]
+    ]
+    tables = (
+        report.table(["call", "NumPy, µs", "fused, µs", "fused / NumPy", "at most"], calls),
+        report.table(
+            ["call", "at a new length, µs", "at most", "first call, ms", "at most"], firsts
+        ),
+    )
+    return "\n\n".join([f"## Fused calls on {_SIZE} float32", *tables])
