@@ -80,7 +80,7 @@ class Claiming:
 
     def _claimed(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         catalog = self._trace.context.catalog
-        owner, target = catalog.claims.get(function) or (None, making.FUNCTIONS[function])
+        owner, target = catalog.claim(function) or (None, making.FUNCTIONS[function])
         if isinstance(target, str):
             return _tracer.record(catalog.operator(target, owner), None, *args, **keywords)
         try:
@@ -98,6 +98,7 @@ class Claiming:
     def _ufunc(self, ufunc: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         """The claim gets values of the types of NumPy's loop."""
         dtype, casting = keywords.pop("dtype", None), keywords.pop("casting", "same_kind")
+        mask = keywords.pop("where", True) if ufunc.nout == 1 else True
         for name, value in keywords.items():
             if value is not _UFUNC_DEFAULTS.get(name):
                 raise ValidationError(refusals.option(ufunc, f"{name}="))
@@ -122,12 +123,14 @@ class Claiming:
         shape = broadcast_shapes(*[x._value.shape for x in operands if is_lazy(x)])
         expected, made = info_of(shape or (), loop[-1], None), is_lazy(result) and describe(result)
         if made != expected:
+            claim = self._trace.context.catalog.claim(ufunc)
             raise PluginError(
-                f"the plugin {self._trace.context.catalog.claims[ufunc].plugin} claims "
-                f"{refusals.name_of(ufunc)}, and must give a traced value of {expected}, but gave "
-                f"{made or repr(result)}."
+                f"the plugin {claim and claim.plugin} claims {refusals.name_of(ufunc)}, and must "
+                f"give a traced value of {expected}, but gave {made or repr(result)}."
             )
-        return self._trace.lazy(views.copy_of(result), not shape)
+        if mask is not True:  # NumPy leaves the other elements open, so only its shape counts
+            result = np.where(mask, result, result)
+        return self._trace.lazy(views.copy_of(result), not result.ndim)
 
     def _operator(self, op: Operator, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         options, inputs, context = bind_call(op, tuple(args), keywords), {}, self._trace.context

@@ -44,8 +44,11 @@ _STANDARD_LIBRARY = collections.__path__[0].removesuffix("collections")
 # NumPy's own Python, where it comes down to views and to what is claimed.
 _NAMES = """atleast_1d atleast_2d atleast_3d stack hstack vstack dstack column_stack unstack append
 split array_split hsplit vsplit dsplit flip flipud fliplr rot90 moveaxis rollaxis expand_dims
-roll diff outer real imag"""
+roll diff outer real imag isclose allclose polyval gradient average"""
 FOLLOWED = {getattr(np, name): getattr(np, name)._implementation for name in _NAMES.split()}
+# These branch on data or write, where Dask's own stay lazy.
+EAGER = {np.gradient, np.average, np.allclose}
+_INNER = {*FOLLOWED.values(), FOLLOWED[np.average].__globals__.get("_weights_are_valid")}
 
 
 def _class_of(function: Any, /, *args: Any, **keywords: Any) -> Any:
@@ -97,7 +100,7 @@ def judge(function: Any, subject: Any) -> tuple[int, Any, Any]:
         return OPAQUE, None, subject
     if type(function) in DISPATCHED:
         return RECORD, None, subject
-    if package in ("numpy", "time") and who not in _HARMLESS and who not in FOLLOWED.values():
+    if package in ("numpy", "time") and who not in _HARMLESS and who not in _INNER:
         return NUMPY, None, subject
     is_object = who is type(function) and isinstance(who.__call__, types.FunctionType)
     if type(function) is functools.partial or (is_object and not is_own):

@@ -46,6 +46,8 @@ def lift(item: Any, dtype: Any = None, trace: Any = None) -> Any:
 
 def as_type(lazy: Any, dtype: np.dtype[Any]) -> Any:
     is_same = views.native(lazy.dtype) == (dtype := views.native(dtype))
+    if not is_same and lazy.__class__ is not np.ndarray:  # a hand-over's scalar is not lazy
+        return lift(_tracer.record(np.astype, np.generic.astype, lazy, dtype), None, lazy._trace)
     return lazy if is_same else _tracer.record(np.astype, np.ndarray.astype, lazy, dtype)
 
 
@@ -185,6 +187,12 @@ def _meshgrid(*lines: Any, copy: bool = True, sparse: bool = False, indexing: st
     return tuple((each if sparse else np.broadcast_to(each, shape)).copy() for each in grids)
 
 
+def _gradient(*args: Any, **options: Any) -> Any:
+    """NumPy's own reshapes coordinates by an array that it makes, so lists must be lazy too."""
+    given = [lift(x) if isinstance(x, list | tuple | range) else x for x in args]
+    return _tracer.current().run(np.gradient._implementation, *given, **options)  # type: ignore[attr-defined]
+
+
 def _query(function: Any, /, *args: Any, **keywords: Any) -> Any:
     def stand_in(lazy: Any) -> Any:
         shape = lazy.shape if function in (np.shape, np.size) else (1,) * lazy.ndim
@@ -202,6 +210,7 @@ _QUERIES = np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrea
 # These run on each call.
 SERVED: dict[Any, Callable[..., Any]] = {
     np.meshgrid: _meshgrid,
+    np.gradient: _gradient,
     **{each: functools.partial(_query, each) for each in _QUERIES},
 }
 # These are run as claims are, so NumPy shows which memory order they give.

@@ -9,7 +9,10 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from opdock._base.errors import Error, ValidationError, is_own_module
+from opdock._select.catalog import imported
 from opdock._select.explanation import printable
 
 ERRORS = ValueError, TypeError, IndexError, OverflowError
@@ -36,6 +39,9 @@ def name_of(function: Any) -> str:
     owner = getattr(function, "__self__", None)
     if callable(owner) and hasattr(function, "__name__"):  # as np.add.reduce is
         return f"{name_of(owner)}.{function.__name__}"
+    if type(function) is np.ufunc and not hasattr(function, "__module__"):  # only NumPy's have one
+        name = f"scipy.special.{function.__name__}"
+        return name if imported(name) is function else printable(function.__name__)
     name = getattr(function, "__qualname__", type(function).__qualname__)
     module = f"{getattr(function, '__module__', None) or 'builtins'}.".lstrip("_")
     return printable(module.replace("numpy.", "np.", 1).removeprefix("builtins.") + name)

@@ -42,7 +42,7 @@ def make_rule(call: Any, /, *args: Any, **keywords: Any) -> tuple[Any, ...]:
         return *trace.attempt(derive), kept
     if find_within(given, _has_own_meaning):
         return _MORE, refusals.option(function, "an operand that has a meaning of its own"), kept
-    if function not in trace.context.catalog.claims and function not in making.FUNCTIONS:
+    if not (function in making.FUNCTIONS or trace.context.catalog.claim(function)):
         server = (
             views.FUNCTIONS.get(function)
             or making.SERVED.get(function)
@@ -91,8 +91,9 @@ def _derive(
     args, keywords = map_within(given, lambda x: id(x) in operands, lambda x: stand_ins[id(x)])
     claiming = Claiming(trace)
     result = trace.run(claiming.call, function, *args, **keywords)
-    if not is_lazy(result) or result._source or not result._value.operands:
-        raise refusals.NoDataError  # it gives several arrays, or a view
+    has_written = any(each._value.operands for each in stand_ins.values())
+    if has_written or not is_lazy(result) or result._source or not result._value.operands:
+        raise refusals.NoDataError  # steps cannot say a write, several arrays or a view
     last, is_scalar, order = result._value, np.isscalar(result), result._value.order
     is_scalar |= not (last.shape or isinstance(function, Operator))
     model = (
@@ -160,6 +161,8 @@ def _serve(
     server: Any, trace: Trace, function: Any, fallback: Any, /, *args: Any, **keywords: Any
 ) -> Any:
     try:
+        if trace.dask and function in gate.EAGER:
+            raise ValidationError(refusals.option(function, "Dask arrays"))
         lifted = (
             [making.lift(args[0], None, trace), *args[1:]] if function in views.FUNCTIONS else args
         )

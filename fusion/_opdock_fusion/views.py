@@ -174,6 +174,7 @@ def _swapaxes(a: Any, axis1: int, axis2: int) -> Any:
 
 def _reshape(a: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> Any:
     order = (order or "C").upper()
+    shape = list(map(operator.index, shape)) if is_lazy(shape) and shape.ndim else shape
     if order == "F" or (order == "A" and a.flags.fnc):
         return _reshape(a.T, np.atleast_1d(shape)[::-1].tolist(), copy=copy).T
     try:

@@ -1,6 +1,8 @@
 """Strangers' operators, claims and fused kernels."""
 
-from types import SimpleNamespace
+import subprocess
+import sys
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -76,15 +78,15 @@ def test_a_python_kernel_runs_between_passes():
 
 
 def test_claims_by_name_and_by_function():
-    hypot = Elementwise("hypot", inputs=["a", "b"], dtypes=FLOATS, reference=np.hypot)
-    claims = {np.hypot: "hypot", np.exp2: lambda x: np.power(2, x), np.flipud: lambda x: x[::-1]}
-    registry, n = registry_with(more=plugin([hypot], claims=claims)), np.arange(9, dtype="i2")
+    fmod = Elementwise("fmod", inputs=["a", "b"], dtypes=FLOATS, reference=np.fmod)
+    claims = {np.fmod: "fmod", np.conjugate: lambda x: x * 1, np.flipud: lambda x: x[::-1]}
+    registry, n = registry_with(more=plugin([fmod], claims=claims)), np.arange(9, dtype="i2")
 
     def function(n):
-        return np.hypot(n, 3), np.flipud(np.exp2(n))
+        return np.fmod(n, np.float32(3)), np.flipud(np.conjugate(n))
 
-    assert_same(registry.fuse(function)(n), function(n))
-    with pytest.raises(od.ValidationError, match=r"no plugin claims np\.hypot"):
+    assert_same(registry.fuse(function, strict=True)(n), function(n))
+    with pytest.raises(od.ValidationError, match=r"no plugin claims np\.fmod"):
         od.fuse(function, strict=True)(n)
 
 
@@ -117,9 +119,72 @@ def test_only_a_claim_replaces_a_claim():
     assert_same(root(np.float32([16])), [4])
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "f2", "i2", "?"])
+def test_claims_on_scipy_by_dotted_names(dtype):
+    special = pytest.importorskip("scipy.special")
+    erf = Elementwise("erf", inputs=["x"], dtypes=FLOATS, reference=special.erf)
+    claims = {"scipy.special.erf": "erf", "scipy.special.expit": lambda x: 1 / (1 + np.exp(-x))}
+    registry, x = registry_with(more=plugin([erf], claims=claims)), X.astype(dtype)
+
+    def function(x):
+        return special.erf(x), special.expit(x)
+
+    assert_same(registry.fuse(function, strict=True)(x), function(x), 1e-6)
+
+
+def test_messages_name_scipys_ufuncs():
+    special = pytest.importorskip("scipy.special")
+    (only,) = od.fuse(special.j0).explain(X).handed_over
+    assert only.what == "scipy.special.j0"
+    registry = registry_with(stranger=plugin(claims={"scipy.special.j0": lambda x: x > 0}))
+    with pytest.raises(od.PluginError, match=r"stranger claims scipy\.special\.j0"):
+        registry.fuse(special.j0)(X)
+
+
+LATE_IMPORT = """
+import sys, types
+import numpy as np, scipy
+import opdock as od
+from opdock.plugin import hookimpl
+
+claims = hookimpl(lambda: {"scipy.special.j0": "neg", "absent.module.f": "neg"})
+od.register(types.SimpleNamespace(OPDOCK_API=1, opdock_numpy_functions=claims), "late")
+od.fuse(lambda x: np.sort(x + 1))(np.ones(3))
+assert "scipy.special" not in sys.modules
+from scipy.special import j0
+assert od.fuse(j0, strict=True)(np.ones(1)) == -1
+"""
+
+
+def test_a_dotted_name_imports_nothing_and_waits_for_its_module():
+    pytest.importorskip("scipy")
+    subprocess.run([sys.executable, "-c", LATE_IMPORT], check=True)
+
+
+@pytest.mark.parametrize("first", [np.sqrt, "numpy.sqrt", "roots.square"])
+@pytest.mark.parametrize("second", [np.sqrt, "numpy.sqrt"])
+def test_precedence_is_the_same_for_objects_and_names(first, second, monkeypatch):
+    monkeypatch.setitem(sys.modules, "roots", ModuleType("roots"))
+    sys.modules["roots"].square = np.sqrt
+    registry = registry_with(b=plugin(claims={second: "neg"}), a=plugin(claims={first: "abs"}))
+    root, x = registry.fuse(np.sqrt), np.float32([16])
+    assert_same(root(x), [16])
+    registry.unregister("a")
+    assert_same(root(x), [-16])  # which beats the bundled plugin's
+
+
+def test_a_claim_on_a_ufuncs_method():
+    claims = {"numpy.subtract.outer": lambda a, b: a[:, None] - b}
+    function = registry_with(more=plugin(claims=claims)).fuse(np.subtract.outer, strict=True)
+    assert_same(function(X, X[:3]), np.subtract.outer(X, X[:3]))
+
+
 def test_bad_claims_name_their_plugin():
     with pytest.raises(od.PluginError, match="expected a dict such as"):
-        registry_with(stranger=plugin(claims={"hypot": np.hypot}))
+        registry_with(stranger=plugin(claims={np.hypot: 2}))
+    for name in ("erf", "", "scipy..erf", "scipy.special:erf", "scipy.special.erf "):
+        with pytest.raises(od.PluginError, match=f"stranger.*claims '{name}', which names no"):
+            registry_with(stranger=plugin(claims={name: "abs"}))
     for claim in (lambda x: x > 0, lambda x: x[:1], lambda x: None):
         registry = registry_with(stranger=plugin(claims={np.exp2: claim}))
         with pytest.raises(od.PluginError, match=r"stranger claims np\.exp2.*float32 \(67,\)"):

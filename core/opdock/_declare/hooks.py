@@ -38,10 +38,11 @@ def opdock_validate(call: Call) -> str | None:
 
 
 @hookspec
-def opdock_numpy_functions() -> Mapping[Callable[..., Any], str | Callable[..., Any]] | None:
+def opdock_numpy_functions() -> Mapping[Any, str | Callable[..., Any]] | None:
     """Return what stands for each NumPy function under od.fuse. Called once.
 
     That is an operator's name, or a function of traced values. A ufunc's operands arrive in the
     types of NumPy's loop, and its numbers as NumPy scalars of those types if they fit. The
     steps that a function gives are remembered, so it must depend on nothing but its arguments.
+    A key may be a dotted name such as "scipy.special.erf", which imports nothing.
     """

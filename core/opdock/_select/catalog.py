@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -52,6 +54,7 @@ class Catalog:
     """Best first. The last is the reference."""
     rules: Mapping[Operator, tuple[Rule, ...]]
     claims: Mapping[Any, Claim]
+    """By a function or its dotted name, in the order of precedence."""
     contexts: dict[Any, Any] = attrs.field(factory=dict, init=False)
     """What fusion remembers, by device."""
 
@@ -69,10 +72,27 @@ class Catalog:
             f"unknown operator {name!r}. {suggest(name, self.operators)}{notes}"
         )
 
+    def claim(self, function: Any) -> Claim | None:
+        for key, claim in self.claims.items():
+            named = imported(key) if isinstance(key, str) else key
+            if type(named) is type(function) and named == function:
+                return claim
+        return None
+
     def provider(self, plugin: str) -> Candidate:
         """The loaded plugin of that name."""
         named = (each for each in self.outcomes if each.name == plugin)
         return min(named, key=lambda each: self.outcomes[each].status != "loaded")
+
+
+def imported(name: str) -> Any:
+    """What a dotted name means, or None if the program has not imported it."""
+    if name in sys.modules or "." not in name:
+        return sys.modules.get(name)
+    path, _, last = name.rpartition(".")
+    owner = imported(path)
+    # A module's own __getattr__ may import what it lacks, as SciPy's does.
+    return (inspect.getattr_static if inspect.ismodule(owner) else getattr)(owner, last, None)
 
 
 def assemble(

@@ -118,13 +118,18 @@ def _claims(results: list[Any]) -> dict[Any, Any]:
     claims: dict[Any, Any] = {}
     for result in results:
         if not isinstance(result, Mapping) or not all(
-            callable(function) and (isinstance(target, str) or callable(target))
-            for function, target in result.items()
+            isinstance(each, str) or callable(each) for pair in result.items() for each in pair
         ):
             raise PluginError(
                 'expected a dict such as {np.hypot: "hypot"}, from functions to operators or '
                 f"to functions, but got {result!r:.200}."
             )
+        for name in (each for each in result if isinstance(each, str)):
+            if "." not in name or not all(map(str.isidentifier, name.split("."))):
+                raise PluginError(
+                    f"it claims {name!r}, which names no function. Give the function's module in "
+                    'full and then its name, as in "scipy.special.erf".'
+                )
         claims.update(result)
     return claims
 

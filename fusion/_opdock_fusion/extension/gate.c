@@ -100,7 +100,8 @@ static PyObject *call_as_judged(PyObject *function, arguments given, long kind, 
   }
   if (kind >= REPLACE) return call_after(detail, BY_PLACE(1, function), given);
   if (!traced) return kind <= NUMPY ? call_numpy(function, given) : call_unseen(function, given);
-  return kind == RECORD ? record(function, function, given) : hand_over(function, Py_None, given);
+  if (kind == RECORD || is_ufunc_method(function)) return record(function, function, given);
+  return hand_over(function, Py_None, given);
 }
 
 PyObject *gate(PyObject *function, arguments given, bool is_outermost) {

@@ -268,7 +268,7 @@ static PyObject *array_ufunc(PyObject *self, PyObject *const *args, Py_ssize_t c
   if (!PyUnicode_CompareWithASCIIString(args[1], "__call__"))
     return record(args[0], args[0], given);
   PyObject *method = PyObject_GetAttr(args[0], args[1]),
-           *result = method ? hand_over(method, Py_None, given) : NULL;
+           *result = method ? record(method, method, given) : NULL;
   return Py_XDECREF(method), result;
 }
 

@@ -276,6 +276,18 @@ static PyObject *why_errors_matter(void) {
   return Py_DECREF(state), reason;
 }
 
+bool is_ufunc_method(PyObject *function) {
+  PyObject *owner = PyCFunction_Check(function) ? PyCFunction_GET_SELF(function) : NULL;
+  return owner && Py_IS_TYPE(owner, (void *)known.ufunc_class);
+}
+
+/* np.add.reduce is a new object at each use, so its key is the ufunc and the method's code. */
+static void put_function(call *self, PyObject *function) {
+  const bool is_method = is_ufunc_method(function);
+  if (is_method) PUT(&self->key, ((PyCFunctionObject *)function)->m_ml);
+  PUT(&self->key, is_method ? PyCFunction_GET_SELF(function) : function);
+}
+
 PyObject *record(PyObject *function, PyObject *fallback, arguments given) {
   call self;
   self.owner = trace_of(given), self.count = 0, self.is_keyed = true, self.has_selection = false;
@@ -285,8 +297,8 @@ PyObject *record(PyObject *function, PyObject *fallback, arguments given) {
   if (!reason || (reason != Py_None && fallback == Py_None)) return reason;
   PyObject *result = reason == Py_None ? NULL : hand_over(fallback, reason, given);
   if ((Py_DECREF(reason), reason != Py_None)) return result;
-  key_start(&self.key), PUT(&self.key, given.count), PUT(&self.key, function),
-      PUT(&self.key, fallback);
+  key_start(&self.key), PUT(&self.key, given.count);
+  put_function(&self, function), put_function(&self, fallback);
   Py_ssize_t n = 0;
   for (; n < given.total; n++) {
     if (n >= given.count) PUT(&self.key, PyTuple_GET_ITEM(given.names, n - given.count));

@@ -130,6 +130,7 @@ void relink(lazy *), leave_to_counting(PyObject *subclass);
 arguments arguments_of(PyObject *const *items, Py_ssize_t count, PyObject *names);
 PyObject *call_with(PyObject *function, arguments), *call_after(PyObject *, arguments, arguments);
 bool fits_stack(arguments);
+bool is_ufunc_method(PyObject *function);
 PyObject *record(PyObject *function, PyObject *fallback, arguments);
 PyObject *hand_over(PyObject *function, PyObject *reason, arguments);
 PyObject *on_real(trace *, PyObject *function, arguments);
