@@ -26,7 +26,9 @@ registration restoration segmentation transform util"""
 SCIPY = """cluster.hierarchy cluster.vq constants fft fftpack integrate interpolate linalg ndimage
 optimize signal sparse.csgraph sparse.linalg spatial spatial.distance special stats stats.mstats"""
 MODULES = [f"skimage.{x}" for x in SKIMAGE.split()] + [f"scipy.{x}" for x in SCIPY.split()]
-TABLE = "sum mean var std exp log tanh sin cos power minimum maximum clip min max amin amax astype"
+TABLE = """sum mean var std exp log tanh sin cos power minimum maximum clip min max amin amax astype
+nansum nanmean nanvar nanstd average linalg.norm add.reduce fmin fmax minimum.reduce maximum.reduce
+fmin.reduce fmax.reduce"""
 # The last is past the size at which fusion lets NumPy move the data. A function gets it only if it
 # is quick on the second, since C code cannot be interrupted.
 SIDES, QUICK = (12, 36, 91), 0.01
@@ -42,7 +44,7 @@ def leave_to_numpy(*args, **keywords):
 
 @functools.cache
 def without_the_table():
-    claims = {getattr(np, name): leave_to_numpy for name in TABLE.split()}
+    claims = {f"numpy.{name}": leave_to_numpy for name in TABLE.split()}
     registry = od.Registry()
     plugin = types.SimpleNamespace(OPDOCK_API=1, opdock_numpy_functions=hookimpl(lambda: claims))
     registry.register(plugin, "numpy")

@@ -10,11 +10,13 @@ X = np.arange(6, dtype="u1").reshape(2, 3)
 
 # The statement, words of its refusal, and the remedy that those give.
 HANDED_OVER = [
-    ("y = np.hypot(x, x)", "no plugin claims np.hypot.*opdock new hypot", None),
+    ("y = np.gcd(x, x)", "no plugin claims np.gcd.*opdock new gcd", None),
     ("y = x.cumsum()", "no plugin claims np.cumsum", None),
-    ("y = np.linalg.norm(x)", "no plugin claims np.linalg.norm", None),
+    ("y = np.linalg.pinv(x)", "no plugin claims np.linalg.pinv", None),
+    ("y = np.linalg.norm(x, 2)", "ord=2 over 2 axes", None),
     ("y = x @ x.T", "no plugin claims np.matmul", None),
-    ("y = np.add.reduce(x)", "no plugin claims np.add.reduce", None),
+    ("y = np.multiply.reduce(x)", "no plugin claims np.multiply.reduce", None),
+    ("y = np.add.reduce(x, initial=None)", "initial=None", "y = np.add.reduce(x)"),
     ("y = np.add(x, 1, where=True, order='F')", "np.add cannot be fused with order=", None),
     ("y = np.var(x, mean=1)", "np.var cannot be fused with mean=", None),
     ("y = x.take([9], mode='clip')", "mode='clip'.*np.clip", None),

@@ -29,6 +29,25 @@ def _sign(x: Any) -> Any:
     return np.where(x > 0, 1, np.where(x < 0, -1, abs(x)))
 
 
+def _scaled(ufunc: np.ufunc) -> Any:
+    """By NumPy's own factor, which it rounds in the type that it computes in."""
+
+    def scale(x: Any) -> Any:
+        wide = np.promote_types(x.dtype, np.float32)
+        return (x.astype(wide, copy=False) * ufunc(wide.type(1))).astype(x.dtype, copy=False)
+
+    return scale
+
+
+def _omitting_nan(pairwise: np.ufunc) -> Any:
+    def apply(a: Any, b: Any) -> Any:
+        if type(a) is int or type(b) is int or a.dtype.kind in "biu":
+            return pairwise(a, b)
+        return pairwise(np.where(a != a, b, a), np.where(b != b, a, b))
+
+    return apply
+
+
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
     a, low, high = (np.asarray(x) if type(x) in (list, tuple) else x for x in (a, low, high))
@@ -51,11 +70,14 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     return np.minimum(np.maximum(x, low), high) if dtype.kind == "b" else od.ops.clip(x, low, high)
 
 
-CLAIMS = {
+CLAIMS: dict[Any, Any] = {
     np.add: _or_for_bools("add", np.logical_or),
     np.multiply: _or_for_bools("mul", np.logical_and),
     np.maximum: _or_for_bools("maximum", np.logical_or),
     np.minimum: _or_for_bools("minimum", np.logical_and),
+    np.fmax: _omitting_nan(np.maximum),
+    np.fmin: _omitting_nan(np.minimum),
+    **{each: _scaled(each) for each in (np.radians, np.deg2rad, np.degrees, np.rad2deg)},
     np.divide: "div",
     np.floor_divide: "floor_divide",
     np.remainder: "remainder",

@@ -15,6 +15,17 @@ def _as_bool(x: Any) -> Any:
     return bool(x) if isinstance(x, int | np.generic) else x.astype(bool, copy=False)
 
 
+def _bits(x: Any) -> Any:
+    """Of a float, as a signed integer. No comparison shows the sign of a zero or a NaN."""
+    return x.view(f"i{x.itemsize}")
+
+
+def _copysign(a: Any, b: Any) -> Any:
+    """Each step has the result's shape, so a number on either side needs no pass of its own."""
+    bits = _bits(a)
+    return (bits ^ ((bits ^ _bits(b)) & np.iinfo(bits.dtype).min)).view(a.dtype)
+
+
 CLAIMS = {
     np.bitwise_and: "bitwise_and",
     np.bitwise_or: "bitwise_or",
@@ -26,4 +37,6 @@ CLAIMS = {
     np.logical_or: _logical("bitwise_or"),
     np.logical_xor: _logical("bitwise_xor"),
     np.logical_not: _logical("bitwise_not"),
+    np.signbit: lambda x: _bits(x) < 0,
+    np.copysign: _copysign,
 }
