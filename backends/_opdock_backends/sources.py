@@ -62,9 +62,9 @@ def read(path: Path) -> str:
     return path.read_text(json.detect_encoding(path.read_bytes()), errors="replace")
 
 
-def expand(path: Path, _including: tuple[Path, ...] = ()) -> str:
-    """The source with its own headers and <opdock/math.h> written in, so that no path goes to a
-    compiler."""
+def expand(path: Path, shared: bool = True, _including: tuple[Path, ...] = ()) -> str:
+    """The source with its own headers written in, so that no path of a user's goes to a compiler.
+    With `shared`, so are those that C and OpenCL share, such as <opdock/math.h>."""
     text, shifted = read(path), False
 
     def mark(line: int) -> str:
@@ -74,12 +74,16 @@ def expand(path: Path, _including: tuple[Path, ...] = ()) -> str:
     def rewrite(match: re.Match[str]) -> str:
         nonlocal shifted
         written = match[0]
-        if name := match["local"] or match["shared"]:
+        if name := match["local"] or (shared and match["shared"]):
             header = ((path.parent if match["local"] else SHARED_INCLUDE) / name).resolve()
             if not header.is_file():
                 return written
             chain = (*_including, path.resolve())
-            written, shifted = "" if header in chain else expand(header, chain), True
+            if match["shared"]:
+                written = _expand_shared(header)
+            else:
+                written = "" if header in chain else expand(header, shared, chain)
+            shifted = True
         # A compiler that skips a branch counts the header's lines, but obeys no mark among them.
         elif not (match["branch"] and shifted):
             return written
@@ -91,6 +95,9 @@ def expand(path: Path, _including: tuple[Path, ...] = ()) -> str:
         guard = "OD_ONCE_" + disk_cache.digest(path.name, text)[:16]
         return f"#ifndef {guard}\n#define {guard}\n{mark(1)}\n{once.sub('', body)}\n#endif\n"
     return f"{mark(1)}\n{body}\n"
+
+
+_expand_shared = functools.cache(expand)
 
 
 def define_lines(defines: Defines) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import glob
 import time
 from pathlib import Path
 
@@ -55,7 +56,7 @@ class Library:
 
     @cached_property
     def _text(self) -> str:
-        return sources.expand(self.source)
+        return sources.expand(self.source, shared=False)
 
     def unit(self) -> str:
         """The C that includes the source once for each signature."""
@@ -87,16 +88,25 @@ class Library:
         return f"{first}#ifdef OD_MAY_ASK_AGAIN\n{second}#endif\n"
 
     @cached_property
-    def prebuilt_path(self) -> Path:
-        """Where a wheel carries it. Wheels outlive releases of the core, so the name depends on
-        what the plugin wrote and on nothing of the core's."""
+    def _prebuilt_stem(self) -> str:
+        """Wheels outlive releases of the core, so this depends only on what the plugin wrote."""
         files = with_local_headers(self.source)
         names = [each.name for each in self.signatures]
         key = disk_cache.digest(
             *map(sources.read, files), self._defines, *names, self._params, *self._linked
         )
-        name = f"{self.source.stem}-{isa.machine()}-{self.level.name}-{key[:16]}.so"
+        return f"{self.source.stem}-{isa.machine()}-{self.level.name}-{key[:16]}"
+
+    @cached_property
+    def prebuilt_path(self) -> Path:
+        """Where a wheel carries it, if that was built against these very headers."""
+        name = f"{self._prebuilt_stem}.{_headers_digest()[:8]}.so"
         return self.source.parent / PREBUILT_FOLDER / name
+
+    def _find_prebuilt(self) -> Path | None:
+        """Against any headers. Its bits may differ from those of code that is compiled now."""
+        found = self.prebuilt_path.parent.glob(f"{glob.escape(self._prebuilt_stem)}*.so")
+        return min(found, default=None)
 
     @cached_property
     def _digest(self) -> str:
@@ -116,7 +126,7 @@ class Library:
     def unbuildable(self, probe: bool) -> str | None:
         if self._loaded or self.prebuilt_path.exists() or self._find_cached(probe):
             return None
-        fault = compiler.fault(probe)
+        fault = None if self._find_prebuilt() else compiler.fault(probe)
         return fault and f"is not built yet, and {fault}"
 
     def compile(self) -> bytes:
@@ -148,6 +158,15 @@ class Library:
             if library := _try_loading(cached):
                 return library
             disk_cache.discard(cached)
+        try:
+            return self._build()
+        except DeviceError as error:
+            if not (library := _try_loading(self._find_prebuilt())):
+                raise
+            settings.log.info("%s was prebuilt against other headers, but %s", self, error)
+            return library
+
+    def _build(self) -> ctypes.CDLL:
         binary = self.compile()
         if self._log:
             disk_cache.store(self._log_key(), self._log.encode())
