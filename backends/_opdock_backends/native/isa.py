@@ -24,7 +24,7 @@ class Level:
     """Set if the level adds nothing to its base for other types."""
 
 
-_AVX2_FLAGS = ("-mavx2", "-mf16c", "-mpopcnt")
+_AVX2_FLAGS = ("-mavx2", "-mf16c", "-mfma", "-mpopcnt")
 
 # On each machine, from the lowest rank to the highest.
 LEVELS = {
@@ -43,7 +43,7 @@ LEVELS = {
             "avx2",
             "x86_64",
             "sse4",
-            needs=("avx", "avx2", "f16c"),
+            needs=("avx", "avx2", "f16c", "fma"),
             flags=_AVX2_FLAGS,
             headers="x86",
             vector_bytes=32,

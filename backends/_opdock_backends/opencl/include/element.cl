@@ -1,6 +1,6 @@
 /* Types and arithmetic for the current element type. It precedes each source of a program. */
 
-/* A fused multiply-add rounds once where the CPU rounds twice. */
+/* A product and a sum round apart, as on the CPU, unless the source writes od_fma. */
 #pragma OPENCL FP_CONTRACT OFF
 
 #undef OD_SIGNED_TYPE
@@ -75,6 +75,7 @@ OD_INLINE od_value od_sqrt(od_value x) { return od_float_root(x); }
 OD_INLINE od_value od_div(od_value a, od_value b) { return a / b; }
 OD_INLINE od_value od_sqrt(od_value x) { return sqrt(x); }
 #endif
+OD_INLINE od_value od_fma(od_value a, od_value b, od_value c) { return fma(a, b, c); }
 OD_INLINE od_value od_round_even(od_value x) { return rint(x); }
 OD_INLINE od_value od_round_down(od_value x) { return floor(x); }
 OD_INLINE od_value od_round_up(od_value x) { return ceil(x); }

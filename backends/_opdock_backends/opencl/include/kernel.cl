@@ -49,6 +49,7 @@ typedef struct {
 #define od_abs OD_NAME(od_abs)
 #define od_div OD_NAME(od_div)
 #define od_sqrt OD_NAME(od_sqrt)
+#define od_fma OD_NAME(od_fma)
 #define od_round_even OD_NAME(od_round_even)
 #define od_round_down OD_NAME(od_round_down)
 #define od_round_up OD_NAME(od_round_up)

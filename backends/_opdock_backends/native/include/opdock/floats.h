@@ -31,6 +31,24 @@ OD_INLINE od_vec od_sqrt(od_vec x) {
 #endif
 }
 
+#if !defined(OD_ISA_FMA) && defined(__x86_64__)
+#include "fma.h"
+#endif
+
+/* Native float16 rounds to float32 first, as it does on the other levels. */
+OD_INLINE od_vec OD_NAME(od_fused)(od_vec a, od_vec b, od_vec c) {
+#ifdef OD_ISA_FMA
+  return (od_vec)OD_ISA_FMA(a, b, c);
+#elif defined(__x86_64__)
+  return OD_PASTE(od_emulated_fma_, OD_VALUE_BITS)(a, b, c);
+#else
+  for (int lane = 0; lane < OD_LANES; lane++)
+    c[lane] = (od_value)(OD_VALUE_BITS == 64 ? __builtin_fma(a[lane], b[lane], c[lane])
+                                             : __builtin_fmaf(a[lane], b[lane], c[lane]));
+  return c;
+#endif
+}
+
 OD_INLINE od_vec od_round_even(od_vec x) {
 #ifdef OD_ISA_ROUND_EVEN
   return (od_vec)OD_ISA_ROUND_EVEN(x);

@@ -50,6 +50,8 @@ typedef enum { OD_MAY_WRAP, OD_FITS_SIGNED, OD_FITS_UNSIGNED } od_range;
 #define od_abs OD_NAME(od_abs)
 #define od_div OD_NAME(od_div)
 #define od_sqrt OD_NAME(od_sqrt)
+/* Subtracting zeros makes a vector of a number, and leaves a vector as it is. */
+#define od_fma(a, b, c) OD_NAME(od_fused)((a) - (od_vec){0}, (b) - (od_vec){0}, (c) - (od_vec){0})
 #define od_round_even OD_NAME(od_round_even)
 #define od_round_down OD_NAME(od_round_down)
 #define od_round_up OD_NAME(od_round_up)

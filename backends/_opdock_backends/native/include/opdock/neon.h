@@ -37,6 +37,9 @@
 #define OD_ISA_ROUND_UP(x) OD_NEON(vrndpq)(OD_NEON_CAST(x))
 #define OD_ISA_ROUND_TO_ZERO(x) OD_NEON(vrndq)(OD_NEON_CAST(x))
 #define OD_ISA_SQRT(x) OD_NEON(vsqrtq)(OD_NEON_CAST(x))
+#if OD_VALUE_BITS > 16
+#define OD_ISA_FMA(a, b, c) OD_NEON(vfmaq)(OD_NEON_CAST(c), OD_NEON_CAST(a), OD_NEON_CAST(b))
+#endif
 #else
 #define OD_ISA_MUL_HALVES(a, b) vmull_u32(vmovn_u64((uint64x2_t)(a)), vmovn_u64((uint64x2_t)(b)))
 #define OD_ISA_ADD_SAT(a, b) OD_NEON_BINARY(vqaddq, a, b)

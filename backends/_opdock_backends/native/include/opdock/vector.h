@@ -44,6 +44,9 @@ typedef OD_VECTOR_OF(OD_PASTE3(int, OD_VALUE_BITS, _t)) od_mask;
 #undef OD_ISA_MUL_HIGH
 #undef OD_ISA_MUL_HALVES
 #undef OD_ISA_SQRT
+#undef OD_ISA_FMA
+#undef OD_ISA_IF_LESS
+#undef OD_ISA_IF_GREATER
 #undef OD_ISA_ROUND_EVEN
 #undef OD_ISA_ROUND_DOWN
 #undef OD_ISA_ROUND_UP

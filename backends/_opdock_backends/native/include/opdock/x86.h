@@ -49,6 +49,11 @@
 #define OD_X86_REAL(name) OD_X86(name##_ps)
 #endif
 #define OD_ISA_SQRT(x) OD_X86_REAL(sqrt)(x)
+#if OD_VECTOR_BYTES > 16
+#define OD_ISA_FMA(a, b, c) OD_X86_REAL(fmadd)(a, b, c)
+#endif
+#define OD_ISA_IF_LESS(a, b) OD_X86_REAL(min)(a, b)
+#define OD_ISA_IF_GREATER(a, b) OD_X86_REAL(max)(a, b)
 #if OD_VECTOR_BYTES == 64
 /* vrange orders the zeros, but drops a NaN. It is 4 for the lesser and 5 for the greater. */
 #define OD_X86_RANGE(a, b, which)                       \
