@@ -115,12 +115,12 @@ CPU = [
             _large("division with remainder"),
             _against("NumPy"),
         ),
-        Target(
-            "256K and up: math to NumPy and PyTorch",
-            0.7,
-            _large("math float32"),
-            _against("NumPy", "PyTorch"),
-        ),
+    ),
+    *_of(
+        "math",
+        _MEAN("256K and up: math in float32, geometric mean", 1.2, _large("math float32")),
+        _MEAN("256K and up: math in float64, geometric mean", 1.2, _large("math float64")),
+        Target("256K and up: math, every case", 0.8, _large()),
     ),
     *_of(
         "reductions",
@@ -148,7 +148,7 @@ GPU = [
     Target("scatter add float32", 1.5, _large("scatter add uniform")),
     Target("scatter update", 5, _large("scatter update uniform")),
     Target("scatter of rows", 1, _large("scatter rows")),
-    Target("math, float32", 0.9, _large("math float32"), group="arithmetic"),
+    Target("math, float32", 0.9, _large("math float32"), group="math"),
     *_of(
         "reductions",
         Target("every reduction", 0.85, _from(HUGE, *_REDUCTIONS)),

@@ -81,7 +81,7 @@ def test_a_wrong_result_fails_its_case_and_the_run_goes_on(tmp_path):
 
 @needs_peers
 @pytest.mark.parametrize(
-    "groups", ["types,arithmetic,reductions", pytest.param("jobs", marks=pytest.mark.slow)]
+    "groups", ["types,arithmetic,math,reductions", pytest.param("jobs", marks=pytest.mark.slow)]
 )
 def test_every_peer_runs_and_agrees(groups):
     done = python("-c", PEERS_LEFT_OUT, 4096, groups)
@@ -131,17 +131,20 @@ def test_each_group_has_its_own_targets(tmp_path):
         case("jobs", "demo", OpenCV=3, PyTorch=2.5, Numba=1),
         case("arithmetic", "arithmetic", NumPy=3, OpenCV=1.1),
         case("arithmetic", "division with remainder", NumPy=1.5, PyTorch=0.2),
-        case("arithmetic", "math float32", NumPy=2, OpenCV=0.1, PyTorch=0.8),
+        case("math", "math float32", NumPy=2, OpenCV=0.5, PyTorch=0.8),
+        case("math", "math float64", NumPy=2),
         case("reductions", "float sum", PyTorch=0.75),
         case("reductions", "float sum", 1 << 18, PyTorch=0.1),
         case("reductions", "worst sum", **{"usual data": 1 / 16}),
     ]
-    groups, hardware = ["jobs", "base", "arithmetic", "reductions"], {"processor": "", "threads": 1}
+    groups = ["jobs", "base", "arithmetic", "math", "reductions"]
+    hardware = {"processor": "", "threads": 1}
     report = rendered(tmp_path, "cpu", cases, groups=groups, hardware=hardware)
     assert "| 256K and up: every case | 0.95 | 2.00 | 1 | met |" in report
     assert "arithmetic, geometric mean | 1.20 | 1.10 | 1 | missed |" in report
     assert "remainder to NumPy | 1.00 | 1.50 | 1 | met |" in report
-    assert "math to NumPy and PyTorch | 0.70 | 0.80 | 1 | met |" in report
+    assert "math, every case | 0.80 | 0.50 | 2 | missed |" in report
+    assert "math in float64, geometric mean | 1.20 | 2.00 | 1 | met |" in report
     assert "every float sum | 0.70 | 0.75 | 1 | met |" in report
     assert "15 times the usual | 0.07 | 0.06 | 1 | missed |" in report
     assert "| 16M: chains, geometric mean | 1.25 | 1.20 | 2 | missed |" in report

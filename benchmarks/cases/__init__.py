@@ -12,6 +12,7 @@ from . import (
     elementwise,
     gather,
     jobs,
+    math,
     minmax,
     reductions,
     scatter,
@@ -37,6 +38,7 @@ GROUPS = {
     "types": Group((casts.cases, compare.cases), _LARGE),
     "calls": Group((changing.cases,), (1 << 10,)),
     "arithmetic": Group((arithmetic.cases,), _LARGE),
+    "math": Group((math.cases,), _LARGE),
     "reductions": Group((reductions.cases, gather.cases), _LARGE[:1]),
 }
 

@@ -1,4 +1,4 @@
-"""Arithmetic, shifts, rounding and the math functions."""
+"""Arithmetic, shifts and rounding."""
 
 from collections.abc import Iterator, Sequence
 
@@ -39,12 +39,6 @@ def _same(
 def _division(op: str, dtype: str, arguments: str = "a, b") -> Formula:
     row = _same(op, dtype, arguments, f"{op} {op}", b=_POSITIVE)
     return attrs.evolve(row, tags=("division with remainder",))
-
-
-def _math(op: str, arguments: str, names: str, a: Range, b: Range = None) -> Formula:
-    row = _same(op, "float32", arguments, names, a, b)
-    # Ours is within 3 ULP of the truth, and NumPy's within 4.
-    return attrs.evolve(row, tags=("math float32",), tolerance=16 * _ULP, own_tolerance=7 * _ULP)
 
 
 def _clip(dtype: str, low: int, high: int) -> Formula:
@@ -88,12 +82,6 @@ FORMULAS = [
     _division("remainder", "int32"),
     _division("floor_divide", "float32"),
     _division("remainder", "float32"),
-    _math("exp", "a", "exp exp exp", (-10, 10)),
-    _math("log", "a", "log log log", (0.001, 1000)),
-    _math("tanh", "a", "tanh tanh", (-5, 5)),
-    _math("sin", "a", "sin sin", (-100, 100)),
-    _math("cos", "a", "cos cos", (-100, 100)),
-    _math("power", "a, b", "power pow", (0.1, 10), (-3, 3)),
 ]
 
 

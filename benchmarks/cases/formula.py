@@ -44,7 +44,7 @@ def alike(arguments: str, numpy: str, pytorch: str, opencv: str = "") -> list[Id
 
 def _without_out(idioms: Sequence[Idiom]) -> list[Idiom]:
     bare = [
-        attrs.evolve(each, code=re.sub(r", (out|dst)=(out|mask)\b", "", each.code))
+        attrs.evolve(each, code=re.sub(r", (out|dst|magnitude)=(out|mask)\b", "", each.code))
         for each in idioms
     ]
     return [each for each in bare if not re.search(r"\bout\b", each.code)]
