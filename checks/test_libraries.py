@@ -26,7 +26,8 @@ registration restoration segmentation transform util"""
 SCIPY = """cluster.hierarchy cluster.vq constants fft fftpack integrate interpolate linalg ndimage
 optimize signal sparse.csgraph sparse.linalg spatial spatial.distance special stats stats.mstats"""
 MODULES = [f"skimage.{x}" for x in SKIMAGE.split()] + [f"scipy.{x}" for x in SCIPY.split()]
-TABLE = """sum mean var std exp log tanh sin cos power minimum maximum clip min max amin amax astype
+TABLE = """sum mean var std minimum maximum clip min max amin amax astype exp exp2 expm1 log log2
+log10 log1p power logaddexp sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh hypot cbrt
 nansum nanmean nanvar nanstd average linalg.norm add.reduce fmin fmax minimum.reduce maximum.reduce
 fmin.reduce fmax.reduce"""
 # The last is past the size at which fusion lets NumPy move the data. A function gets it only if it
@@ -44,7 +45,12 @@ def leave_to_numpy(*args, **keywords):
 
 @functools.cache
 def without_the_table():
-    claims = {f"numpy.{name}": leave_to_numpy for name in TABLE.split()}
+    names = [
+        *(f"numpy.{name}" for name in TABLE.split()),
+        "scipy.special.erf",
+        "scipy.special.expit",
+    ]
+    claims = dict.fromkeys(names, leave_to_numpy)
     registry = od.Registry()
     plugin = types.SimpleNamespace(OPDOCK_API=1, opdock_numpy_functions=hookimpl(lambda: claims))
     registry.register(plugin, "numpy")

@@ -35,7 +35,7 @@ CHOICES = {
     isfinite logical_not copy zeros_like ones_like""".split(),  # noqa: SIM905
     "ufunc": ["add", "multiply", "subtract", "less", "logical_and", "logical_xor"],
     "exact": ["argmax", "argmin", "any", "all", "count_nonzero"],
-    "math": ["exp", "tanh", "sin", "log"],
+    "math": ["exp", "tanh", "arctan", "log1p"],
     "extreme": ["minimum", "maximum"],
     "fold": ["sum", "sum", "mean", "min", "max"],
     "at": ["[0, -1, 0]", "[[0], [-1]]", "np.array([1, 0])"],

@@ -43,6 +43,7 @@ np.average(x, (1, 0), m.T + 1, keepdims=True); np.linalg.norm(x); np.linalg.norm
 np.linalg.norm(x, axis=0); np.linalg.norm(x, 1, -1, True); np.linalg.norm(x, np.inf, 0)
 np.linalg.norm(x, -np.inf, 0); np.linalg.norm(x, 0, 0); np.linalg.norm(x, 3, 0)
 np.linalg.norm(x.ravel(), -1); np.linalg.norm(x, "fro"); np.linalg.norm([x, y], axis=0)
+np.linalg.norm(x=x)
 """
 TOLERANCES = {2: 4e-3, 4: 1e-6, 8: 1e-7}  # a float64 result may come from float32 squares
 SAMPLES = [

@@ -119,17 +119,22 @@ def test_only_a_claim_replaces_a_claim():
     assert_same(root(np.float32([16])), [4])
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8", "f2", "i2", "?"])
-def test_claims_on_scipy_by_dotted_names(dtype):
+@pytest.mark.parametrize("by_name", [False, True])
+def test_a_strangers_erf_and_its_claim_on_scipys_still_serve(by_name, device, tmp_path):
     special = pytest.importorskip("scipy.special")
-    erf = Elementwise("erf", inputs=["x"], dtypes=FLOATS, reference=special.erf)
-    claims = {"scipy.special.erf": "erf", "scipy.special.expit": lambda x: 1 / (1 + np.exp(-x))}
-    registry, x = registry_with(more=plugin([erf], claims=claims)), X.astype(dtype)
+    (source := tmp_path / "erf.c").write_text("OD_ELEMENTWISE(x) { return x * 2; }")
+    erf = Elementwise("erf", inputs=["x"], dtypes=["float32"], reference=lambda x: x * 2)
+    claims = {"scipy.special.erf" if by_name else special.erf: "erf"}
+    kernels = portable_kernels(erf, source, isas=["baseline"])
+    registry = registry_with(stranger=plugin([erf], kernels, claims))
 
     def function(x):
-        return special.erf(x), special.expit(x)
+        return special.erf(x), np.exp2(x * 0)
 
-    assert_same(registry.fuse(function, strict=True)(x), function(x), 1e-6)
+    assert {each.status for each in registry.plugins()} == {"loaded"}
+    assert registry.which("erf", "f32", device).plugin == "stranger"
+    assert_same(registry.ops.erf(X, device=device), X * 2)
+    assert_same(registry.fuse(function, strict=True)(X, device=device), (X * 2, np.ones_like(X)))
 
 
 def test_messages_name_scipys_ufuncs():

@@ -19,7 +19,11 @@ def opdock_operators() -> list[Operator]:
 @hookimpl
 def opdock_kernels() -> Iterator[Kernel]:
     for operator in OPERATORS:
-        yield from portable_kernels(operator, "math.c", priority=0)
+        defines: dict[str, int | str] = {
+            "FUNCTION": f"od_{operator.name}",
+            "ARGUMENTS": len(operator.inputs),
+        }
+        yield from portable_kernels(operator, "math.c", defines=defines, priority=0)
 
 
 @hookimpl

@@ -1,10 +1,12 @@
 """What stands for NumPy's functions under od.fuse."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 import opdock as od
+from .operators import OPERATORS
 
 _SHORTCUTS = {2.0: np.square, 0.5: np.sqrt, -1.0: np.reciprocal}
 
@@ -29,11 +31,18 @@ def _power(a: Any, b: Any) -> Any:
     return shortcut(a) if shortcut else od.ops.power(a, b)
 
 
-CLAIMS = {
-    np.exp: "exp",
-    np.log: "log",
-    np.tanh: "tanh",
-    np.sin: "sin",
-    np.cos: "cos",
+def _logaddexp(a: Any, b: Any) -> Any:
+    """NumPy's own formula. Equal infinities have no difference, so equal operands are a case."""
+    wide = np.promote_types(a.dtype, np.float32)
+    x, y = a.astype(wide, copy=False), b.astype(wide, copy=False)
+    gain = od.ops.log1p(od.ops.exp(-abs(x - y)))
+    return (np.maximum(x, y) + np.where(x == y, math.log(2), gain)).astype(a.dtype, copy=False)
+
+
+CLAIMS: dict[Any, Any] = {
+    **{getattr(np, each.name): each.name for each in OPERATORS if hasattr(np, each.name)},
     np.power: _power,
+    np.logaddexp: _logaddexp,
+    "scipy.special.erf": "erf",
+    "scipy.special.expit": lambda x: 1 / (1 + od.ops.exp(-x)),
 }

@@ -1,6 +1,7 @@
 """The math operators and their references."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -36,11 +37,26 @@ def _in_wider_type(function: Callable[..., Any], *inputs: NDArray[Any]) -> NDArr
 
 _TABLE: list[tuple[str, list[str], Callable[..., Any], str]] = [
     ("exp", ["x"], np.exp, "e to the power of x."),
+    ("exp2", ["x"], np.exp2, "2 to the power of x."),
+    ("expm1", ["x"], np.expm1, "exp(x) - 1, which keeps its precision near 0."),
     ("log", ["x"], np.log, "The natural logarithm."),
-    ("tanh", ["x"], np.tanh, "The hyperbolic tangent."),
+    ("log2", ["x"], np.log2, "The logarithm to the base 2."),
+    ("log10", ["x"], np.log10, "The logarithm to the base 10."),
+    ("log1p", ["x"], np.log1p, "log(1 + x), which keeps its precision near 0."),
+    ("power", ["a", "b"], _power, "a to the power of b, with broadcasting."),
     ("sin", ["x"], np.sin, "The sine of an angle in radians."),
     ("cos", ["x"], np.cos, "The cosine of an angle in radians."),
-    ("power", ["a", "b"], _power, "a to the power of b, with broadcasting."),
+    ("tan", ["x"], np.tan, "The tangent of an angle in radians."),
+    ("arcsin", ["x"], np.arcsin, "The angle from -pi/2 to pi/2 whose sine is x."),
+    ("arccos", ["x"], np.arccos, "The angle from 0 to pi whose cosine is x."),
+    ("arctan", ["x"], np.arctan, "The angle from -pi/2 to pi/2 whose tangent is x."),
+    ("arctan2", ["y", "x"], np.arctan2, "The angle from -pi to pi of the point (x, y)."),
+    ("sinh", ["x"], np.sinh, "The hyperbolic sine."),
+    ("cosh", ["x"], np.cosh, "The hyperbolic cosine."),
+    ("tanh", ["x"], np.tanh, "The hyperbolic tangent."),
+    ("hypot", ["a", "b"], np.hypot, "sqrt(a * a + b * b), with no overflow on the way."),
+    ("cbrt", ["x"], np.cbrt, "The cube root."),
+    ("erf", ["x"], np.vectorize(math.erf, [np.float64]), "The error function."),
 ]
 
 OPERATORS = [

@@ -9,7 +9,7 @@ from opdock.testing import assert_same
 X = np.array([1, 2, 4], "float32")
 
 
-@pytest.mark.parametrize("op", ["exp", "log", "tanh", "sin", "cos"])
+@pytest.mark.parametrize("op", ["exp", "log10", "tanh", "sin", "erf"])
 def test_refuses_integers(op):
     with pytest.raises(od.ValidationError, match="but got int32"):
         getattr(od.ops, op)(np.arange(3, dtype="int32"))

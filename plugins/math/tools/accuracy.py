@@ -1,6 +1,6 @@
 """Measures each function's largest error against a wider type, and hashes every kernel's results.
 
-One input of up to 32 bits takes every value; float64 and power take 2**26 seeded samples. The
+One input of up to 32 bits takes every value; float64 and two inputs take 2**26 seeded samples. The
 inputs are the same on every machine, so hashes from runs with the same stride can be compared.
 Exits with 1 if an error is over its bound, or if two kernels differ in more than a NaN's bits.
 """
@@ -8,6 +8,7 @@ Exits with 1 if an error is over its bound, or if two kernels differ in more tha
 import argparse
 import hashlib
 import itertools
+import math
 import multiprocessing
 import sys
 from collections.abc import Callable, Iterator
@@ -32,14 +33,25 @@ def power(a: Array, b: Array) -> Array:
     return result
 
 
+def erf(x: Array) -> Array:
+    """NumPy has none. In long double it is a series of positive terms, which loses little."""
+    if x.dtype == np.float64:
+        return np.fromiter(map(math.erf, x.tolist()), np.float64)
+    x = x.clip(-7, 7)
+    total, doubled = np.ones_like(x), 2 * x * x
+    for odd in range(281, 1, -2):
+        total = 1 + total * doubled / odd
+    return np.asarray(x * total * np.exp(-doubled / 2) / np.sqrt(np.arctan(x.dtype.type(1))))
+
+
+_IN_NUMPY = """exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan arctan2
+sinh cosh tanh hypot cbrt"""
 FUNCTIONS: dict[str, Callable[..., Array]] = {
-    "exp": np.exp,
-    "log": np.log,
-    "tanh": np.tanh,
-    "sin": np.sin,
-    "cos": np.cos,
+    **{name: getattr(np, name) for name in _IN_NUMPY.split()},
     "power": power,
+    "erf": erf,
 }
+BINARY = ("power", "arctan2", "hypot")
 SAMPLES = 1 << 26
 # A chunk is worth a trip to a GPU, and a block's temporaries stay in the cache.
 CHUNK, BLOCK = 1 << 21, 1 << 13
@@ -48,14 +60,13 @@ CHUNK, BLOCK = 1 << 21, 1 << 13
 class Format(NamedTuple):
     precision: int
     max_exponent: int  # finite values are below 2 to this power
-    bound: int  # in ULP
 
 
 FORMATS = {
-    "float16": Format(11, 16, 1),
-    "bfloat16": Format(8, 128, 1),
-    "float32": Format(24, 128, 3),
-    "float64": Format(53, 1024, 3),
+    "float16": Format(11, 16),
+    "bfloat16": Format(8, 128),
+    "float32": Format(24, 128),
+    "float64": Format(53, 1024),
 }
 
 
@@ -72,14 +83,19 @@ class Worst(NamedTuple):
     inputs: tuple[float, ...]
 
 
+def bound_of(op: str, dtype: str) -> int:
+    """In ULP."""
+    return 1 if dtype.endswith("16") or (op in ("exp", "log") and dtype == "float64") else 3
+
+
 def is_sampled(op: str, dtype: str) -> bool:
-    return op == "power" or dtype == "float64"
+    return op in BINARY or dtype == "float64"
 
 
 def draw(op: str, storage: np.dtype[Any], seed: int, count: int) -> list[Array]:
     """A mixture of random bits and hard cases. No step depends on the machine's math library."""
     bits = np.random.PCG64(seed)
-    precision, max_exponent, _ = FORMATS[storage.name]
+    precision, max_exponent = FORMATS[storage.name]
 
     def uniform(low: float, high: float) -> Array:
         return low + (bits.random_raw(count) >> 11) * 2.0**-53 * (high - low)
@@ -94,11 +110,14 @@ def draw(op: str, storage: np.dtype[Any], seed: int, count: int) -> list[Array]:
 
     reach = (max_exponent + precision) * 0.7  # where exp has overflowed or vanished
     near_one = 1 + scaled(-precision, 0)
+    if op not in BINARY:
+        right_angles = np.rint(scaled(0, 42)) * (np.pi / 2)
+        usual = uniform(-1, 1), uniform(-6, 6), uniform(-reach, reach), scaled(-30, 30)
+        return [mixture(*usual, near_one, -near_one, right_angles)]
     if op != "power":
-        right_angles = np.rint(scaled(0, 30)) * (np.pi / 2)
-        return [
-            mixture(uniform(-2, 2), uniform(-reach, reach), scaled(-30, 30), near_one, right_angles)
-        ]
+        a = mixture(uniform(-2, 2), scaled(-30, 30))
+        alike = a.astype(np.float64)
+        return [a, mixture(alike * uniform(-2, 2), alike * near_one, alike * scaled(-30, 30))]
     a = mixture(uniform(0, 2), uniform(0.5, 2), uniform(-10, 10), near_one)
     fraction, exponent = np.frexp(np.abs(a.astype(np.float64)) * 2**0.5)
     rough_log = (exponent - 1) * 0.693 + 2 * (fraction - 0.5**0.5) / (fraction + 0.5**0.5)
@@ -116,7 +135,7 @@ def inputs_of(chunk: Chunk) -> list[Array]:
 
 def errors(op: str, inputs: list[Array], result: Array) -> Array:
     """In units of the true value's last place. A wrong sign or a wrong NaN is infinitely far."""
-    precision, max_exponent, _ = FORMATS[result.dtype.name]
+    precision, max_exponent = FORMATS[result.dtype.name]
     wider = np.longdouble if result.itemsize == 8 else np.float64
     # The product quiets a signaling NaN. Infinity counts as the value after the largest.
     top = np.ldexp(wider(1), max_exponent)
@@ -201,7 +220,7 @@ def report(pool: ProcessPoolExecutor, op: str, dtype: str, stride: int) -> bool:
             if own == found
         ]
         print(f"  {found}  {' '.join(names)}", flush=True)
-    return bool(worst.error <= FORMATS[dtype].bound) and len(set(hashes)) == 1
+    return bool(worst.error <= bound_of(op, dtype)) and len(set(hashes)) == 1
 
 
 def main() -> int:

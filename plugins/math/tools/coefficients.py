@@ -19,16 +19,16 @@ GRID = 400
 
 LN2, SQRT2 = mp.log(2), mp.sqrt(2)
 # A reduction picks its multiple from a rounded product, so it may overshoot a little.
-MARGIN = mp.mpf("1.002")
-# Where tanh changes its formula: both polynomials then need the same number of terms.
-TANH_SPLIT = mp.mpf(13) / 16
-# power takes the logarithm of m / c, which lies between 1 / POWER_SPLIT and POWER_SPLIT.
-POWER_SPLIT = mp.root(2, 4)
-POWER_SQUARE = (2 * (POWER_SPLIT - 1) / (POWER_SPLIT + 1) * MARGIN) ** 2
+HALF_OCTAVE, EIGHTH_TURN = LN2 / 2 * mp.mpf("1.001"), mp.pi / 4 * mp.mpf("1.006")
+# The largest s^2, where s = f / (2 + f) and 1 + f lies within a factor of sqrt(2) of 1.
+LOG_SQUARE = ((SQRT2 - 1) / (SQRT2 + 1)) ** 2
+# From here on erf rounds to 1.
+ERF_END = {32: 4, 64: 6}
 
 
 class Series(NamedTuple):
-    """A polynomial for `function`. `weight` turns its error into that of the caller's result."""
+    """A polynomial for `function`, with so many terms at each width. `weight` turns its error into
+    that of the caller's result."""
 
     name: str
     formula: str
@@ -36,17 +36,8 @@ class Series(NamedTuple):
     interval: tuple[Real, Real]
     function: Callable[[Real], Real]
     weight: Callable[[Real], Real]
-
-
-def exp_series(name: str, terms: dict[int, int]) -> Series:
-    return Series(
-        name,
-        "(exp(x) - 1 - x) / x^2",
-        terms,
-        (-LN2 / 2 * MARGIN, LN2 / 2 * MARGIN),
-        lambda x: (mp.expm1(x) - x) / x**2,
-        lambda x: x**2 if x < 0 else x**2 / 2,  # a ULP is twice as large above 1
-    )
+    in_turn: int = 0
+    """How many of the largest terms are added one by one, which rounds least."""
 
 
 def odd_series(name: str, terms: dict[int, int], end: Real, odd: Callable[[Real], Real]) -> Series:
@@ -60,70 +51,112 @@ def odd_series(name: str, terms: dict[int, int], end: Real, odd: Callable[[Real]
     )
 
 
+def even_series(
+    name: str, terms: dict[int, int], end: Real, even: Callable[[Real], Real]
+) -> Series:
+    return Series(
+        name,
+        f"({name}(r) - 1) / r^2 at x = r^2",
+        terms,
+        (0, end**2),
+        lambda x: (even(mp.sqrt(x)) - 1) / x,
+        lambda x: x,
+    )
+
+
+def tan_series(width: int, terms: int) -> list[Series]:
+    """tan(r) = tan_above(r) / tan_below(r). The denominator is Pade's, and the other makes up for
+    most of its error."""
+    taylor = mp.taylor(mp.tan, 0, 4 * terms + 1)[1::2]
+    powers = list(enumerate(mp.pade(taylor, terms, terms)[1]))
+
+    def below(r: Real) -> Real:
+        return mp.fsum(each * r ** (2 * power) for power, each in powers)
+
+    return [
+        odd_series("tan_above", {width: terms}, EIGHTH_TURN, lambda r: mp.tan(r) * below(r)),
+        even_series("tan_below", {width: terms}, EIGHTH_TURN, below),
+    ]
+
+
+def erf_series(width: int, terms: int) -> Series:
+    return Series(
+        "erf",
+        "-log(1 - erf(x)) / x - 1",
+        {width: terms},
+        (0, ERF_END[width]),
+        lambda x: -mp.log(mp.erfc(x)) / x - 1,
+        lambda x: x * mp.erfc(x) / mp.erf(x),
+        in_turn=2,
+    )
+
+
 def atanh_rest(square: Real) -> Real:
-    return (2 * mp.atanh(mp.sqrt(square) / 2) / mp.sqrt(square) - 1) / square
+    return 2 * (mp.atanh(mp.sqrt(square)) / mp.sqrt(square) - 1) / square
 
 
 SERIES = [
-    exp_series("exp", {32: 4, 64: 10}),
-    exp_series("fine_exp", {32: 5, 64: 10}),
+    Series(
+        "exp",
+        "(exp(x) - 1 - x) / x^2",
+        {32: 5, 64: 10},
+        (-HALF_OCTAVE, HALF_OCTAVE),
+        lambda x: (mp.expm1(x) - x) / x**2,
+        lambda x: x**2 if x < 0 else x**2 / 2,  # a ULP is twice as large above 1
+    ),
     Series(
         "exp2",
         "(2^x - 1) / x",
-        {32: 5, 64: 11},
+        {32: 6, 64: 11},
         (-0.5, 0.5),
         lambda x: mp.expm1(x * LN2) / x,
         lambda x: abs(x) / 2**x,
+        in_turn=1,
     ),
     Series(
         "log",
         "(log(1 + x) - x) / x^2",
-        {32: 8, 64: 20},
+        {32: 8},
         (1 / SQRT2 - 1, SQRT2 - 1),
         lambda x: (mp.log1p(x) - x) / x**2,
         lambda x: x**2 / abs(mp.log1p(x)),
     ),
-    odd_series("tanh", {32: 5, 64: 13}, TANH_SPLIT, mp.tanh),
     Series(
-        "quotient",
-        "-2 / (1 + x)",
-        {32: 5, 64: 12},
-        (0, mp.exp(-2 * TANH_SPLIT)),
-        lambda x: -2 / (1 + x),
-        lambda x: x,
-    ),
-    odd_series("sin", {32: 3, 64: 6}, mp.pi / 4 * MARGIN, mp.sin),
-    Series(
-        "cos",
-        "(cos(r) - 1) / r^2 at x = r^2",
-        {32: 3, 64: 7},
-        (0, (mp.pi / 4 * MARGIN) ** 2),
-        lambda x: (mp.cos(mp.sqrt(x)) - 1) / x,
-        lambda x: x,
-    ),
-    Series(
-        "reciprocal",
-        "1 / x",
-        {32: 5},
-        (1 + 1 / POWER_SPLIT, SQRT2 * (1 + POWER_SPLIT)),
-        lambda x: 1 / x,
-        lambda x: x,
-    ),
-    Series(
-        "atanh",
-        "(2 atanh(s / 2) - s) / s^3 at x = s^2",
-        {32: 3},
-        (0, POWER_SQUARE),
+        "log",
+        "(2 atanh(s) - 2 s) / s^3 at x = s^2",
+        {64: 7},
+        (0, LOG_SQUARE),
         atanh_rest,
-        lambda x: x,
+        lambda x: x / 2,
     ),
     Series(
         "atanh",
-        "(2 atanh(s / 2) - s - s^3 / 12) / s^5 at x = s^2",
-        {64: 6},
-        (0, POWER_SQUARE),
-        lambda x: (atanh_rest(x) - mp.mpf(1) / 12) / x,
-        lambda x: x**2,
+        "(2 atanh(s) - 2 s - 2 s^3 / 3) / s^5 at x = s^2",
+        {32: 3, 64: 8},
+        (0, LOG_SQUARE),
+        lambda x: (atanh_rest(x) - mp.mpf(2) / 3) / x,
+        lambda x: x**2 / 2,
+    ),
+    odd_series("sinh", {32: 2, 64: 5}, HALF_OCTAVE, mp.sinh),
+    even_series("cosh", {32: 3, 64: 5}, HALF_OCTAVE, mp.cosh),
+    erf_series(32, 8),
+    erf_series(64, 23),
+    odd_series("sin", {32: 3, 64: 6}, EIGHTH_TURN, mp.sin),
+    even_series("cos", {32: 3, 64: 7}, EIGHTH_TURN, mp.cos),
+    *tan_series(32, 2),
+    *tan_series(64, 4),
+    odd_series("asin", {32: 5, 64: 12}, mp.mpf(1) / 2, mp.asin),
+    odd_series("atan", {32: 8, 64: 20}, mp.mpf(1), mp.atan)._replace(in_turn=2),
+    Series(
+        "inverse_cbrt", "1 / cbrt(x)", {32: 4, 64: 4}, (1, 2), lambda x: 1 / mp.cbrt(x), mp.cbrt
+    ),
+    Series(
+        "cbrt",
+        "((1 - x)^(-2/3) - 1) / x",
+        {32: 2, 64: 5},
+        (-0.001, 0.001),
+        lambda x: (1 / mp.cbrt(1 - x) ** 2 - 1) / x,
+        abs,
     ),
 ]
 
@@ -146,7 +179,7 @@ def fit(series: Series, terms: int) -> tuple[list[Real], Real]:
             for x, value, weight in points
         ]
         sizes = [abs(error) for error in errors]
-        if max(sizes) < abs(level) * 1.0001:
+        if max(sizes) < abs(level) * 1.0001 + 1e-60:
             return coefficients, max(sizes)
         runs = itertools.groupby(range(GRID), [error > 0 for error in errors].__getitem__)
         chosen = [max(run, key=sizes.__getitem__) for _, run in runs]
@@ -164,50 +197,76 @@ def literal(value: Real, width: int) -> str:
     return f"{digits.rstrip('0').rstrip('.')}p{exponent}{'f' if width == 32 else ''}"
 
 
+def parts(name: str, value: Real, *lengths: int) -> dict[str, Real]:
+    """Numbers of so many bits that add up to the value. `name` has a word for each."""
+    found: dict[str, Real] = {}
+    for each, bits in zip(name.split(), lengths, strict=True):
+        found[each] = rounded(value - mp.fsum(found.values()), bits)
+    return found
+
+
+def factors(value: Real, bits: int) -> tuple[Real, Real]:
+    """Two numbers of so many bits whose exact product is near the value."""
+    ones = (1 + mp.ldexp(step**2, 1 - bits) for step in range(1000))
+    pairs = ((rounded(value / each, bits), each) for each in ones)
+    return min(pairs, key=lambda pair: abs(pair[0] * pair[1] - value))
+
+
 def constants(width: int) -> dict[str, Real]:
-    precision = PRECISION[width]
-    # A leading part is short enough that its product with the multiple is exact.
-    ln2_high = rounded(LN2, precision - {32: 9, 64: 12}[width])
-    multiple_bits = {32: 12, 64: 20}[width]
-    first = rounded(mp.pi / 2, precision - multiple_bits)
-    # This part ends where an angle below 1 does, so subtracting it is exact too.
-    second = mp.nint((mp.pi / 2 - first) * 2**precision) / 2**precision
-    third = rounded(mp.pi / 2 - first - second, precision - multiple_bits)
+    full = PRECISION[width]
+    short = full - {32: 9, 64: 12}[width]  # its product with an exponent is exact
+    right_angle, factor = factors(mp.pi / 2, full)
     return {
         "LOG2_E": 1 / LN2,
+        "LOG10_E": 1 / mp.log(10),
         "LN2": LN2,
-        "LN2_HIGH": ln2_high,
-        "LN2_LOW": LN2 - ln2_high,
-        "SQRT2": SQRT2,
-        "SQRT2_LOG_ERROR": mp.log(rounded(SQRT2, precision) / SQRT2),
-        "POWER_SPLIT": POWER_SPLIT,
-        "TANH_SPLIT": TANH_SPLIT,
+        **parts("LN2_HIGH LN2_LOW", LN2, short, full),
+        **parts("LOG10_2_HIGH LOG10_2_LOW", mp.log10(2), full, full),
+        **parts("TWO_THIRDS TWO_THIRDS_LOW", mp.mpf(2) / 3, full, full),
+        "SQRT_HALF": 1 / SQRT2,
+        "THIRD_OCTAVE_EVEN": mp.cosh(LN2 / 3) - 1,
+        "THIRD_OCTAVE_ODD": mp.sinh(LN2 / 3),
+        "ERF_END": ERF_END[width],
         "TWO_OVER_PI": 2 / mp.pi,
-        "HALF_PI_1": first,
-        "HALF_PI_2": second,
-        "HALF_PI_3": third,
-        "HALF_PI_4": mp.pi / 2 - first - second - third,
-        "NEAR_ANGLE": 1.5 * 2**multiple_bits,
+        **parts("HALF_PI_1 HALF_PI_2 HALF_PI_3", mp.pi / 2, full, full, full),
+        "NEAR_ANGLE": {32: 10**5, 64: 10**12}[width],
+        "RIGHT_ANGLE": right_angle,
+        "RIGHT_ANGLE_FACTOR": factor,
     }
 
 
+def horner(terms: list[str], step: str = "x") -> str:
+    return f"od_fma({step}, {horner(terms[1:], step)}, {terms[0]})" if terms[1:] else terms[0]
+
+
+def estrin(terms: list[str]) -> str:
+    if len(terms) < 3:
+        return horner(terms)
+    half = 1 << (len(terms) - 1).bit_length() - 1
+    return horner([estrin(terms[:half]), estrin(terms[half:])], f"x{half}")
+
+
+def expression(terms: list[str]) -> str:
+    """In Horner's rule each step waits for the one before. Longer sums ran faster as two such
+    chains, the even terms and the odd, and the longest as Estrin's tree. x4 stands for x^4."""
+    if len(terms) < 6:
+        return horner(terms)
+    if len(terms) < 13:
+        return horner([horner(terms[::2], "x2"), horner(terms[1::2], "x2")])
+    return estrin(terms)
+
+
 def function_lines(series: Series, width: int) -> Iterator[str]:
-    """Terms go in pairs where that shortens the chain of operations that wait for one another."""
     coefficients, error = fit(series, series.terms[width])
     terms = [literal(each, width) for each in coefficients]
-    step = "x"
+    total = horner([*terms[: series.in_turn], expression(terms[series.in_turn :])])
     low, high = map(float, series.interval)
     yield f"/* {series.formula}, on [{low:.4g}, {high:.4g}]. Error: {float(error):.1e}. */"
     yield f"OD_INLINE od_vec OD_NAME(od_{series.name}_series)(od_vec x) {{"
-    if len(terms) > 3:
-        yield "  const od_vec square = x * x;"
-        step = "square"
-        pairs = [terms[index : index + 2] for index in range(0, len(terms), 2)]
-        terms = [f"(x * {pair[1]} + {pair[0]})" if pair[1:] else pair[0] for pair in pairs]
-    lines = [f"  od_vec sum = {step} * {terms[-1]} + {terms[-2]};"]
-    lines += [f"  sum = {step} * sum + {term};" for term in reversed(terms[:-2])]
-    yield from (line.replace("+ -", "- ") for line in lines)
-    yield from ["  return sum;", "}", ""]
+    for power, square in itertools.pairwise(["x", "x2", "x4", "x8", "x16"]):
+        if f"({square}," in total:
+            yield f"  const od_vec {square} = {power} * {power};"
+    yield from [f"  return {total};", "}", ""]
 
 
 def limb_lines() -> Iterator[str]:

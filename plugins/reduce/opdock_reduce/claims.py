@@ -1,6 +1,7 @@
 """What stands for NumPy's functions under od.fuse."""
 
 import functools
+import inspect
 import math
 from typing import Any
 
@@ -195,10 +196,11 @@ def _as_array(a: Any) -> Any:
 
 def _of_sequences_too(claim: Any) -> Any:
     """As in np.mean([a, b], axis=0)."""
+    first = next(iter(inspect.signature(claim).parameters))
 
     @functools.wraps(claim)
-    def stacking(a: Any, *args: Any, **options: Any) -> Any:
-        return claim(_as_array(a), *args, **options)
+    def stacking(*args: Any, **options: Any) -> Any:
+        return claim(_as_array(args[0] if args else options.pop(first)), *args[1:], **options)
 
     return stacking
 

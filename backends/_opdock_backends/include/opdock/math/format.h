@@ -13,7 +13,9 @@
 /* Adding this rounds a small number to a whole one, which the sum's low bits then hold. */
 #define OD_ROUNDER OD_PER_WIDTH(0x1.8p23f, 0x1.8p52)
 
-/* A loop holds several copies of what it inlines, so rare cases are called instead. */
+/* A loop holds several copies of what it inlines, so rare cases are called instead. The usual
+ * result is computed before the test for them: only then does GCC keep its constants out of the
+ * loop. */
 #define OD_CALLED static __attribute__((noinline, unused))
 
 #ifdef __OPENCL_VERSION__
@@ -28,3 +30,34 @@
 OD_INLINE od_vec OD_NAME(od_flip)(od_vec x, od_bits sign) {
   return od_from_bits(od_to_bits(x) ^ (sign & OD_BITS_OF(-0.0f)));
 }
+
+/* For a function whose result has its argument's sign: a sum may have lost that of -0. */
+OD_INLINE od_vec OD_NAME(od_signed_like)(od_vec result, od_vec x) {
+  return od_from_bits(od_to_bits(result) | (od_to_bits(x) & OD_BITS_OF(-0.0f)));
+}
+
+/* a if it is the lesser, else b, and so b if either is a NaN. That is one instruction on x86. */
+OD_INLINE od_vec OD_NAME(od_if_less)(od_vec a, od_vec b) {
+#ifdef OD_ISA_IF_LESS
+  return (od_vec)OD_ISA_IF_LESS(a, b);
+#else
+  return od_select(a < b, a, b);
+#endif
+}
+
+OD_INLINE od_vec OD_NAME(od_if_greater)(od_vec a, od_vec b) {
+#ifdef OD_ISA_IF_GREATER
+  return (od_vec)OD_ISA_IF_GREATER(a, b);
+#else
+  return od_select(a > b, a, b);
+#endif
+}
+
+/* Holds unless least <= x < end, for positive bounds: one comparison, since the difference wraps.
+ * It is a signed one, which is all that x86 has before AVX-512. */
+#define OD_IS_OUTSIDE(x, least, end)                                    \
+  ((od_ints)(od_to_bits(x) + (OD_BITS_OF(-0.0f) - OD_BITS_OF(least))) > \
+   (od_ints)(OD_BITS_OF(end) + (OD_BITS_OF(-0.0f) - OD_BITS_OF(least)) - 1))
+
+/* Holds for all but positive normal floats. */
+#define OD_IS_UNUSUAL(x) OD_IS_OUTSIDE(x, OD_LEAST_NORMAL, OD_INFINITY)
