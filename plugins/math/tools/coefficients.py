@@ -38,6 +38,8 @@ class Series(NamedTuple):
     weight: Callable[[Real], Real]
     in_turn: int = 0
     """How many of the largest terms are added one by one, which rounds least."""
+    below: int = 0
+    """With so many terms after a 1 in a denominator, it is a quotient of two polynomials."""
 
 
 def odd_series(name: str, terms: dict[int, int], end: Real, odd: Callable[[Real], Real]) -> Series:
@@ -79,15 +81,15 @@ def tan_series(width: int, terms: int) -> list[Series]:
     ]
 
 
-def erf_series(width: int, terms: int) -> Series:
+def erf_series(width: int, terms: int, below: int) -> Series:
     return Series(
         "erf",
-        "-log(1 - erf(x)) / x - 1",
+        "(-log(1 - erf(x)) - 2 x / sqrt(pi)) / x^2",
         {width: terms},
         (0, ERF_END[width]),
-        lambda x: -mp.log(mp.erfc(x)) / x - 1,
-        lambda x: x * mp.erfc(x) / mp.erf(x),
-        in_turn=2,
+        lambda x: (-mp.log(mp.erfc(x)) - 2 * x / mp.sqrt(mp.pi)) / x**2,
+        lambda x: x**2 * mp.erfc(x) / mp.erf(x),
+        below=below,
     )
 
 
@@ -139,8 +141,8 @@ SERIES = [
     ),
     odd_series("sinh", {32: 2, 64: 5}, HALF_OCTAVE, mp.sinh),
     even_series("cosh", {32: 3, 64: 5}, HALF_OCTAVE, mp.cosh),
-    erf_series(32, 8),
-    erf_series(64, 23),
+    erf_series(32, 7, 0),
+    erf_series(64, 8, 7),
     odd_series("sin", {32: 3, 64: 6}, EIGHTH_TURN, mp.sin),
     even_series("cos", {32: 3, 64: 7}, EIGHTH_TURN, mp.cos),
     *tan_series(32, 2),
@@ -161,29 +163,35 @@ SERIES = [
 ]
 
 
-def fit(series: Series, terms: int) -> tuple[list[Real], Real]:
-    """The coefficients with the least largest error, and that error, by Remez's exchange."""
+def fit(series: Series, terms: int) -> tuple[list[Real], list[Real], Real]:
+    """The numerator and denominator with the least largest error, and that error, by Remez's
+    exchange. The equations are linear if they weigh the error by the last denominator found."""
     low, high = series.interval
     angles = [mp.pi * (index + 0.5) / GRID for index in range(GRID)]
     grid = [low + (high - low) * (1 - mp.cos(angle)) / 2 for angle in angles]
     points = [(x, series.function(x), series.weight(x)) for x in grid]
-    chosen = [int(GRID * (index + 0.7) / (terms + 1)) for index in range(terms + 1)]
+    count, below = terms + series.below + 1, [1]
+    chosen = [int(GRID * (index + 0.7) / count) for index in range(count)]
     while True:
-        rows = [
-            [*(points[at][0] ** power for power in range(terms)), (-1) ** turn / points[at][2]]
-            for turn, at in enumerate(chosen)
-        ]
-        *coefficients, level = mp.lu_solve(rows, [points[at][1] for at in chosen])
+        for _ in range(4 if series.below else 1):
+            rows = [
+                [x**power for power in range(terms)]
+                + [-value * x ** (power + 1) for power in range(series.below)]
+                + [(-1) ** turn * mp.polyval(below[::-1], x) / weight]
+                for turn, (x, value, weight) in enumerate(points[at] for at in chosen)
+            ]
+            *found, level = mp.lu_solve(rows, [points[at][1] for at in chosen])
+            above, below = found[:terms], [1, *found[terms:]]
         errors = [
-            (mp.fsum(each * x**power for power, each in enumerate(coefficients)) - value) * weight
+            (mp.polyval(above[::-1], x) / mp.polyval(below[::-1], x) - value) * weight
             for x, value, weight in points
         ]
         sizes = [abs(error) for error in errors]
-        if max(sizes) < abs(level) * 1.0001 + 1e-60:
-            return coefficients, max(sizes)
+        if max(sizes) < abs(level) * 1.0001 + 1e-60:  # the function may be such a polynomial
+            return above, below, max(sizes)
         runs = itertools.groupby(range(GRID), [error > 0 for error in errors].__getitem__)
         chosen = [max(run, key=sizes.__getitem__) for _, run in runs]
-        while len(chosen) > terms + 1:
+        while len(chosen) > count:
             chosen.pop(0 if sizes[chosen[0]] < sizes[chosen[-1]] else -1)
 
 
@@ -226,6 +234,7 @@ def constants(width: int) -> dict[str, Real]:
         "SQRT_HALF": 1 / SQRT2,
         "THIRD_OCTAVE_EVEN": mp.cosh(LN2 / 3) - 1,
         "THIRD_OCTAVE_ODD": mp.sinh(LN2 / 3),
+        "ERF_SLOPE_LESS_1": 2 / mp.sqrt(mp.pi) - 1,
         "ERF_END": ERF_END[width],
         "TWO_OVER_PI": 2 / mp.pi,
         **parts("HALF_PI_1 HALF_PI_2 HALF_PI_3", mp.pi / 2, full, full, full),
@@ -257,9 +266,10 @@ def expression(terms: list[str]) -> str:
 
 
 def function_lines(series: Series, width: int) -> Iterator[str]:
-    coefficients, error = fit(series, series.terms[width])
-    terms = [literal(each, width) for each in coefficients]
+    *polynomials, error = fit(series, series.terms[width])
+    terms, below = ([literal(each, width) for each in part] for part in polynomials)
     total = horner([*terms[: series.in_turn], expression(terms[series.in_turn :])])
+    total = f"od_div({total}, {expression(below)})" if series.below else total
     low, high = map(float, series.interval)
     yield f"/* {series.formula}, on [{low:.4g}, {high:.4g}]. Error: {float(error):.1e}. */"
     yield f"OD_INLINE od_vec OD_NAME(od_{series.name}_series)(od_vec x) {{"

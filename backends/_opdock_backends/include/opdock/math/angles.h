@@ -96,7 +96,7 @@ OD_INLINE od_vec OD_NAME(od_sine)(od_vec size, unsigned ahead) {
   od_bits quadrant;
   const od_vec r = OD_NAME(od_reduce_near)(size, &low, &quadrant, false);
   const od_vec usual = OD_NAME(od_sine_in)(r, quadrant + ahead);
-  return OD_RARELY(size > OD_NEAR_ANGLE) ? OD_NAME(od_sine_any)(size, ahead) : usual;
+  return OD_RARELY_ABOVE(size, OD_NEAR_ANGLE) ? OD_NAME(od_sine_any)(size, ahead) : usual;
 }
 
 OD_INLINE od_vec od_sin(od_vec x) {
@@ -119,6 +119,6 @@ OD_INLINE od_vec od_tan(od_vec x) {
   od_bits quadrant;
   const od_vec r = OD_NAME(od_reduce_near)(size, &low, &quadrant, true);
   od_vec result = OD_NAME(od_tangent_in)(r, low, quadrant);
-  if (OD_RARELY(size > OD_NEAR_ANGLE)) result = OD_NAME(od_tangent_any)(size);
+  if (OD_RARELY_ABOVE(size, OD_NEAR_ANGLE)) result = OD_NAME(od_tangent_any)(size);
   return OD_NAME(od_flip)(result, od_to_bits(x));
 }

@@ -14,6 +14,7 @@
 #define OD_SQRT_HALF OD_PER_WIDTH(0x1.6a09e6p-1f, 0x1.6a09e667f3bcdp-1)
 #define OD_THIRD_OCTAVE_EVEN OD_PER_WIDTH(0x1.b74498p-6f, 0x1.b744985853524p-6)
 #define OD_THIRD_OCTAVE_ODD OD_PER_WIDTH(0x1.dd68eap-3f, 0x1.dd68e9bbaedb3p-3)
+#define OD_ERF_SLOPE_LESS_1 OD_PER_WIDTH(0x1.06eba8p-3f, 0x1.06eba8214db69p-3)
 #define OD_ERF_END OD_PER_WIDTH(0x1p+2f, 0x1.8p+2)
 #define OD_TWO_OVER_PI OD_PER_WIDTH(0x1.45f306p-1f, 0x1.45f306dc9c883p-1)
 #define OD_HALF_PI_1 OD_PER_WIDTH(0x1.921fb6p+0f, 0x1.921fb54442d18p+0)
@@ -78,16 +79,13 @@ OD_INLINE od_vec OD_NAME(od_cosh_series)(od_vec x) {
   return od_fma(x, od_fma(x, 0x1.6d9842p-10f, 0x1.55547ep-5f), 0x1p-1f);
 }
 
-/* -log(1 - erf(x)) / x - 1, on [0, 4]. Error: 3.5e-08. */
+/* (-log(1 - erf(x)) - 2 x / sqrt(pi)) / x^2, on [0, 4]. Error: 3.8e-08. */
 OD_INLINE od_vec OD_NAME(od_erf_series)(od_vec x) {
   const od_vec x2 = x * x;
   return od_fma(
-      x,
-      od_fma(x,
-             od_fma(x, od_fma(x2, od_fma(x2, 0x1.5575eep-15f, 0x1.481ffcp-10f), -0x1.3c9156p-6f),
-                    od_fma(x2, od_fma(x2, -0x1.8f7d24p-12f, 0x1.af8dcep-13f), 0x1.a520bep-4f)),
-             0x1.45f298p-1f),
-      0x1.06ebaep-3f);
+      x, od_fma(x2, od_fma(x2, -0x1.965b48p-12f, 0x1.771658p-13f), 0x1.a51968p-4f),
+      od_fma(x2, od_fma(x2, od_fma(x2, 0x1.5cca7ep-15f, 0x1.4d18b4p-10f), -0x1.3c3f06p-6f),
+             0x1.45f2bcp-1f));
 }
 
 /* (sin(r) - r) / r^3 at x = r^2, on [0, 0.6243]. Error: 4.0e-09. */
@@ -227,33 +225,27 @@ OD_INLINE od_vec OD_NAME(od_cosh_series)(od_vec x) {
                 0x1.000000000000cp-1);
 }
 
-/* -log(1 - erf(x)) / x - 1, on [0, 6]. Error: 7.1e-17. */
+/* (-log(1 - erf(x)) - 2 x / sqrt(pi)) / x^2, on [0, 6]. Error: 1.8e-18. */
 OD_INLINE od_vec OD_NAME(od_erf_series)(od_vec x) {
   const od_vec x2 = x * x;
-  const od_vec x4 = x2 * x2;
-  const od_vec x8 = x4 * x4;
-  const od_vec x16 = x8 * x8;
-  return od_fma(
-      x,
-      od_fma(
-          x,
-          od_fma(x16,
-                 od_fma(x4, 0x1.a8f5b44f4c20ap-47,
-                        od_fma(x2, od_fma(x, -0x1.0b90a9bc81f09p-41, 0x1.32b8adfecfa9cp-37),
-                               od_fma(x, -0x1.a3c3bbcb0751bp-34, 0x1.7645b4dce3f13p-31))),
-                 od_fma(x8,
-                        od_fma(x4,
-                               od_fma(x2, od_fma(x, -0x1.b121ebcd5ee3dp-29, 0x1.0b28b974d62a1p-27),
-                                      od_fma(x, 0x1.206f1e5bc8c2dp-27, -0x1.75fd7ce479ea1p-23)),
-                               od_fma(x2, od_fma(x, 0x1.ca65b9109c495p-21, -0x1.46256299917e4p-19),
-                                      od_fma(x, 0x1.de79255bc98b1p-19, 0x1.7739ff9efe9abp-19))),
-                        od_fma(x4,
-                               od_fma(x2, od_fma(x, -0x1.ebf6f82e038dcp-16, 0x1.0da6c65ea4727p-14),
-                                      od_fma(x, 0x1.b374f21c62ebfp-16, -0x1.35682a982a32bp-11)),
-                               od_fma(x2, od_fma(x, 0x1.bca6c3134a0cp-10, -0x1.b6b6d59bf8b42p-13),
-                                      od_fma(x, -0x1.39668588472d1p-6, 0x1.a4f4e2a1938bfp-4))))),
-          0x1.45f306dc9c994p-1),
-      0x1.06eba8214db66p-3);
+  return od_div(od_fma(x,
+                       od_fma(x2,
+                              od_fma(x2, od_fma(x2, 0x1.eeb8d12aa02ap-14, 0x1.fce33ad954b2cp-6),
+                                     0x1.031c029155c73p-1),
+                              0x1.2a72169be4c28p+0),
+                       od_fma(x2,
+                              od_fma(x2, od_fma(x2, 0x1.a657f5b4aaa0ap-9, 0x1.48c787a53432bp-3),
+                                     0x1.ff4b7a872d548p-1),
+                              0x1.45f306dc9c887p-1)),
+                od_fma(x,
+                       od_fma(x2,
+                              od_fma(x2, od_fma(x2, 0x1.eecf6c3d30e4ap-14, 0x1.18df54f514c1p-5),
+                                     0x1.4301d339b065ap-1),
+                              0x1.ab7853aa1c316p+0),
+                       od_fma(x2,
+                              od_fma(x2, od_fma(x2, 0x1.b778d29061c29p-9, 0x1.815298714331cp-3),
+                                     0x1.5440e42f8a1bbp+0),
+                              0x1p+0)));
 }
 
 /* (sin(r) - r) / r^3 at x = r^2, on [0, 0.6243]. Error: 3.9e-18. */
@@ -283,7 +275,7 @@ OD_INLINE od_vec OD_NAME(od_tan_above_series)(od_vec x) {
       -0x1.1919191919192p-3);
 }
 
-/* (tan_below(r) - 1) / r^2 at x = r^2, on [0, 0.6243]. Error: 8.5e-78. */
+/* (tan_below(r) - 1) / r^2 at x = r^2, on [0, 0.6243]. Error: 9.7e-78. */
 OD_INLINE od_vec OD_NAME(od_tan_below_series)(od_vec x) {
   return od_fma(
       x, od_fma(x, od_fma(x, 0x1.5e8ba44745d2dp-20, -0x1.a5c001a5c001ap-12), 0x1.c1c1c1c1c1c1cp-6),

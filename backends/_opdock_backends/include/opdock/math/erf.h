@@ -1,10 +1,11 @@
-/* erf(x) = 1 - exp(-y) for x >= 0, where y = -log(1 - erf(x)) is smooth enough for one polynomial
+/* erf(x) = 1 - exp(-y) for x >= 0, where y = -log(1 - erf(x)) is smooth enough for one series
  * over the whole range: the larger y is, the less its error counts. Part of math.h. */
 
 OD_INLINE od_vec od_erf(od_vec x) {
-  od_vec biased;
   const od_vec size = OD_NAME(od_if_less)(od_splat(OD_ERF_END), od_abs(x));
-  const od_vec minus_y = od_fma(-size, OD_NAME(od_erf_series)(size), -size);
-  const od_vec growth = OD_NAME(od_growth)(minus_y, &biased), scale = OD_NAME(od_two_to)(biased);
+  const od_vec minus_y =
+      od_fma(-size, od_fma(size, OD_NAME(od_erf_series)(size), OD_ERF_SLOPE_LESS_1), -size);
+  od_vec scale;
+  const od_vec growth = OD_NAME(od_decay)(minus_y, &scale);
   return OD_NAME(od_flip)(od_fma(-scale, growth, 1 - scale), od_to_bits(x));
 }

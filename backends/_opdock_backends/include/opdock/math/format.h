@@ -61,3 +61,12 @@ OD_INLINE od_vec OD_NAME(od_if_greater)(od_vec a, od_vec b) {
 
 /* Holds for all but positive normal floats. */
 #define OD_IS_UNUSUAL(x) OD_IS_OUTSIDE(x, OD_LEAST_NORMAL, OD_INFINITY)
+
+/* The two commonest tests. Under AVX-512 od_any would widen a mask register and narrow it again. */
+#ifdef OD_ISA_ANY_ABOVE
+#define OD_RARELY_ABOVE(x, limit) __builtin_expect(OD_ISA_ANY_ABOVE(x, od_splat(limit)) != 0, 0)
+#define OD_RARELY_UNUSUAL(x) __builtin_expect(OD_ISA_ANY_UNUSUAL(x) != 0, 0)
+#else
+#define OD_RARELY_ABOVE(x, limit) OD_RARELY((x) > (limit))
+#define OD_RARELY_UNUSUAL(x) OD_RARELY(OD_IS_UNUSUAL(x))
+#endif

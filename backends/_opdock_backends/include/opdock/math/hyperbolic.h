@@ -12,7 +12,7 @@ OD_INLINE od_vec OD_NAME(od_hyperbolic)(od_vec size, bool is_sine) {
   const od_vec own = is_sine ? rising - falling : rising + falling;
   const od_vec other = is_sine ? rising + falling : rising - falling;
   const od_vec result = own + od_fma(other, odd, own * even);
-  if (!OD_RARELY(size > OD_NEAR_EXP)) return result;
+  if (!OD_RARELY_ABOVE(size, OD_NEAR_EXP)) return result;
   const od_vec far = OD_NAME(od_scale_far)(size, 1 + (odd + even), biased - 1);
   return od_select(size > OD_NEAR_EXP, far, result);
 }
@@ -25,9 +25,9 @@ OD_INLINE od_vec od_cosh(od_vec x) { return OD_NAME(od_hyperbolic)(od_abs(x), fa
 
 /* (1 - u) / (1 + u), with u = exp(-2 |x|). From 20 on that is 1, and further out 2^n would wrap. */
 OD_INLINE od_vec od_tanh(od_vec x) {
-  od_vec biased;
+  od_vec scale;
   const od_vec size = OD_NAME(od_if_less)(od_splat(20), od_abs(x));
-  const od_vec growth = OD_NAME(od_growth)(-2 * size, &biased), scale = OD_NAME(od_two_to)(biased);
+  const od_vec growth = OD_NAME(od_decay)(-2 * size, &scale);
   const od_vec above = od_fma(-scale, growth, 1 - scale), below = od_fma(scale, growth, 1 + scale);
   return OD_NAME(od_flip)(od_div(above, below), od_to_bits(x));
 }

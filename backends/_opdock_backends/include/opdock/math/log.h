@@ -64,7 +64,7 @@ OD_CALLED od_vec OD_NAME(od_log_any)(od_vec x, int base) {
 
 OD_INLINE od_vec OD_NAME(od_log_to)(od_vec x, int base) {
   const od_vec usual = OD_NAME(od_log_normal)(x, od_splat(0), base);
-  return OD_RARELY(OD_IS_UNUSUAL(x)) ? OD_NAME(od_log_any)(x, base) : usual;
+  return OD_RARELY_UNUSUAL(x) ? OD_NAME(od_log_any)(x, base) : usual;
 }
 
 OD_INLINE od_vec od_log(od_vec x) { return OD_NAME(od_log_to)(x, 0); }

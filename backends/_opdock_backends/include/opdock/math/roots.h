@@ -48,6 +48,6 @@ OD_CALLED od_vec OD_NAME(od_cbrt_any)(od_vec size) {
 OD_INLINE od_vec od_cbrt(od_vec x) {
   const od_vec size = od_abs(x);
   od_vec root = OD_NAME(od_cbrt_normal)(size, od_splat(0));
-  if (OD_RARELY(OD_IS_UNUSUAL(size))) root = OD_NAME(od_cbrt_any)(size);
+  if (OD_RARELY_UNUSUAL(size)) root = OD_NAME(od_cbrt_any)(size);
   return OD_NAME(od_flip)(root, od_to_bits(x));
 }

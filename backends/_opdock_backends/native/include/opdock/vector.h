@@ -36,6 +36,8 @@ typedef OD_VECTOR_OF(od_value) od_vec;
 typedef OD_VECTOR_OF(OD_PASTE3(int, OD_VALUE_BITS, _t)) od_mask;
 
 #undef OD_ISA_ANY
+#undef OD_ISA_ANY_ABOVE
+#undef OD_ISA_ANY_UNUSUAL
 #undef OD_ISA_MIN
 #undef OD_ISA_MAX
 #undef OD_ISA_ADD_SAT

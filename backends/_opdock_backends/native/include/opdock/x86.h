@@ -61,6 +61,9 @@
                           OD_PASTE(OD_X86_REAL(cmp), _mask)(a, b, _CMP_ORD_Q), a, b, which)
 #define OD_ISA_MIN(a, b) OD_X86_RANGE(a, b, 4)
 #define OD_ISA_MAX(a, b) OD_X86_RANGE(a, b, 5)
+#define OD_ISA_ANY_ABOVE(a, b) OD_PASTE(OD_X86_REAL(cmp), _mask)(a, b, _CMP_GT_OQ)
+/* The eight classes are all floats but the positive normal ones. */
+#define OD_ISA_ANY_UNUSUAL(x) OD_PASTE(OD_X86_REAL(fpclass), _mask)(x, 0xff)
 #else
 /* Given a NaN or two zeros, these instructions return their second operand: so try both orders. */
 #define OD_ISA_MIN(a, b) OD_X86_REAL(or)(OD_X86_REAL(min)(a, b), OD_X86_REAL(min)(b, a))
