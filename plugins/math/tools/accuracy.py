@@ -10,6 +10,7 @@ import hashlib
 import itertools
 import math
 import multiprocessing
+import re
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -194,18 +195,18 @@ def chunks_of(op: str, dtype: str, stride: int) -> Iterator[Chunk]:
         yield Chunk(op, dtype, positions[start : start + size])
 
 
-def targets_of(op: str, dtype: str) -> list[Target]:
+def targets_of(op: str, dtype: str, pattern: str) -> list[Target]:
     return [
         (kernel.name, device.name)
         for device in od.devices()
         for kernel in od.kernels(op, dtype, device)
-        if kernel.backend != "numpy"
+        if kernel.backend != "numpy" and re.search(pattern, f"{kernel.name}@{device.name}")
     ]
 
 
-def report(pool: ProcessPoolExecutor, op: str, dtype: str, stride: int) -> bool:
+def report(pool: ProcessPoolExecutor, op: str, dtype: str, stride: int, pattern: str) -> bool:
     """Prints one function's figures for one type, and returns whether they are as promised."""
-    chunks, targets = list(chunks_of(op, dtype, stride)), targets_of(op, dtype)
+    chunks, targets = list(chunks_of(op, dtype, stride)), targets_of(op, dtype, pattern)
     worsts, digests = zip(*pool.map(measure, chunks, itertools.repeat(targets)), strict=True)
     worst, count = max(worsts), sum(len(chunk.positions) for chunk in chunks)
     hashes = [
@@ -227,6 +228,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ops", nargs="+", choices=FUNCTIONS, default=FUNCTIONS)
     parser.add_argument("--dtypes", nargs="+", choices=FORMATS, default=FORMATS)
+    parser.add_argument("--kernels", default="", metavar="REGEX", help="of KERNEL@DEVICE")
     parser.add_argument("--stride", type=int, default=1, help="take every Nth input; best odd")
     parser.add_argument("--jobs", type=int, default=od.get_num_threads(), help="processes")
     options = parser.parse_args()
@@ -235,6 +237,8 @@ def main() -> int:
     if "float64" in options.dtypes and np.finfo(np.longdouble).nmant <= 52:
         parser.error("no type here is wider than float64: leave it out of --dtypes")
     cases = list(itertools.product(options.ops, options.dtypes))
+    if not all(targets_of(*case, options.kernels) for case in cases):
+        parser.error("no compiled kernel matches --kernels")
     for device in od.devices():
         print(f"{device.name}: {device.model}")
 
@@ -245,11 +249,11 @@ def main() -> int:
             pool.submit(measure, Chunk(op, dtype, range(64)), [target])
             for dtype in options.dtypes
             for op in options.ops
-            for target in targets_of(op, dtype)
+            for target in targets_of(op, dtype, options.kernels)
         ]
         for build in builds:
             build.result()
-        passed = [report(pool, op, dtype, options.stride) for op, dtype in cases]
+        passed = [report(pool, op, dtype, options.stride, options.kernels) for op, dtype in cases]
     return 0 if all(passed) else 1
 
 
