@@ -28,6 +28,7 @@ FLAGS = (
     "-fno-trapping-math",
     *("-Wall", "-Werror=implicit-function-declaration", "-Werror=return-type"),
 )
+_UNVECTORIZED = ("-fno-tree-vectorize", "-DOD_UNVECTORIZED")
 _TIMEOUT_SECONDS = 600
 # A fault may pass, as a full disk does, so it is believed only for so long.
 _FAULT_SECONDS = 10
@@ -56,6 +57,8 @@ class Compiler:
             with disk_cache.private_folder() as folder:
                 (folder / "unit.c").write_text(unit, encoding="utf-8")
                 status, log = self._run(arguments, folder)
+                if status and "OD_CONTRACTED" in log:  # see x86_registers.h
+                    status, log = self._run([*arguments, *_UNVECTORIZED], folder)
                 if status:
                     raise DeviceError(f"{self} exited with {status}\n{log}".strip())
                 if log:

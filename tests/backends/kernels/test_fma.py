@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import opdock as od
-from opdock.plugin import Elementwise, portable_kernels
+from opdock.plugin import Elementwise, native_kernels, portable_kernels
 from opdock.testing import assert_same
 
 TYPES = ["float32", "float64"]
@@ -17,8 +17,23 @@ SOURCE = """\
 #if defined(OP_FUSED)
 OD_ELEMENTWISE(a, b, c) { return od_fma(a, b, c); }
 #else
-OD_ELEMENTWISE(a, b, c) { return a * b + od_fma(c, 1, -0.0f); }
+OD_ELEMENTWISE(a, b, c) {
+  const od_value one = od_fma(0.25, 2, 0.5f);
+  return a * b + od_fma(c, one, -0.0);
+}
 #endif
+"""
+COMPLEX_PRODUCT = """\
+OD_KERNEL(call) {
+  const od_type *x = (od_type *)call->inputs[0].data, *y = (od_type *)call->inputs[1].data;
+  od_type *out = (od_type *)call->out->data;
+  for (int64_t at = 0, count = call->out->size / 2; at < count; at++) {
+    const od_type a = x[2 * at], b = x[2 * at + 1], c = y[2 * at], d = y[2 * at + 1];
+    out[2 * at] = a * c - b * d;
+    out[2 * at + 1] = a * d + b * c;
+  }
+  return OD_OK;
+}
 """
 
 
@@ -93,3 +108,17 @@ def test_nothing_else_is_contracted(registry, every_kernel, dtype):
     assert (twice != once).mean() > 0.25
     for options in every_kernel(registry, "apart", dtype):
         assert_same(registry.ops.apart(a, b, c, **options), twice)
+
+
+def test_a_complex_product_in_a_loop_is_not_contracted(plugin, every_kernel, tmp_path):
+    """GCC 12 would, whatever its flags say."""
+    (source := tmp_path / "product.c").write_text(COMPLEX_PRODUCT)
+    product = Elementwise("product", inputs=["x", "y"], dtypes=TYPES, reference=np.add)
+    registry = od.Registry()
+    registry.register(plugin([product], native_kernels(product, source)), "stranger")
+    for dtype in TYPES:
+        x, y = np.random.default_rng(0).normal(size=(2, 500, 2)).astype(dtype)
+        (a, b), (c, d) = x.T, y.T
+        expected = np.stack([a * c - b * d, a * d + b * c], -1)
+        for options in every_kernel(registry, "product", dtype):
+            assert_same(registry.ops.product(x, y, **options), expected)

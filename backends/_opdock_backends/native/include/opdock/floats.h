@@ -35,6 +35,11 @@ OD_INLINE od_vec od_sqrt(od_vec x) {
 #include "fma.h"
 #endif
 
+OD_INLINE od_value OD_NAME(od_fused_value)(od_vec a, od_vec b, od_vec c) {
+  return (od_value)(OD_VALUE_BITS == 64 ? __builtin_fma(a[0], b[0], c[0])
+                                        : __builtin_fmaf(a[0], b[0], c[0]));
+}
+
 /* Native float16 rounds to float32 first, as it does on the other levels. */
 OD_INLINE od_vec OD_NAME(od_fused)(od_vec a, od_vec b, od_vec c) {
 #ifdef OD_ISA_FMA
@@ -43,8 +48,7 @@ OD_INLINE od_vec OD_NAME(od_fused)(od_vec a, od_vec b, od_vec c) {
   return OD_PASTE(od_emulated_fma_, OD_VALUE_BITS)(a, b, c);
 #else
   for (int lane = 0; lane < OD_LANES; lane++)
-    c[lane] = (od_value)(OD_VALUE_BITS == 64 ? __builtin_fma(a[lane], b[lane], c[lane])
-                                             : __builtin_fmaf(a[lane], b[lane], c[lane]));
+    c[lane] = OD_NAME(od_fused_value)(od_splat(a[lane]), od_splat(b[lane]), od_splat(c[lane]));
   return c;
 #endif
 }

@@ -50,8 +50,6 @@ typedef enum { OD_MAY_WRAP, OD_FITS_SIGNED, OD_FITS_UNSIGNED } od_range;
 #define od_abs OD_NAME(od_abs)
 #define od_div OD_NAME(od_div)
 #define od_sqrt OD_NAME(od_sqrt)
-/* Subtracting zeros makes a vector of a number, and leaves a vector as it is. */
-#define od_fma(a, b, c) OD_NAME(od_fused)((a) - (od_vec){0}, (b) - (od_vec){0}, (c) - (od_vec){0})
 #define od_round_even OD_NAME(od_round_even)
 #define od_round_down OD_NAME(od_round_down)
 #define od_round_up OD_NAME(od_round_up)
@@ -66,6 +64,20 @@ typedef enum { OD_MAY_WRAP, OD_FITS_SIGNED, OD_FITS_UNSIGNED } od_range;
 #define od_store OD_NAME(od_store)
 #define od_get OD_NAME(od_get)
 #define od_put OD_NAME(od_put)
+
+/* Each operand is an od_vec or a number, and of three numbers it gives a number. */
+#define od_fma(a, b, c)                                                                      \
+  ({                                                                                         \
+    const __auto_type od_left = (a);                                                         \
+    const __auto_type od_right = (b);                                                        \
+    const __auto_type od_addend = (c);                                                       \
+    __builtin_choose_expr(OD_IS_VEC(od_left) || OD_IS_VEC(od_right) || OD_IS_VEC(od_addend), \
+                          OD_NAME(od_fused), OD_NAME(od_fused_value))(                       \
+        OD_AS_VEC(od_left), OD_AS_VEC(od_right), OD_AS_VEC(od_addend));                      \
+  })
+#define OD_IS_VEC(x) (sizeof(x) == sizeof(od_vec))
+#define OD_AS_VEC(x) \
+  __builtin_choose_expr(OD_IS_VEC(x), x, od_splat(__builtin_choose_expr(OD_IS_VEC(x), 0, x)))
 
 #define OD_INPUT_FORMAT(input)        \
   ((input) == 0   ? OD_INPUT_FORMAT_0 \

@@ -104,3 +104,13 @@ OD_INLINE od_bytes od_x86_halve(od_bytes a, od_bytes b, int size, od_range range
 #define OD_ISA_TO_HALF(a, b) \
   (od_bytes) _mm512_inserti64x4(_mm512_castsi256_si512(OD_X86_TO_HALF(a)), OD_X86_TO_HALF(b), 1)
 #endif
+
+/* GCC 12's vectorizer fuses sums that alternate with differences, as in a complex product, despite
+ * -ffp-contract=off. These macros make the assembler refuse the instructions for that, and the core
+ * then builds the unit without the vectorizer. */
+#if OD_VECTOR_BYTES > 16 && !defined(__clang__) && !defined(OD_UNVECTORIZED)
+__asm__(
+    ".irp kind, addsub, subadd; .irp order, 132, 213, 231; .irp type, ps, pd\n"
+    ".macro vfm\\kind\\order\\type operands:vararg; .error \"OD_CONTRACTED\"; .endm\n"
+    ".endr; .endr; .endr");
+#endif
