@@ -57,7 +57,11 @@ class Claiming:
             return self._ufunc(function, args, keywords)
         given, places = list(args), _PROMOTED.get(function, ())
         promoted = [given[n] for n in places if n < len(given)]
-        if len(promoted) == len(places) and all(is_lazy(x) or is_number(x) for x in promoted):
+        if (
+            places
+            and len(promoted) == len(places)
+            and all(is_lazy(x) or is_number(x) for x in promoted)
+        ):
             dtype = np.result_type(*(x.dtype if is_lazy(x) else x for x in promoted), False)
             for place in places if dtype.isbuiltin == 1 and is_lazy(given[0]) else ():
                 given[place] = self._number(given[place], dtype, place)
@@ -72,6 +76,8 @@ class Claiming:
                 with np.errstate(all="ignore"):
                     array, place = np.array(number, dtype), None
             except OverflowError:
+                if dtype.kind not in "biu":
+                    raise
                 return number
         value = leaf(array, None, NUMBER)
         if place is not None and not isinstance(number, bool | np.bool_):
@@ -91,8 +97,11 @@ class Claiming:
                 raise PluginError(
                     f"the plugin {owner} claims {refusals.name_of(function)}, {fault}"
                 ) from error
-            for name in keywords.keys() - inspect.signature(target).parameters.keys():
+            taken = inspect.signature(target).parameters
+            for name in keywords.keys() - taken.keys():
                 raise ValidationError(refusals.option(function, f"{name}=")) from None
+            if "positional argument" in str(error):
+                raise ValidationError(refusals.option(function, "options given by place")) from None
             raise
 
     def _ufunc(self, ufunc: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:

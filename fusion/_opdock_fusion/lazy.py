@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from opdock._base.errors import ValidationError
+from opdock._base.trees import find_within
 from opdock._values import arrays
 from opdock._values.providers import TracedBase
 from . import _tracer, handover, making, refusals, rules, views
@@ -145,6 +146,10 @@ class Lazy(_tracer.Lazy, TracedBase):
         return np.array(np.asarray(handover.expose(self))[...], dtype, copy=copy)
 
     def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
+        is_hidden = not find_within((args, keywords), lambda each: each is self)
+        if is_hidden and hasattr(function, "_implementation"):  # which those with like= lack
+            # It is inside another kind of container, so a hand-over would only come back here.
+            return function._implementation(*args, **keywords)
         return record(function, function, *args, **keywords)
 
     @classmethod

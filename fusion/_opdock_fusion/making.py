@@ -189,7 +189,9 @@ def _meshgrid(*lines: Any, copy: bool = True, sparse: bool = False, indexing: st
 
 def _gradient(*args: Any, **options: Any) -> Any:
     """NumPy's own reshapes coordinates by an array that it makes, so lists must be lazy too."""
-    given = [lift(x) if isinstance(x, list | tuple | range) else x for x in args]
+    given = [
+        lift(as_array(np.asarray, x)) if isinstance(x, list | tuple | range) else x for x in args
+    ]
     return _tracer.current().run(np.gradient._implementation, *given, **options)  # type: ignore[attr-defined]
 
 

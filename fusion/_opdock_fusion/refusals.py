@@ -48,11 +48,11 @@ def name_of(function: Any) -> str:
 
 
 def unclaimed(function: Any) -> str:
+    plugin = "_".join(name_of(function).split(".")[-2:]).removeprefix("np_")
     return (
         f"no plugin claims {name_of(function)}, so it cannot be fused. Write it with functions "
         "that are claimed, call it outside the fused function, or add it: `opdock new "
-        f"{name_of(function).rpartition('.')[2]}` starts a plugin, whose hook "
-        "opdock_numpy_functions claims it."
+        f"{plugin}` starts a plugin, whose hook opdock_numpy_functions claims it."
     )
 
 

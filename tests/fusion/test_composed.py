@@ -30,7 +30,9 @@ np.add.reduce([x, y]); np.add.reduce(x, -1, out=np.add.reduce(y, -1)); np.maximu
 np.minimum.reduce(x, -1, initial=1, where=m); np.maximum.reduce(x, where=m); np.fmax.reduce(x, None)
 np.fmin.reduce([x, y], dtype="f8", initial=3); np.logical_and.reduce(x, initial=1, keepdims=True)
 np.logical_or.reduce([m, x > 0]); np.logical_xor.reduce(x, -1, where=m, initial=True)
-np.logical_or.reduce(x, dtype="i4")
+np.logical_or.reduce(x, dtype="i4"); np.add.reduce(x, initial=y); np.add.reduce(x, initial=[2])
+np.maximum.reduce(x, initial=y); np.copysign(1 << 1100, x); np.nan_to_num(x=x)
+np.gradient([x, y], axis=0)
 """
 # These round what they sum.
 CLOSE = """
@@ -179,3 +181,13 @@ def test_what_branches_or_writes_stays_lazy_in_dask(function):
     with dask.config.set(scheduler=refuse):
         result = od.fuse(lambda x: function(x + 1))(da.from_array(x, 4))
     assert_same(result.compute(), function(x + 1))
+
+
+def test_arrays_inside_the_views_of_a_dict():
+    def function(x):
+        rules = {"low": x < 0, "high": x > 2}
+        picked = np.select([x > 0], {"same": x}.values())
+        return np.select(rules.values(), [-x, x * 2]), picked, np.arange(3, like=x)
+
+    x = np.array([1.0, -2, 3])
+    assert_same(od.fuse(function)(x), function(x))

@@ -18,6 +18,8 @@ def _extreme(op: str, pairwise: np.ufunc, nan: str) -> Any:
                     f"{op} has no value for no elements, so where= needs initial=."
                 )
             return getattr(od.ops, op)(a, **options)
+        if np.ndim(initial):
+            raise od.ValidationError("initial= is one number.")
         a = a if hasattr(a, "dtype") else np.stack(a)
         initial = (
             np.array(initial, a.dtype)[()] if np.isscalar(initial) else initial.astype(a.dtype)

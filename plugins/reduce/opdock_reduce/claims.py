@@ -15,6 +15,8 @@ _EUCLIDEAN = (1, 2), (2, "fro"), (2, "f")
 
 
 def _as(initial: Any, dtype: np.dtype[Any]) -> Any:
+    if np.ndim(initial):
+        raise od.ValidationError("initial= is one number.")
     return np.array(initial, dtype)[()] if np.isscalar(initial) else initial.astype(dtype)
 
 
