@@ -1,4 +1,4 @@
-"""The kit, fusion and division on Intel's OpenCL driver for CPUs, from conda-forge.
+"""The kit, fusion, division and the math functions on Intel's OpenCL driver for CPUs, from conda-forge.
 
 It does not round float32 quotients and roots correctly by itself.
 
@@ -15,6 +15,12 @@ from _opdock_backends.opencl.kernels import Source
 from . import staging
 
 _VENDORS = "import opdock as od; print(*(each.vendor for each in od.devices()[1:]), sep='\\n')"
+_TESTS = (
+    "tests/fusion",
+    "tests/backends/kernels/test_division.py",
+    "tests/backends/kernels/test_fma.py",
+    "plugins/math/tests/test_same_bits.py",
+)
 
 
 def _settings() -> dict[str, staging.Word]:
@@ -47,16 +53,5 @@ if __name__ == "__main__":
         sys.exit(f"the first OpenCL device is not Intel's: {vendors}")
     kit = ("-m", "checks.sample", "opencl", *_one_operator_for_each_source())
     staging.passed("Intel: conformance", staging.run(sys.executable, *kit, **settings))
-    fused = (
-        "-m",
-        "pytest",
-        "-q",
-        "-n2",
-        "-m",
-        "not slow",
-        "-k",
-        "opencl",
-        "tests/fusion",
-        "tests/backends/kernels/test_division.py",
-    )
-    staging.passed("Intel: fusion and division", staging.run(sys.executable, *fused, **settings))
+    tests = ("-m", "pytest", "-q", "-n2", "-m", "not slow", "-k", "opencl or fma", *_TESTS)
+    staging.passed("Intel: fusion and arithmetic", staging.run(sys.executable, *tests, **settings))

@@ -46,6 +46,8 @@ class Library:
         self.source = source
         self.level = level
         self.signatures = signatures
+        self.is_outdated = False
+        """Whether what it loaded was prebuilt against other headers."""
         self._defines = defines
         self._params = params
         self._linked = linked
@@ -164,6 +166,7 @@ class Library:
             if not (library := _try_loading(self._find_prebuilt())):
                 raise
             settings.log.info("%s was prebuilt against other headers, but %s", self, error)
+            self.is_outdated = True
             return library
 
     def _build(self) -> ctypes.CDLL:

@@ -1,5 +1,6 @@
 """A library prebuilt against other headers may give other bits, so it is the last resort."""
 
+import json
 import sys
 
 import pytest
@@ -43,3 +44,20 @@ def test_an_outdated_one_is_rebuilt_once(offset, outdated, cache):
 @pytest.mark.parametrize("variables", [NO_COMPILER, {"CC": "false"}, {"CC": "cc -Dod_row=+"}])
 def test_it_serves_where_it_cannot_be_rebuilt(offset, outdated, variables):
     assert use(offset(**variables)) == (False, str(outdated))
+
+
+DOCTOR = """
+import offset, opdock as od
+from _opdock_tools.cli import main
+od.register(offset, "offset")
+main()
+"""
+
+
+def test_the_doctor_tells_of_it(start, sources, cache, outdated):
+    variables = {"PYTHONPATH": sources, "OPDOCK_CACHE_DIR": cache, **NO_COMPILER}
+    child = start(sys.executable, "-c", DOCTOR, "doctor", "--json", **variables)
+    findings = json.loads(child.process.communicate()[0])
+    (own,) = (each for each in findings if each["name"] == "plugin offset")
+    assert own["status"] == "note"
+    assert "prebuilt for another opdock" in own["detail"]

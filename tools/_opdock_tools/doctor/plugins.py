@@ -81,6 +81,9 @@ def _check_plugin(plugin: Plugin, libraries: list[tuple[Kernel, Library]]) -> Fi
                     library.entry(library.signatures[0])
             except (Error, OSError) as error:
                 return Finding(name, "fault", f"{detail}\n{error}", remedy)
+        if any(kernel.plugin == plugin.name and each.is_outdated for kernel, each in libraries):
+            detail += ", as prebuilt for another opdock, so its math may have other last bits"
+            return Finding(name, "note", detail, "Upgrade it, or let a C compiler build it again.")
         own = (kernel for kernel in registry.kernels() if kernel.plugin == plugin.name)
         if not bundled and any(kernel.backend == "opencl" for kernel in own):
             detail += f" (`opdock check {plugin.name}` builds its OpenCL kernels too)"

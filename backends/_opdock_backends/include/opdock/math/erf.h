@@ -1,4 +1,4 @@
-/* erf(x) = 1 - exp(-y) for x >= 0, where y = -log(1 - erf(x)) is smooth enough for one series
+/* erf(x) = 1 - exp(-y) for x >= 0, where y = -log(1 - erf(x)) is smooth enough for one formula
  * over the whole range: the larger y is, the less its error counts. Part of math.h. */
 
 OD_INLINE od_vec od_erf(od_vec x) {
