@@ -1,4 +1,4 @@
-"""The kit, fusion, division and the math functions on Intel's OpenCL driver for CPUs, from conda-forge.
+"""The kit, fusion, division and math on Intel's OpenCL driver for CPUs, from conda-forge.
 
 It does not round float32 quotients and roots correctly by itself.
 
