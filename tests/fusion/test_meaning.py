@@ -789,6 +789,7 @@ def converging(x, turns):
     return state.fields["u"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", [normalizing, noisy, converging, swapping])
 def test_a_long_loop_runs_in_level_memory_and_linear_work(function):
     x, fused = np.linspace(1, 2, 1 << 18), od.fuse(function)

@@ -24,6 +24,8 @@ from opdock.plugin import (
 )
 from opdock.testing import assert_same, check
 
+pytestmark = pytest.mark.slow
+
 SOURCES = Path(__file__).with_name("sources")
 REALS = np.resize(np.float32([-100.5, -0.0, 0.25, 1.5, 90, 1e10, np.nan]), 67)
 # These levels stand for the others, which the tests of cast reach.

@@ -52,6 +52,7 @@ def peak_bytes(lazy):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dates", [12, 47, 160])
 @pytest.mark.parametrize("op", ["mean", "max", "any"])
 def test_memory_stays_near_that_of_dasks_own(op, dates):
