@@ -1,4 +1,4 @@
-"""Whole jobs: eight chains of steps, the three examples and the demo. The code is in ../jobs."""
+"""Whole jobs: thirteen chains of steps, the three examples and the demo. The code is in ../jobs."""
 
 import functools
 import importlib
@@ -71,6 +71,7 @@ class Job:
 
 
 _BYTES, _FLOATS, _HALVES = ("uint8", 0, 256), ("float32", -4, 4), ("float16", -4, 4)
+_DOUBLES = ("float64", -4, 4)
 _FRAMES = ("uint16", 1000, 30000), ("uint16", 900, 1100), ("float32", 0.8, 1.2)
 
 JOBS = [
@@ -82,6 +83,11 @@ JOBS = [
     Job("range", "extent", _uniform(_FLOATS, _FLOATS), 2, 8, (0, 0)),
     Job("squared error", "squared_error", _uniform(_FLOATS, _FLOATS), 2, 8, (1e-2,), 1e-6),
     Job("histogram", "histogram", _uniform(("float32", 0, 0.9999)), 1, 4, (0,)),
+    Job("blend", "blend", _uniform(*[_BYTES] * 3), 3, 4, (0,)),
+    Job("guarded ratio", "ratio", _uniform(_FLOATS, _FLOATS), 2, 12, (1e-5,)),
+    Job("count", "count", _uniform(_FLOATS, _FLOATS), 2, 8, (0,)),
+    Job("energy float64", "energy", _uniform(*[_DOUBLES] * 3), 3, 32, (1e-14,)),
+    Job("Gaussian float64", "gaussian", _uniform(_DOUBLES), 1, 16, (1e-14,), 1e-15),
     Job("motion.py", "detect", _example("motion"), 2, 10, (0, 1e-6, 0), tag="example"),
     Job("ccd.py", "calibrate", _example("ccd"), 3, 21, (1, 1e-5, 1e-5), tag="example"),
     Job("quantize.py", "quantize", _example("quantize"), 1, 5, (1, 1e-6, 1e-3), tag="example"),

@@ -11,6 +11,9 @@ from examples import demo as _demo
 
 from . import in_numpy
 
+# Otherwise it would take float64 arrays as float32. Python's numbers stay weakly typed.
+jax.config.update("jax_enable_x64", True)
+
 
 def _ported(function: Any) -> Any:
     names = function.__globals__ | {"np": jnp}
@@ -29,6 +32,11 @@ gelu = _compiled(in_numpy.gelu)
 swiglu = _compiled(in_numpy.swiglu)
 extent = _compiled(in_numpy.extent)
 squared_error = _compiled(in_numpy.squared_error)
+blend = _compiled(in_numpy.blend)
+ratio = _compiled(in_numpy.ratio)
+count = _compiled(in_numpy.count)
+energy = _compiled(in_numpy.energy)
+gaussian = _compiled(in_numpy.gaussian)
 detect = _compiled(in_numpy.detect)
 calibrate = _compiled(in_numpy.calibrate)
 quantize = _compiled(in_numpy.quantize)

@@ -47,9 +47,47 @@ def _gelu(x: Any, out: Any) -> None:
         out[i] = x[i] / (float32(1) + np.exp(float32(-2) * inner))
 
 
+@_parallel
+def _blend(a: Any, b: Any, m: Any, out: Any) -> None:
+    for i in prange(len(out)):
+        alpha = uint16(m[i])
+        out[i] = uint16(a[i] * alpha + b[i] * uint16(256 - alpha) + 128) >> 8
+
+
+@_parallel
+def _ratio(a: Any, b: Any, out: Any) -> None:
+    for i in prange(len(out)):
+        total = a[i] + b[i]
+        out[i] = (a[i] - b[i]) / total if abs(total) > float32(0.01) else float32(0)
+
+
+@_parallel
+def _energy(m: Any, v: Any, h: Any, out: Any) -> None:
+    for i in prange(len(out)):
+        out[i] = m[i] * (0.5 * v[i] * v[i] + 9.81 * h[i])
+
+
+@_parallel
+def _gaussian(x: Any, out: Any) -> None:
+    for i in prange(len(out)):
+        out[i] = 0.266 * np.exp(-0.5 * ((x[i] - 0.25) / 1.5) ** 2)
+
+
 motion = _elementwise(_motion, np.uint8)
 ccd = _elementwise(_ccd, np.uint8)
 gelu = _elementwise(_gelu, np.float32)
+blend = _elementwise(_blend, np.uint8)
+ratio = _elementwise(_ratio, np.float32)
+energy = _elementwise(_energy, np.float64)
+gaussian = _elementwise(_gaussian, np.float64)
+
+
+@_parallel
+def count(a: Any, b: Any) -> Any:
+    total, a, b = int32(0), a.ravel(), b.ravel()
+    for i in prange(len(a)):
+        total += (a[i] > float32(0.5)) & (b[i] < a[i])
+    return total
 
 
 @_parallel

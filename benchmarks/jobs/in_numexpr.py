@@ -55,6 +55,27 @@ def histogram(x: Any) -> Any:
     return np.bincount(bins.ravel(), minlength=BINS)
 
 
+def blend(a: Any, b: Any, m: Any) -> Any:
+    return _evaluate("(a * m + b * (256 - m) + 128) >> 8", np.uint8, a=a, b=b, m=m)
+
+
+def ratio(a: Any, b: Any) -> Any:
+    formula = "where(abs(a + b) > least, (a - b) / (a + b), 0)"
+    return _evaluate(formula, np.float32, a=a, b=b, least=0.01)
+
+
+def count(a: Any, b: Any) -> Any:
+    return np.count_nonzero(_evaluate("(a > half) & (b < a)", np.bool_, a=a, b=b, half=0.5))
+
+
+def energy(m: Any, v: Any, h: Any) -> Any:
+    return _evaluate("0.5 * m * v**2 + 9.81 * m * h", np.float64, m=m, v=v, h=h)
+
+
+def gaussian(x: Any) -> Any:
+    return _evaluate("0.266 * exp(-0.5 * ((x - 0.25) / 1.5) ** 2)", np.float64, x=x)
+
+
 def detect(frame: Any, background: Any) -> Any:
     mask = _evaluate("where(abs(f - b) > 25, 255, 0)", np.uint8, f=frame, b=background)
     formula = "where(abs(f - b) > 25, b, b + rate * (f - b))"

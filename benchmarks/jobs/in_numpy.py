@@ -53,6 +53,28 @@ def histogram(x: Array) -> Any:
     return np.bincount(bins_of(x).ravel(), minlength=BINS)
 
 
+def blend(a: Array, b: Array, m: Array) -> Any:
+    alpha = m.astype(np.int32)
+    return ((a * alpha + b * (256 - alpha) + 128) >> 8).astype(np.uint8)
+
+
+def ratio(a: Array, b: Array) -> Any:
+    total = a + b
+    return np.where(np.abs(total) > 0.01, (a - b) / total, 0)
+
+
+def count(a: Array, b: Array) -> Any:
+    return np.count_nonzero((a > 0.5) & (b < a))
+
+
+def energy(m: Array, v: Array, h: Array) -> Any:
+    return 0.5 * m * v**2 + 9.81 * m * h
+
+
+def gaussian(x: Array) -> Any:
+    return 0.266 * np.exp(-0.5 * ((x - 0.25) / 1.5) ** 2)
+
+
 detect = _motion.detect.__wrapped__
 calibrate = _ccd.calibrate.__wrapped__
 quantize = _quantize.quantize.__wrapped__

@@ -62,6 +62,29 @@ def histogram__bincount(x: Any) -> Any:
     return (x * BINS).clamp_(0, BINS - 1).byte().view(-1).bincount(minlength=BINS)
 
 
+def blend(a: Any, b: Any, m: Any) -> Any:
+    alpha = m.int()
+    mixed = (a * alpha).add_(alpha.neg_().add_(256).mul_(b))
+    return mixed.add_(128).bitwise_right_shift_(8).byte()
+
+
+def ratio(a: Any, b: Any) -> Any:
+    total = a + b
+    return torch.where(total.abs() > 0.01, (a - b).div_(total), 0)
+
+
+def count(a: Any, b: Any) -> Any:
+    return (a > 0.5).logical_and_(b < a).count_nonzero()
+
+
+def energy(m: Any, v: Any, h: Any) -> Any:
+    return (h * 9.81).addcmul_(v, v, value=0.5).mul_(m)
+
+
+def gaussian(x: Any) -> Any:
+    return (x - 0.25).square_().mul_(-0.5 / 1.5**2).exp_().mul_(0.266)
+
+
 def detect(frame: Any, background: Any) -> Any:
     change = frame - background
     moving = change.abs() > 25

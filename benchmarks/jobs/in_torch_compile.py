@@ -16,6 +16,10 @@ gelu = _compile(in_pytorch.gelu)
 swiglu = _compile(in_pytorch.swiglu)
 extent = _compile(in_pytorch.extent)
 squared_error = _compile(in_pytorch.squared_error)
+blend = _compile(in_pytorch.blend)
+ratio = _compile(in_pytorch.ratio)
+energy = _compile(in_pytorch.energy)
+gaussian = _compile(in_pytorch.gaussian)
 calibrate = _compile(in_pytorch.calibrate)
 quantize = _compile(in_pytorch.quantize)
 
@@ -34,6 +38,11 @@ def histogram(x: Any) -> Any:
     bins = (x * BINS).clamp(0, BINS - 1).long().view(-1)
     counts = torch.zeros(BINS, dtype=torch.int32, device=x.device)
     return counts.index_add_(0, bins, torch.ones_like(bins, dtype=torch.int32))
+
+
+@_compile
+def count(a: Any, b: Any) -> Any:
+    return ((a > 0.5) & (b < a)).sum(dtype=torch.int32)
 
 
 @_compile
