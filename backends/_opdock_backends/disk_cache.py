@@ -12,10 +12,10 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from opdock._base import settings
+from opdock._base import limits, settings
 from opdock._base.errors import warn_once
 from .atomic import replacing
 
@@ -88,14 +88,14 @@ def is_usable(folder: Path) -> bool:
     return not exposed_part(nearest)
 
 
-def make_private_folder() -> Path:
+def make_private_folder(for_loading: bool = False) -> Path:
     """A new temporary folder in which no other user can plant code."""
     import tempfile
 
     for parent in (None, *_SPARE_TEMPORARY_FOLDERS, location()):
         with contextlib.suppress(OSError):
             folder = Path(os.path.realpath(tempfile.mkdtemp(prefix="opdock-", dir=parent)))
-            if not exposed_part(folder):
+            if not (exposed_part(folder) or (for_loading and limits.forbids_code(folder))):
                 return folder
             folder.rmdir()
     raise OSError("no temporary folder is writable and safe from other users (see TMPDIR)")
@@ -113,24 +113,27 @@ def private_folder() -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _trusted(folder: Path) -> bool:
+def _trusted(folder: Path, tell: Callable[[str], object]) -> bool:
     exposed = exposed_part(folder)
     if exposed:
-        warn_once(
+        tell(
             f"not using the kernel cache, because other users can write to {exposed}. "
             "Run chmod go-w on it, or point OPDOCK_CACHE_DIR at a folder of your own."
         )
     return not exposed
 
 
-def find(prefix: str) -> Path | None:
-    """An intact entry whose key starts with `prefix`."""
-    folder = location()
+def listed(prefix: str) -> list[str]:
     try:
-        names = sorted(name for name in os.listdir(folder) if name.startswith(prefix))
+        return sorted(name for name in os.listdir(location()) if name.startswith(prefix))
     except OSError:
-        return None
-    if not names or not _trusted(folder):
+        return []
+
+
+def find(prefix: str, tell: Callable[[str], object] = warn_once) -> Path | None:
+    """An intact entry whose key starts with `prefix`."""
+    folder, names = location(), listed(prefix)
+    if not names or not _trusted(folder, tell):
         return None
     for name in names:
         entry = folder / name
@@ -155,20 +158,20 @@ def _make_folder(folder: Path) -> None:
     folder.mkdir(mode=0o700, exist_ok=True)
 
 
-def store(key: str, data: bytes) -> Path | None:
-    """Add an entry. Returns None, with a warning, if the cache cannot take it."""
+def store(key: str, data: bytes, tell: Callable[[str], object] = warn_once) -> Path | None:
+    """Add an entry. Returns None, and tells why, if the cache cannot take it."""
     folder = location()
     entry = folder / f"{key}.{digest(data)}"
     try:
         _make_folder(folder)
-        if not _trusted(folder):
+        if not _trusted(folder, tell):
             return None
         _evict(folder, MAX_BYTES - len(data))
         with replacing(entry, _PARTIAL, 0o600) as file:
             file.write(data)
         return entry
     except OSError as error:
-        warn_once(
+        tell(
             f"cannot write to the kernel cache {folder} ({error.strerror}), so each process will "
             "build its kernels again. Point OPDOCK_CACHE_DIR at a folder that you can write to."
         )

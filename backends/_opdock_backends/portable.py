@@ -10,7 +10,7 @@ from opdock._declare.call import Call
 from opdock._declare.kernel import Kernel, KernelOptions
 from opdock._declare.operator import Operator
 from . import sources
-from .native.kernels import native_kernels
+from .native.kernels import Bounds, LowBits, native_kernels
 from .opencl.kernels import opencl_kernel
 
 
@@ -19,11 +19,13 @@ class _Options(KernelOptions, total=False):
     isas: Iterable[str]
     min_workload: int
     libraries: Iterable[str]
+    bounds: Bounds
+    low_bits: LowBits
     group_size: int
     divides: bool
 
 
-_NATIVE_ONLY = ("isas", "min_workload", "libraries")
+_NATIVE_ONLY = ("isas", "min_workload", "libraries", "bounds", "low_bits")
 _OPENCL_ONLY = ("group_size", "divides")
 
 

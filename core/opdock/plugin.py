@@ -4,7 +4,7 @@ A plugin is a module that sets `OPDOCK_API = 1` and marks, with `hookimpl`, any 
 `opdock_operators()`, `opdock_kernels()`, `opdock_validate(call)` and `opdock_numpy_functions()`.
 """
 
-from _opdock_backends.native.kernels import native_kernels
+from _opdock_backends.native.kernels import Range, native_kernels
 from _opdock_backends.numpy import numpy_kernel
 from _opdock_backends.opencl.device_array import DeviceArray
 from _opdock_backends.opencl.kernels import opencl_kernel
@@ -45,6 +45,7 @@ __all__ = [
     "Operand",
     "Operator",
     "Ordered",
+    "Range",
     "Reduction",
     "Requires",
     "Rescaling",

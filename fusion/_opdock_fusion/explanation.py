@@ -42,6 +42,9 @@ class ExplainedPass:
     steps: tuple[ExplainedStep, ...]
     reason: str
     """Why it ends."""
+    compiled: bool = False
+    """Whether it runs as one compiled loop."""
+    _remark: str | None = None
 
 
 @attrs.frozen(repr=False)
@@ -73,6 +76,7 @@ class FusedExplanation:
                 f"  {'  '.join(map(str.ljust, _cells(x), widths))}".rstrip() for x in each.steps
             ]
             lines.append(f"  It ends because {each.reason}")
+            lines += [f"  {each._remark}"] if each._remark else []
         return "\n".join(map(printable, "\n".join([*lines, *self.notes]).split("\n")))
 
 
@@ -142,6 +146,15 @@ def _reason(program: Program, stage: Stage, users: dict[Node, list[Node]], why: 
     return next((_obstacle(*pair, later) for pair in leaving), f"{why}.")
 
 
+def _tier(program: Program, stage: Stage) -> tuple[bool, str | None]:
+    """Whether it is compiled, and what to say of that. On a device it always is."""
+    if isinstance(stage, Node) or program.faults[stage]:
+        return False, None
+    if reason := program.why_not_compiled(stage):
+        return False, f"It is not compiled, because {reason.rstrip('.')}."
+    return True, "It is compiled into one loop." if program.on_host else None
+
+
 def _at(node: Node) -> str:
     return f" at {node.line}" if node.line else ""
 
@@ -167,9 +180,8 @@ def _events(program: Program, why: str, outs: int) -> Iterator[ExplainedPass | s
     for stage in program.stages:
         shape = stage.shape if isinstance(stage, PlannedPass) else stage.info.shape
         if steps := [x for x in _nodes(stage) if x.engine]:
-            yield ExplainedPass(
-                shape, tuple(map(_step, steps)), _reason(program, stage, users, why)
-            )
+            reason = _reason(program, stage, users, why)
+            yield ExplainedPass(shape, tuple(map(_step, steps)), reason, *_tier(program, stage))
         elif isinstance(stage, Node) and stage.is_a(Join):
             for part in (x for x in stage.operands if program.placed.get(x) is not stage):
                 is_fill = part.is_a(View) and not part.operands[0].info.shape

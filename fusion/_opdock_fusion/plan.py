@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ class FusedPlan:
             log,
         )
         self.device: Device = log[0]
-        self._explanation = explain(fused._name, log[1:], self.device)
+        self._explain = functools.partial(explain, fused._name, log[1:], self.device)
         self.out = map_within(returned, results.is_result, _info)
         """What the function returns, with a TensorInfo for each array."""
         with errors_about(fused._name):
@@ -84,7 +85,11 @@ class FusedPlan:
                 require_same_out(result if to is None else _info(to), result)
 
     def explain(self) -> FusedExplanation:
-        return self._explanation
+        return self._explain()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Programs stay in their process, so the explanation is the one of this moment."""
+        return vars(self) | {"_explain": functools.partial(copy.copy, self.explain())}
 
     @staticmethod
     def _layouts(args: Any) -> list[Any]:

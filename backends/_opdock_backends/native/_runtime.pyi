@@ -37,6 +37,25 @@ class Runner:
 
     def __call__(self, *operands: Any) -> Any: ...
 
+class Tier:
+    """Whether the passes that share it run their chain or a compiled loop.
+
+    A call first has `wake` called with its inputs and scalars: the first time, when the time of
+    `wake_after` is up, and when a scalar that the loop holds has changed.
+    """
+
+    @property
+    def changed(self) -> int:
+        """A bit for each scalar that has not kept its first value."""
+
+    @property
+    def is_compiled(self) -> bool: ...
+    def adopt(self, loop: int, built_in: int, /) -> None:
+        """The address of an od_loop or 0, and a bit for each scalar that it holds as a constant."""
+
+    def wake_after(self, seconds: float, /) -> None:
+        """Only the time in the passes counts."""
+
 class Pass:
     """Chained row functions and the reductions at their end (see chain.h and reduce_loop.h).
 
@@ -45,8 +64,10 @@ class Pass:
     with a (base, offset) for its result and each input. The base is an array's number, PASS_ARRAYS
     for the scalars, or one more for the scratch. A tail is (od_fold, params, an array's number).
     `results` gives (dtype, rank) of the stored results and then of the tails. The inputs give the
-    lengths.
+    lengths. `min_workloads` has that of the chain, and that of a compiled loop.
     """
+
+    tier: Any
 
     def __init__(
         self,
@@ -58,10 +79,11 @@ class Pass:
         scalars: int,
         block: int,
         scratch_bytes: int,
-        min_workload: int,
+        min_workloads: tuple[int, int],
         rank: int,
         reduced: int,
         positions: bool,
+        tier: Tier,
     ) -> None: ...
     def __call__(self, *operands: Any) -> tuple[Any, ...]:
         """Takes an array or None for each result, the inputs, and the scalars as 0-d arrays."""
@@ -87,6 +109,12 @@ def describe_processor() -> tuple[bytes, bytes, list[str]]:
     """The vendor, the model, and the instruction-set extensions that this process may use."""
 
 def resize_pool(threads: int, /) -> None: ...
+def keep_freed(size: int, /) -> None:
+    """Bound the bytes that freed results leave for later ones; see recycling.c."""
+
+def empty(shape: tuple[int, ...], dtype: np.dtype[Any], /) -> Any:
+    """As np.empty, in such memory."""
+
 def set_serial(serial: bool, /) -> bool:
     """Keep this thread's calls off the pool, or let them on again. Returns the previous state."""
 

@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from opdock._base import limits
 from opdock._values import arrays
 from opdock._values.backend import Backend, Session
 from opdock._values.chain import Chain
 from opdock._values.device import Device
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape
-from . import _runtime, passes, processor, threads
+from . import _runtime, compiler, passes, processor, threads
+
+# The most that freed results keep for later ones, in bytes and as a share of the memory.
+_MAX_KEPT_BYTES, _MAX_KEPT_SHARE = 1 << 30, 1 / 16
 
 
 class _HostSession:
@@ -23,7 +27,7 @@ class _HostSession:
         self.device = device
 
     def empty(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
-        return arrays.allocate(shape, dtype)
+        return arrays.allocate(shape, dtype, _runtime.empty)
 
     def upload(self, array: Array) -> Array:
         return array
@@ -46,7 +50,13 @@ class _HostSession:
         return arrays.clean_copy(array)
 
     def build_pass(self, chain: Chain) -> _runtime.Pass:
-        return passes.build(chain)
+        from .loops.tiers import tier_of
+
+        return passes.build(chain, tier_of(chain))
+
+    def why_not_compiled(self, function: Any) -> str | None:
+        reason: str | None = function.tier.why_not_compiled()
+        return reason
 
 
 _session_of = functools.cache(_HostSession)
@@ -64,6 +74,8 @@ class _Native(Backend):
 
     def check_settings(self) -> None:
         threads.get_num_threads()
+        compiler.mode()
+        _runtime.keep_freed(min(_MAX_KEPT_BYTES, int(limits.usable_memory() * _MAX_KEPT_SHARE)))
 
 
 NATIVE = _Native()

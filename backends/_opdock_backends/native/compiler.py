@@ -9,11 +9,12 @@ import subprocess
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import attrs
 
 from opdock._base import settings
-from opdock._base.errors import DeviceError
+from opdock._base.errors import DeviceError, ValidationError
 from opdock._base.locks import ForkSafeLock
 from .. import disk_cache, sources
 from . import diagnostics
@@ -29,14 +30,57 @@ FLAGS = (
     *("-Wall", "-Werror=implicit-function-declaration", "-Werror=return-type"),
 )
 _UNVECTORIZED = ("-fno-tree-vectorize", "-DOD_UNVECTORIZED")
-_TIMEOUT_SECONDS = 600
+OUTPUT = "unit.so"
+PROBE = "#include <string.h>\nint opdock_probe;\n"
+_MODES = ("background", "wait", "off")
 # A fault may pass, as a full disk does, so it is believed only for so long.
 _FAULT_SECONDS = 10
 _REMEDY = "install a C compiler (GCC or Clang), or point CC at one"
 
 # A child forked while the compiler starts would inherit its pipes, and keep them from ever closing.
-_starting = ForkSafeLock(delays_fork=True)
+starting = ForkSafeLock(delays_fork=True)
 _probed: dict[Compiler, tuple[str | None, float]] = {}
+
+
+def mode() -> str:
+    """When fused passes are compiled."""
+    chosen = settings.text("OPDOCK_COMPILE").lower() or _MODES[0]
+    if chosen not in _MODES:
+        raise ValidationError(
+            f"OPDOCK_COMPILE is background, wait or off, but is set to {chosen!r}. "
+            "Correct it, or unset it to compile in the background."
+        )
+    return chosen
+
+
+class Workplace:
+    """Runs commands in a folder, which gets their temporary files too."""
+
+    timeout_seconds: float = 600
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def start(self, command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+        with starting:
+            return subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env={**os.environ, "TMPDIR": str(self.folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                **options,
+            )
+
+    def run(self, command: Sequence[str]) -> tuple[int, str]:
+        with self.start(command) as process:
+            try:
+                log = process.communicate(timeout=self.timeout_seconds)[0]
+            except BaseException:
+                process.kill()
+                raise
+        return process.returncode, "\n".join(diagnostics.split(log.decode(errors="replace")))
 
 
 @attrs.frozen
@@ -51,39 +95,28 @@ class Compiler:
 
     def build(self, unit: str, flags: Sequence[str], libraries: Sequence[str]) -> tuple[bytes, str]:
         """That, and what the compiler said."""
-        arguments = [*FLAGS, *flags, *(f"-I{folder}" for folder in INCLUDES), "unit.c", "-ounit.so"]
-        arguments += [f"-l{name}" for name in (*libraries, "m")]
         try:
             with disk_cache.private_folder() as folder:
-                (folder / "unit.c").write_text(unit, encoding="utf-8")
-                status, log = self._run(arguments, folder)
-                if status and "OD_CONTRACTED" in log:  # see x86_registers.h
-                    status, log = self._run([*arguments, *_UNVECTORIZED], folder)
-                if status:
-                    raise DeviceError(f"{self} exited with {status}\n{log}".strip())
-                if log:
-                    settings.log.info("%s says:\n%s", self, log)
-                return (folder / "unit.so").read_bytes(), log
+                log = self.build_in(Workplace(folder), unit, flags, libraries)
+                return (folder / OUTPUT).read_bytes(), log
         except (OSError, subprocess.TimeoutExpired) as error:
             raise DeviceError(f"cannot run {self}: {error}") from None
 
-    def _run(self, arguments: list[str], folder: Path) -> tuple[int, str]:
-        with _starting:
-            process = subprocess.Popen(
-                [*self.command, *arguments],
-                cwd=folder,
-                env={**os.environ, "TMPDIR": str(folder)},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-            )
-        with process:
-            try:
-                log = process.communicate(timeout=_TIMEOUT_SECONDS)[0]
-            except BaseException:
-                process.kill()
-                raise
-        return process.returncode, "\n".join(diagnostics.split(log.decode(errors="replace")))
+    def build_in(
+        self, place: Workplace, unit: str, flags: Sequence[str], libraries: Sequence[str] = ()
+    ) -> str:
+        """Leaves the library in the place's folder, as OUTPUT."""
+        arguments = [*FLAGS, *flags, *(f"-I{folder}" for folder in INCLUDES), "unit.c"]
+        arguments += [f"-o{OUTPUT}", *(f"-l{name}" for name in (*libraries, "m"))]
+        (place.folder / "unit.c").write_text(unit, encoding="utf-8")
+        status, log = place.run([*self.command, *arguments])
+        if status and "OD_CONTRACTED" in log:  # see x86_registers.h
+            status, log = place.run([*self.command, *arguments, *_UNVECTORIZED])
+        if status:
+            raise DeviceError(f"{self} exited with {status}\n{log}".strip())
+        if log:
+            settings.log.info("%s says:\n%s", self, log)
+        return log
 
     def __str__(self) -> str:
         return shlex.join(self.command)
@@ -122,7 +155,7 @@ def _probe(compiler: Compiler) -> str | None:
 
 def _try(compiler: Compiler) -> str | None:
     try:
-        compiler.compile("#include <string.h>\nint opdock_probe;\n", ())
+        compiler.compile(PROBE, ())
     except DeviceError as error:
         return f"the C compiler does not work ({' '.join(str(error).split())[:300]}); {_REMEDY}"
     return None

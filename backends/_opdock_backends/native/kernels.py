@@ -5,10 +5,10 @@ from __future__ import annotations
 import ctypes
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, NoReturn, Unpack
+from typing import NamedTuple, NoReturn, TypeAlias, Unpack
 
 import attrs
 import numpy as np
@@ -56,11 +56,28 @@ def _fail(call: Call, status: int, message: bytes = b"", index: tuple[int, ...] 
     raise errors.PluginError(f"{call.op}: a micro-kernel returned the unknown status {status}.")
 
 
+Range: TypeAlias = tuple[int, int]
+"""The lowest and the highest that an integer can be."""
+Bounds: TypeAlias = Callable[..., Range | None]
+LowBits: TypeAlias = Callable[..., int | None]
+
+
 class NativeLink(NamedTuple):
-    """What a fused pass needs of a kernel."""
+    """What a fused pass needs of a kernel. A chain reads only the first two."""
 
     entry: Entry | Fold
     params: bytes
+    kernel: MicroKernel
+    operator: Operator
+    call: Call
+
+    @property
+    def signature(self) -> Signature:
+        return self.operator.signature(self.call)
+
+    @property
+    def library(self) -> Library:
+        return self.kernel.library(self.operator, self.call.dtype)
 
 
 def _unmet(level: str, device: Device) -> str | None:
@@ -83,6 +100,8 @@ class MicroKernel(Implementation):
     linked: tuple[str, ...]
     min_workload: int | None
     any_layout: bool
+    bounds: Bounds | None
+    low_bits: LowBits | None
     _shared: dict[tuple[Signature, ...], Library] = attrs.field(init=False, factory=dict)
     _by_type: dict[tuple[Operator, str], Library] = attrs.field(init=False, factory=dict)
 
@@ -143,6 +162,7 @@ class MicroKernel(Implementation):
             finish=operator.result,
             fail=functools.partial(_fail, call),
         )
+        link = NativeLink(entry, settings, self, operator, call)
         if isinstance(entry, Fold):
             assert isinstance(operator, Reduction)
             axes = reduced_axes(call)
@@ -151,7 +171,7 @@ class MicroKernel(Implementation):
             return Built(
                 runner(reduction=reduction),
                 True,
-                link=NativeLink(entry, settings),
+                link=link,
                 partials=partials,
                 for_shape=lambda shape: runner(out_shape=shape, reduction=reduction),
             )
@@ -163,7 +183,6 @@ class MicroKernel(Implementation):
             )
         if not entry.row_inputs:
             return Built(runner(), any_layout)
-        link = NativeLink(entry, settings)
         return Built(runner(), True, link=link, for_shape=lambda shape: runner(out_shape=shape))
 
 
@@ -185,6 +204,8 @@ def native_kernels(
     min_workload: int | None = None,
     any_layout: bool = False,
     libraries: Iterable[str] = (),
+    bounds: Bounds | None = None,
+    low_bits: LowBits | None = None,
     **options: Unpack[KernelOptions],
 ) -> list[Kernel]:
     """One kernel for each ISA level, from a C file beside the calling module.
@@ -192,7 +213,8 @@ def native_kernels(
     `params` maps each member of the source's `od_params` to a function of the Call. `defines` are
     macros. `isas` limits the levels. No thread gets fewer elements than `min_workload`. With
     `any_layout`, an OD_KERNEL also gets unaligned and byte-swapped operands, for od_read.
-    `libraries` are linked, named as for the compiler's -l.
+    `libraries` are linked, named as for the compiler's -l. `bounds(call, *ranges)` and
+    `low_bits(call, bits, *ranges)` let a compiled pass run the source in a narrower integer type.
     """
     path, params = sources.beside_caller(source), dict(params or {})
     macros, linked = sources.define_lines(defines or {}), _library_names(libraries)
@@ -209,7 +231,7 @@ def native_kernels(
         )
         if types:
             micro_kernel = MicroKernel(
-                path, level, types, macros, params, linked, min_workload, any_layout
+                path, level, types, macros, params, linked, min_workload, any_layout, bounds, low_bits
             )
             kernels.append(declare(op, "native", micro_kernel, options | {"dtypes": types}, name))
     return kernels

@@ -28,9 +28,20 @@ def _with_macros(macros: sources.Defines, text: str) -> str:
 
 
 @functools.cache
-def _headers_digest() -> str:
+def headers_digest() -> str:
     headers = (path for folder in compiler.INCLUDES for path in sorted(folder.rglob("*.h")))
     return disk_cache.digest(*(path.read_bytes() for path in headers))
+
+
+def prelude(level: isa.Level) -> str:
+    """What precedes every source."""
+    headers = [("HEADER", ""), ("REGISTERS", "_registers")] if level.headers else []
+    lines = (f'#define OD_ISA_{macro} "{level.headers}{end}.h"\n' for macro, end in headers)
+    return f"#define OD_VECTOR_BYTES {level.vector_bytes}\n{''.join(lines)}#include <opdock/kernel.h>\n"
+
+
+def level_macro(level: isa.Level) -> str:
+    return sources.define_lines({f"OD_LEVEL_{level.name.upper()}": 1})
 
 
 class Library:
@@ -57,30 +68,20 @@ class Library:
         self._lock = ForkSafeLock()
 
     @cached_property
-    def _text(self) -> str:
+    def text(self) -> str:
         return sources.expand(self.source, shared=False)
 
     def unit(self) -> str:
         """The C that includes the source once for each signature."""
-        level = self.level
-        parts = [
-            self._defines,
-            sources.define_lines(
-                {"OD_VECTOR_BYTES": level.vector_bytes, f"OD_LEVEL_{level.name.upper()}": 1}
-            ),
-            f'#define OD_ISA_HEADER "{level.headers}.h"\n' if level.headers else "",
-            f'#define OD_ISA_REGISTERS "{level.headers}_registers.h"\n' if level.headers else "",
-            "#include <opdock/kernel.h>\n",
-            self._params,
-        ]
+        parts = [self._defines, prelude(self.level), level_macro(self.level), self._params]
         for signature in self.signatures:
             macros = sources.type_macros(signature, opencl=False)
-            parts.append(self._fold(macros) if signature.loop else _with_macros(macros, self._text))
+            parts.append(self._fold(macros) if signature.loop else _with_macros(macros, self.text))
         return "".join(parts)
 
     def _fold(self, macros: dict[str, int | str]) -> str:
         """The source again as the second fold, if it may ask for one."""
-        text = f"#include <opdock/state.h>\n{self._text}{_FOLD_LOOPS}"
+        text = f"#include <opdock/state.h>\n{self.text}{_FOLD_LOOPS}"
         renamed: dict[str, int | str] = {
             "OD_SECOND_FOLD": 1,
             "OD_DTYPE": f"{macros['OD_DTYPE']}_again",
@@ -90,7 +91,7 @@ class Library:
         return f"{first}#ifdef OD_MAY_ASK_AGAIN\n{second}#endif\n"
 
     @cached_property
-    def _prebuilt_stem(self) -> str:
+    def stem(self) -> str:
         """Wheels outlive releases of the core, so this depends only on what the plugin wrote."""
         files = with_local_headers(self.source)
         names = [each.name for each in self.signatures]
@@ -102,18 +103,18 @@ class Library:
     @cached_property
     def prebuilt_path(self) -> Path:
         """Where a wheel carries it, if that was built against these very headers."""
-        name = f"{self._prebuilt_stem}.{_headers_digest()[:8]}.so"
+        name = f"{self.stem}.{headers_digest()[:8]}.so"
         return self.source.parent / PREBUILT_FOLDER / name
 
     def _find_prebuilt(self) -> Path | None:
         """Against any headers. Its bits may differ from those of code that is compiled now."""
-        found = self.prebuilt_path.parent.glob(f"{glob.escape(self._prebuilt_stem)}*.so")
+        found = self.prebuilt_path.parent.glob(f"{glob.escape(self.stem)}*.so")
         return min(found, default=None)
 
     @cached_property
     def _digest(self) -> str:
         flags = (*compiler.FLAGS, *self.level.flags, *self._linked)
-        return disk_cache.digest(self.unit(), _headers_digest(), isa.machine(), *flags)
+        return disk_cache.digest(self.unit(), headers_digest(), isa.machine(), *flags)
 
     def _cache_key(self, built_by: compiler.Compiler | None) -> str:
         """Without a compiler, a prefix that matches what any compiler has built."""
@@ -154,16 +155,16 @@ class Library:
         return [each for each in diagnostics.split(log) if "warning: " in each]
 
     def _load(self) -> ctypes.CDLL:
-        if library := _try_loading(self.prebuilt_path):
+        if library := try_loading(self.prebuilt_path):
             return library
         if cached := self._find_cached(probe=True):
-            if library := _try_loading(cached):
+            if library := try_loading(cached):
                 return library
             disk_cache.discard(cached)
         try:
             return self._build()
         except DeviceError as error:
-            if not (library := _try_loading(self._find_prebuilt())):
+            if not (library := try_loading(self._find_prebuilt())):
                 raise
             settings.log.info("%s was prebuilt against other headers, but %s", self, error)
             self.is_outdated = True
@@ -173,7 +174,7 @@ class Library:
         binary = self.compile()
         if self._log:
             disk_cache.store(self._log_key(), self._log.encode())
-        if library := _try_loading(disk_cache.store(self._cache_key(compiler.find()), binary)):
+        if library := try_loading(disk_cache.store(self._cache_key(compiler.find()), binary)):
             return library
         try:
             with disk_cache.private_folder() as folder:
@@ -218,7 +219,7 @@ def with_local_headers(source: Path) -> list[Path]:
     return files
 
 
-def _try_loading(path: Path | None) -> ctypes.CDLL | None:
+def try_loading(path: Path | None) -> ctypes.CDLL | None:
     if path is None or not path.exists():
         return None
     try:

@@ -13,6 +13,8 @@ _SCALARS, _SCRATCH = _runtime.PASS_ARRAYS, _runtime.PASS_ARRAYS + 1
 _BLOCK_BYTES = 4096
 _MAX_SCRATCH_BYTES = 16 << 10
 _MIN_BLOCK = 64
+# A compiled loop is about so many times as fast, so a thread needs that much more to be worth it.
+_COMPILED_GAIN = 3
 
 
 def _blocks(chain: Chain, in_arrays: set[int]) -> dict[int, int]:
@@ -38,10 +40,15 @@ def _blocks(chain: Chain, in_arrays: set[int]) -> dict[int, int]:
     return blocks
 
 
-def build(chain: Chain) -> _runtime.Pass:
+def outputs_of(chain: Chain) -> list[int]:
+    """The values that are stored, and then those that are only folded. The inputs follow them."""
+    folded = (tail.operands[0] for tail in chain.tails if tail.operands[0] >= len(chain.inputs))
+    return list(dict.fromkeys([*chain.stored, *folded]))
+
+
+def build(chain: Chain, tier: _runtime.Tier) -> _runtime.Pass:
     inputs, sizes = len(chain.inputs), [info.storage.itemsize for info in chain.values]
-    folded = (tail.operands[0] for tail in chain.tails if tail.operands[0] >= inputs)
-    outputs = list(dict.fromkeys([*chain.stored, *folded]))
+    outputs = outputs_of(chain)
     arrays = {value: place for place, value in enumerate([*outputs, *range(inputs)])}
     blocks = _blocks(chain, set(arrays))
     count = max(blocks.values(), default=-1) + 1
@@ -70,7 +77,8 @@ def build(chain: Chain) -> _runtime.Pass:
         (ctypes.addressof(tail.link.entry), tail.link.params, arrays[tail.operands[0]])
         for tail in chain.tails
     )
-    work = len(chain.steps) + len(chain.tails)
+    work, lone = len(chain.steps) + len(chain.tails), DEFAULT_MIN_WORKLOAD_BYTES // widest
+    workload = max(lone * 2 // (work + 1), 4 * block)
     return _runtime.Pass(
         steps=tuple(steps),
         tails=tuple(tails),
@@ -80,8 +88,9 @@ def build(chain: Chain) -> _runtime.Pass:
         scalars=len(chain.scalars),
         block=block,
         scratch_bytes=count * block * widest,
-        min_workload=max(DEFAULT_MIN_WORKLOAD_BYTES * 2 // (widest * (work + 1)), 4 * block),
+        min_workloads=(workload, max(workload, min(workload * _COMPILED_GAIN, lone))),
         rank=len(chain.shape),
         reduced=sum(1 << axis for axis in chain.axes),
         positions=chain.positions,
+        tier=tier,
     )

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from opdock._declare.elementwise import MAX_INPUTS
-from opdock._values.chain import Chain
+from opdock._values.chain import Chain, ChainStep
 from .. import sources
-from .program_text import Part, core_source, item_lanes, preamble
+from ..joining import Part, each_macro, isolated, padded, section
+from .program_text import INCLUDE, core_source, item_lanes, preamble
 
 
 class OpenCLLink(NamedTuple):
@@ -23,26 +22,19 @@ class OpenCLLink(NamedTuple):
 
 
 def _section(part: Part, name: str) -> str:
-    macros = sources.type_macros(part.signature, opencl=True)
-    defined = sources.define_lines({**macros, "OD_DTYPE": name, "OD_INPUTS": part.inputs})
-    defined += part.defines
-    folds = bool(part.signature.loop)
-    pieces = [
-        defined,
-        core_source("element.cl"),
-        sources.params_struct(part.params),
-        core_source("state.cl") if folds else "",
-        part.text,
-        core_source("tail.cl" if folds else "step.cl"),
-        *(f"#undef {macro}\n" for macro in re.findall(r"^#define (\w+)", defined, re.MULTILINE)),
-    ]
-    return "".join(pieces)
+    before, after = core_source("element.cl"), core_source("step.cl")
+    if part.signature.loop:
+        before, after = before + core_source("state.cl"), core_source("tail.cl")
+    return section(part, name, sources.type_macros(part.signature, opencl=True), before, after)
 
 
-def _each_macro(name: str, rows: Iterable[Iterable[object]]) -> str:
-    """OD_EACH_NAME(form), which applies `form` to each row."""
-    forms = (f"form({', '.join(map(str, row))})" for row in rows)
-    return f"#define OD_EACH_{name}(form) {' '.join(forms)}\n"
+def with_sources_apart(chain: Chain) -> Chain:
+    def apart(steps: tuple[ChainStep, ...]) -> tuple[ChainStep, ...]:
+        return tuple(
+            x._replace(link=x.link._replace(part=isolated(x.link.part, INCLUDE))) for x in steps
+        )
+
+    return chain._replace(steps=apart(chain.steps), tails=apart(chain.tails))
 
 
 def _operands_text(inputs: Sequence[int], outputs: Sequence[int], scalars: int, tails: int) -> str:
@@ -58,9 +50,9 @@ def _operands_text(inputs: Sequence[int], outputs: Sequence[int], scalars: int, 
     }
     return (
         sources.define_lines(counts)
-        + _each_macro("INPUT", enumerate(inputs))
-        + _each_macro("OUTPUT", enumerate(outputs))
-        + _each_macro("SCALAR", zip(range(scalars)))
+        + each_macro("INPUT", enumerate(inputs))
+        + each_macro("OUTPUT", enumerate(outputs))
+        + each_macro("SCALAR", zip(range(scalars)))
     )
 
 
@@ -96,7 +88,7 @@ def chain_text(form: Form, macros: str) -> str:
     sizes, first = form.sizes, form.inputs + form.scalars
     values = first + len(form.steps)
     steps = (
-        (value, names[part], *(operands * MAX_INPUTS)[:MAX_INPUTS])
+        (value, names[part], *padded(operands))
         for value, (part, operands) in enumerate(form.steps, first)
     )
     tails = ((n, names[part], sizes[values + n]) for n, (part, _) in enumerate(form.tails))
@@ -109,9 +101,9 @@ def chain_text(form: Form, macros: str) -> str:
         "#define od_params OD_NAME(od_params)\n",
         *(_section(part, name) for part, name in names.items()),
         _operands_text(sizes[: form.inputs], stored, form.scalars, len(form.tails)),
-        _each_macro("STEP", steps),
-        _each_macro("RESULT", enumerate(results)),
-        _each_macro("TAIL", tails),
+        each_macro("STEP", steps),
+        each_macro("RESULT", enumerate(results)),
+        each_macro("TAIL", tails),
         core_source("chain.cl"),
         core_source("operands.cl"),
         core_source("reduce.cl" if form.tails else "elementwise.cl"),

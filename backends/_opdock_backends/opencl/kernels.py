@@ -20,11 +20,12 @@ from opdock._values.chain import Chain, ChainStep
 from opdock._values.device import Device
 from .. import sources
 from .backend import OPENCL
+from ..joining import Part
 from .chain_text import OpenCLLink
 from .device_array import DeviceArray
 from .launcher import Launcher
 from .passes import OpenCLPass
-from .program_text import DEFAULT_GROUP_SIZE, Part, program_text
+from .program_text import DEFAULT_GROUP_SIZE, program_text
 from .views import fits_view
 
 

@@ -16,10 +16,11 @@ from opdock._values.chain import Chain, ChainStep
 from opdock._values.info import TensorInfo
 from .. import sources
 from . import folding, views
+from ..joining import Part
 from .chain_text import OpenCLLink, chain_text, form_of
 from .device_array import DeviceArray
 from .layout import Layout
-from .program_text import DEFAULT_GROUP_SIZE, VIEW_AXES, Part, core_source
+from .program_text import DEFAULT_GROUP_SIZE, VIEW_AXES, core_source
 
 if TYPE_CHECKING:
     from .program import Program

@@ -6,10 +6,9 @@ import functools
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
-from opdock._declare.signature import Signature
 from .. import sources
+from ..joining import Part
 
 INCLUDE = Path(__file__).parent / "include"
 
@@ -17,16 +16,6 @@ INCLUDE = Path(__file__).parent / "include"
 VIEW_AXES = 6
 CHUNK_BYTES = 16
 DEFAULT_GROUP_SIZE = 256
-
-
-class Part(NamedTuple):
-    """A source, as one call compiles it."""
-
-    text: str
-    signature: Signature
-    defines: str
-    params: tuple[str, ...]
-    inputs: int
 
 
 @functools.cache

@@ -21,7 +21,7 @@ from opdock._values.device import Device
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape
 from ..native._runtime import in_default_float_mode
-from . import fork, isolation, pocl
+from . import chain_text, fork, pocl
 from .device_array import DeviceArray
 from .layout import Layout, layout_of
 from .passes import OpenCLPass, copier
@@ -272,7 +272,10 @@ class Session:
             raise self._error(error) from None
 
     def build_pass(self, chain: Chain) -> Callable[..., Sequence[DeviceArray]]:
-        return functools.partial(OpenCLPass(isolation.with_sources_apart(chain), self).run, self)
+        return functools.partial(OpenCLPass(chain_text.with_sources_apart(chain), self).run, self)
+
+    def why_not_compiled(self, function: object) -> None:
+        return None
 
     def synchronize(self) -> None:
         fork.refuse_if_inherited()

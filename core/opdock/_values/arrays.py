@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -38,10 +38,10 @@ def require_memory(nbytes: int) -> None:
         )
 
 
-def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
+def allocate(shape: Shape, dtype: np.dtype[Any], empty: Callable[..., Array] = np.empty) -> Array:
     require_memory(math.prod(shape) * dtype.itemsize)
     try:
-        return np.empty(shape, dtype)
+        return empty(shape, dtype)
     except MemoryError as error:
         raise _out_of_memory(error) from None
 

@@ -47,7 +47,7 @@ class Backend:
         return ""
 
     def check_settings(self) -> None:
-        """Refuse an environment variable that would stop its kernels."""
+        """Refuse an environment variable that would stop its kernels, and take up the others."""
 
 
 class Session(Protocol):
@@ -74,6 +74,9 @@ class Session(Protocol):
 
     def build_pass(self, chain: Chain) -> Callable[..., Sequence[Any]]:
         """The chain as one function. A DeviceError may mean that its steps only build apart."""
+
+    def why_not_compiled(self, function: Any) -> str | None:
+        """Why such a function does not run as one compiled loop just now."""
 
 
 class Resident:

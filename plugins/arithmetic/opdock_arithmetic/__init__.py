@@ -7,6 +7,7 @@ from opdock import Kernel
 from opdock.plugin import INTEGERS, Call, Operator, hookimpl, portable_kernels
 from .claims import CLAIMS
 from .operators import ADD, OPERATORS, RESCALING, refusal
+from .ranges import NARROWING
 
 OPDOCK_API = 1
 
@@ -46,7 +47,7 @@ def opdock_operators() -> list[Operator]:
 @hookimpl
 def opdock_kernels() -> Iterator[Kernel]:
     for operator in OPERATORS:
-        options = OPTIONS.get(operator.name, ROUNDS_ONCE)
+        options = OPTIONS.get(operator.name, ROUNDS_ONCE) | NARROWING.get(operator.name, {})
         yield from portable_kernels(operator, "arithmetic.c", priority=0, **options)
 
 

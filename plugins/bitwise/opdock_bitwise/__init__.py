@@ -7,6 +7,7 @@ from opdock import Kernel
 from opdock.plugin import Operator, hookimpl, portable_kernels
 from .claims import CLAIMS
 from .operators import OPERATORS, SHIFTS
+from .ranges import NARROWING
 
 OPDOCK_API = 1
 
@@ -19,9 +20,10 @@ def opdock_operators() -> list[Operator]:
 @hookimpl
 def opdock_kernels() -> Iterator[Kernel]:
     for operator in OPERATORS:
-        yield from portable_kernels(operator, "bitwise.c", priority=0)
+        options = NARROWING[operator.name] | {"defines": {"OD_MASKS": 1}}
+        yield from portable_kernels(operator, "bitwise.c", priority=0, **options)
     for operator in SHIFTS:
-        yield from portable_kernels(operator, "shifts.c", priority=0)
+        yield from portable_kernels(operator, "shifts.c", priority=0, **NARROWING[operator.name])
 
 
 @hookimpl

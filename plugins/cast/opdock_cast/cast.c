@@ -3,7 +3,9 @@ OD_ELEMENTWISE(x) {
 #if OD_IS_QUANTIZED
   x = (x - params->zero.f32) * params->scale.f32;
 #endif
-#if OD_IS_BOOL || OD_OUT_IS_BOOL || OD_OUT_IS_FLOAT || OD_OUT_IS_QUANTIZED
+#if OD_OUT_IS_BOOL && !defined(__OPENCL_VERSION__)
+  return od_truth(x != 0);
+#elif OD_IS_BOOL || OD_OUT_IS_BOOL || OD_OUT_IS_FLOAT || OD_OUT_IS_QUANTIZED
   return x;
 #elif OD_IS_FLOAT || OD_IS_QUANTIZED
   enum { TRUNC, NEAREST, FLOOR };

@@ -36,6 +36,8 @@ def opdock_kernels() -> list[Kernel]:
         params=PARAMS,
         defines={"OD_NATIVE_HALF": 1},
         opencl_defines=_opencl_defines,
+        bounds=lambda call, a, b: (a[0] - b[1], a[1] - b[0]),
+        low_bits=lambda call, bits, a, b: None if call["policy"] == "saturate" else bits,
         priority=0,
     )
 

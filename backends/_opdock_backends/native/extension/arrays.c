@@ -1,5 +1,7 @@
 #include "arrays.h"
 
+#include "recycling.h"
+
 bool array_describe(PyObject *object, od_tensor *tensor) {
   if (object == Py_None) {
     *tensor = (od_tensor){.aligned = true};
@@ -40,7 +42,12 @@ static PyArrayObject *find_model(PyArray_Dims shape, PyObject *const *inputs, Py
 PyObject *array_allocate(PyArray_Descr *dtype, PyArray_Dims shape, PyObject *const *inputs,
                          Py_ssize_t count) {
   PyArrayObject *model = find_model(shape, inputs, count);
+  const npy_intp size = PyArray_OverflowMultiplyList(shape.ptr, shape.len);
+  PyObject *entered = recycling_enter((int64_t)((uint64_t)size * PyDataType_ELSIZE(dtype)));
   Py_INCREF(dtype);
-  if (model) return PyArray_NewLikeArray(model, NPY_KEEPORDER, dtype, 0);
-  return PyArray_NewFromDescr(&PyArray_Type, dtype, shape.len, shape.ptr, NULL, NULL, 0, NULL);
+  PyObject *array =
+      model ? PyArray_NewLikeArray(model, NPY_KEEPORDER, dtype, 0)
+            : PyArray_NewFromDescr(&PyArray_Type, dtype, shape.len, shape.ptr, NULL, NULL, 0, NULL);
+  recycling_leave(entered);
+  return array;
 }

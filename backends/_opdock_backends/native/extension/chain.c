@@ -42,6 +42,10 @@ static inline __attribute__((always_inline)) void fetch_share(const fetching *pl
 void chain_run(const void *context, const window_row *row, char *scratch) {
   enum { LONG_ROW_BLOCKS = 8 };
   const chain *self = context;
+  if (self->loop) {
+    compiled_run(self, row);
+    return;
+  }
   char *bases[CHAIN_BASES];
   bool advances[CHAIN_BASES];
   memcpy(bases, row->data, (size_t)self->arrays * sizeof *bases);

@@ -2,6 +2,7 @@
 #ifndef OPDOCK_CHAIN_H
 #define OPDOCK_CHAIN_H
 
+#include "opdock/loop/abi.h"
 #include "window_loop.h"
 
 /* Room for a number, repeated as a row function expects it. */
@@ -29,9 +30,15 @@ typedef struct {
   int64_t block; /* in elements */
   int64_t scratch_bytes;
   char *scalars;
+  const od_loop *loop; /* if set, it runs in place of the steps, and reads `numbers` */
+  const uint64_t *numbers;
 } chain;
 
 /* The `run` of a window_job whose context is a chain. */
 void chain_run(const void *context, const window_row *row, char *scratch);
+
+/* For a chain that has a loop. */
+void compiled_run(const chain *self, const window_row *row);
+od_loop_operands compiled_operands(const chain *self, char *const *data, bool distant);
 
 #endif

@@ -1,10 +1,13 @@
 /* _opdock_backends.native._runtime. The functions are documented in _runtime.pyi. */
 #define OPDOCK_IMPORTS_NUMPY
+#include "arrays.h"
 #include "call_key.h"
 #include "number.h"
 #include "pool.h"
 #include "processor.h"
+#include "recycling.h"
 #include "reduce_loop.h"
+#include "tier.h"
 
 _Static_assert(sizeof(void *) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "opdock needs a 64-bit little-endian processor");
@@ -31,6 +34,23 @@ static PyObject *resize_pool(PyObject *Py_UNUSED(module), PyObject *args) {
     return PyErr_Format(PyExc_ValueError, "a pool has 1 to %d threads", POOL_MAX_THREADS);
   pool_resize(threads);
   Py_RETURN_NONE;
+}
+
+static PyObject *keep_freed(PyObject *Py_UNUSED(module), PyObject *args) {
+  long long bytes;
+  if (!PyArg_ParseTuple(args, "L", &bytes)) return NULL;
+  recycling_set_bound(bytes);
+  Py_RETURN_NONE;
+}
+
+static PyObject *empty(PyObject *Py_UNUSED(module), PyObject *args) {
+  PyArray_Dims shape = {0};
+  PyArray_Descr *dtype;
+  const bool read =
+      PyArg_ParseTuple(args, "O&O!", PyArray_IntpConverter, &shape, &PyArrayDescr_Type, &dtype);
+  PyObject *array = read ? array_allocate(dtype, shape, NULL, 0) : NULL;
+  PyDimMem_FREE(shape.ptr);
+  return array;
 }
 
 static PyObject *set_serial(PyObject *Py_UNUSED(module), PyObject *serial) {
@@ -64,6 +84,8 @@ static PyObject *declare_classes(PyObject *Py_UNUSED(module), PyObject *args) {
 static PyMethodDef functions[] = {
     {"describe_processor", describe_processor, METH_NOARGS, NULL},
     {"resize_pool", resize_pool, METH_VARARGS, NULL},
+    {"keep_freed", keep_freed, METH_VARARGS, NULL},
+    {"empty", empty, METH_VARARGS, NULL},
     {"set_serial", set_serial, METH_O, NULL},
     {"in_default_float_mode", (PyCFunction)(void (*)(void))in_default_float_mode,
      METH_FASTCALL | METH_KEYWORDS, NULL},
@@ -82,13 +104,13 @@ static PyModuleDef definition = {
 
 PyMODINIT_FUNC PyInit__runtime(void) {
   if (PyArray_ImportNumPyAPI() < 0) return NULL;
-  if (pool_init()) return PyErr_NoMemory();
+  if (pool_init() || recycling_init()) return PyErr_NoMemory();
   window_loop_init();
   PyObject *module = PyModule_Create(&definition);
   if (module &&
       (PyModule_AddType(module, &runner_type) < 0 ||
        PyModule_AddType(module, &dispatcher_type) < 0 || PyModule_AddType(module, &pass_type) < 0 ||
-       PyModule_AddType(module, &untraced_type) < 0 ||
+       PyModule_AddType(module, &untraced_type) < 0 || PyModule_AddType(module, &tier_type) < 0 ||
        PyModule_AddIntConstant(module, "PASS_ARRAYS", LAYOUT_MAX_OPERANDS) < 0 ||
        PyModule_AddIntConstant(module, "SCALAR_BYTES", CHAIN_SCALAR_BYTES) < 0 ||
        PyModule_AddIntConstant(module, "ABI_VERSION", OD_ABI_VERSION) < 0 ||

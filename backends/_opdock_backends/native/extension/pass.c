@@ -3,35 +3,38 @@
  * See _runtime.pyi. Python has checked the operands' types, shapes and overlaps. A pass takes its
  * lengths from its inputs, so it serves them all. */
 #include "arrays.h"
+#include "pool.h"
 #include "processor.h"
 #include "reduce_loop.h"
+#include "tier.h"
 
 enum { MAX_RESULTS = LAYOUT_MAX_OPERANDS + REDUCE_MAX_TAILS };
 
 typedef struct {
   PyObject_HEAD vectorcallfunc vectorcall;
   PyObject *kept; /* whatever the pointers below point into */
+  tier *tier;
   chain chain;
   int stored; /* how many of the chain's outputs are arrays; the others are only folded */
   int scalars;
   reduce_axes axes;
   reduce_tail tails[REDUCE_MAX_TAILS];
   int tail_count;
-  long long min_workload;
+  long long min_workloads[2]; /* of the chain, and of a compiled loop */
   PyArray_Descr *dtypes[MAX_RESULTS];
   int ranks[MAX_RESULTS];
 } pass;
 
 /* `tensors` are the results and then the inputs. */
 static od_status run_loop(const pass *self, const chain *chain, const reduce_axes *axes,
-                          const od_tensor *tensors, bool all_new) {
+                          const od_tensor *tensors) {
   const int results = self->stored + self->tail_count;
+  const int64_t min_workload = self->min_workloads[chain->loop != NULL];
   window_job job = {
       .count = chain->arrays,
       .outputs = chain->outputs,
-      .out_is_new = all_new,
       .narrowest = 1,
-      .min_workload = self->min_workload,
+      .min_workload = min_workload,
       .scratch_bytes = chain->scratch_bytes,
       .run = chain_run,
       .context = chain,
@@ -55,8 +58,7 @@ static od_status run_loop(const pass *self, const chain *chain, const reduce_axe
     tails[tail].out = &tensors[self->stored + tail];
   }
   return reduce_loop(&(reduce_job){axes, job.operands, job.count, job.outputs,
-                                   chain->step_count ? chain : NULL, tails, self->tail_count,
-                                   self->min_workload});
+                                   chain, tails, self->tail_count, min_workload});
 }
 
 static reduce_axes axes_for(const pass *self, PyObject *const *inputs, int count) {
@@ -70,7 +72,7 @@ static reduce_axes axes_for(const pass *self, PyObject *const *inputs, int count
 }
 
 static PyObject *allocate_results(const pass *self, const reduce_axes *axes, PyObject *const *args,
-                                  int inputs, bool *all_new) {
+                                  int inputs) {
   const int count = self->stored + self->tail_count;
   PyObject *results = PyTuple_New(count);
   for (int index = 0; results && index < count; index++) {
@@ -81,7 +83,6 @@ static PyObject *allocate_results(const pass *self, const reduce_axes *axes, PyO
       if (!is_reduced || self->ranks[index] == axes->rank)
         lengths[shape.len++] = is_reduced ? 1 : axes->shape[axis];
     }
-    *all_new &= args[index] == Py_None;
     PyObject *result = args[index] != Py_None
                            ? Py_NewRef(args[index])
                            : array_allocate(self->dtypes[index], shape, args + count,
@@ -104,6 +105,27 @@ static bool takes(const pass *self, PyObject *const *args, Py_ssize_t count) {
   return fits;
 }
 
+static uint64_t bits_of(PyObject *scalar) {
+  PyArrayObject *const array = (PyArrayObject *)scalar;
+  const int size = (int)PyArray_ITEMSIZE(array);
+  uint64_t bits = 0;
+  for (int byte = 0; byte < size && byte < 8; byte++)
+    bits |= (uint64_t)(uint8_t)PyArray_BYTES(array)[byte] << 8 * byte;
+  return PyArray_ISBYTESWAPPED(array) ? __builtin_bswap64(bits) >> (64 - 8 * size) : bits;
+}
+
+/* As the row functions expect them. Returns the memory to free. */
+static char *repeat_scalars(chain *chain, PyObject *const *scalars, int count) {
+  char *memory = PyMem_RawMalloc((size_t)count * CHAIN_SCALAR_BYTES + CACHE_LINE);
+  chain->scalars = memory ? memory + -(uintptr_t)memory % CACHE_LINE : NULL;
+  for (int index = 0; memory && index < count; index++) {
+    const int size = (int)PyArray_ITEMSIZE((PyArrayObject *)scalars[index]);
+    layout_repeat(chain->scalars + index * CHAIN_SCALAR_BYTES, size * OD_MAX_VECTOR_BYTES,
+                  (const char *)&chain->numbers[index], size, false);
+  }
+  return memory;
+}
+
 static PyObject *pass_call(PyObject *object, PyObject *const *args, size_t flagged_count,
                            PyObject *names) {
   const pass *self = (const pass *)object;
@@ -111,23 +133,22 @@ static PyObject *pass_call(PyObject *object, PyObject *const *args, size_t flagg
     return PyErr_Format(PyExc_TypeError, "a pass takes its results, inputs and scalars as arrays");
   const int outs = self->stored + self->tail_count,
             inputs = self->chain.arrays - self->chain.outputs;
-  bool all_new = true;
+  uint64_t numbers[TIER_MAX_SCALARS];
+  for (int index = 0; index < self->scalars; index++)
+    numbers[index] = bits_of(args[outs + inputs + index]);
+  if (!tier_enter(self->tier, numbers, self->scalars, args + outs, inputs + self->scalars))
+    return NULL;
+  chain chain = self->chain;
+  chain.numbers = numbers;
+  if ((chain.loop = self->tier->loop)) chain.scratch_bytes = 0;
+
   const reduce_axes axes = axes_for(self, args + outs, inputs);
-  PyObject *results = allocate_results(self, &axes, args, inputs, &all_new);
-  char *memory =
-      results ? PyMem_RawMalloc((size_t)self->scalars * CHAIN_SCALAR_BYTES + CACHE_LINE) : NULL;
-  if (!memory) {
+  PyObject *results = allocate_results(self, &axes, args, inputs);
+  char *memory = NULL;
+  if (!results ||
+      !(chain.loop || (memory = repeat_scalars(&chain, args + outs + inputs, self->scalars)))) {
     Py_XDECREF(results);
     return PyErr_NoMemory();
-  }
-
-  chain chain = self->chain;
-  chain.scalars = memory + -(uintptr_t)memory % CACHE_LINE;
-  for (int index = 0; index < self->scalars; index++) {
-    PyArrayObject *scalar = (PyArrayObject *)args[outs + inputs + index];
-    const int size = (int)PyArray_ITEMSIZE(scalar);
-    layout_repeat(chain.scalars + index * CHAIN_SCALAR_BYTES, size * OD_MAX_VECTOR_BYTES,
-                  PyArray_BYTES(scalar), size, PyArray_ISBYTESWAPPED(scalar));
   }
   od_tensor tensors[outs + inputs];
   int64_t elements = 0;
@@ -135,11 +156,14 @@ static PyObject *pass_call(PyObject *object, PyObject *const *args, size_t flagg
     array_describe(index < outs ? PyTuple_GET_ITEM(results, index) : args[index], &tensors[index]);
     elements += tensors[index].size;
   }
+  const int64_t start = tier_is_waiting(self->tier) ? pool_clock() : 0;
   PyThreadState *thread = elements >= MIN_ELEMENTS_TO_RELEASE_GIL ? PyEval_SaveThread() : NULL;
   const uint64_t mode = float_mode_enter();
-  const od_status status = run_loop(self, &chain, &axes, tensors, all_new);
+  const od_status status = run_loop(self, &chain, &axes, tensors);
   float_mode_restore(mode);
+  const int64_t elapsed = start ? pool_clock() - start : 0;
   if (thread) PyEval_RestoreThread(thread);
+  tier_charge(self->tier, elapsed);
   PyMem_RawFree(memory);
   if (status != OD_OK) Py_SETREF(results, PyErr_NoMemory());
   return results;
@@ -192,26 +216,27 @@ static bool read_results(pass *self, PyObject *results) {
 
 static PyObject *pass_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
   static char *names[] = {"steps", "tails",         "results",      "sizes", "outputs", "scalars",
-                          "block", "scratch_bytes", "min_workload", "rank",  "reduced", "positions",
+                          "block", "scratch_bytes", "min_workloads", "rank",  "reduced", "positions", "tier",
                           NULL};
   pass *self = (pass *)type->tp_alloc(type, 0);
   if (!self) return NULL;
-  PyObject *steps, *tails, *results;
+  PyObject *steps, *tails, *results, *given_tier;
   const char *sizes;
   Py_ssize_t arrays;
   long long block, scratch_bytes;
   int positions;
   bool read = PyArg_ParseTupleAndKeywords(
-      args, keywords, "O!O!O!y#iiLLLiIp", names, &PyTuple_Type, &steps, &PyTuple_Type, &tails,
+      args, keywords, "O!O!O!y#iiLL(LL)iIpO!", names, &PyTuple_Type, &steps, &PyTuple_Type, &tails,
       &PyTuple_Type, &results, &sizes, &arrays, &self->chain.outputs, &self->scalars, &block,
-      &scratch_bytes, &self->min_workload, &self->axes.rank, &self->axes.reduced, &positions);
+      &scratch_bytes, &self->min_workloads[0], &self->min_workloads[1], &self->axes.rank, &self->axes.reduced, &positions, &tier_type, &given_tier);
   if (read && (arrays > LAYOUT_MAX_OPERANDS || PyTuple_GET_SIZE(tails) > REDUCE_MAX_TAILS ||
-               PyTuple_GET_SIZE(results) > MAX_RESULTS || self->axes.rank > OD_MAX_AXES))
+               PyTuple_GET_SIZE(results) > MAX_RESULTS || self->axes.rank > OD_MAX_AXES || self->scalars > TIER_MAX_SCALARS))
     read = PyErr_Format(PyExc_ValueError, "too many operands for one pass") != NULL;
-  read = read && (self->kept = PyTuple_Pack(2, steps, tails)) && read_steps(self, steps) &&
+  read = read && (self->kept = PyTuple_Pack(3, steps, tails, given_tier)) && read_steps(self, steps) &&
          read_tails(self, tails) && read_results(self, results);
   if (read) {
     self->vectorcall = pass_call;
+    self->tier = (tier *)given_tier;
     self->stored = (int)PyTuple_GET_SIZE(results) - self->tail_count;
     self->chain.arrays = (int)arrays;
     for (int array = 0; array < arrays; array++) self->chain.sizes[array] = sizes[array];
@@ -231,6 +256,10 @@ static void pass_dealloc(PyObject *object) {
   Py_TYPE(object)->tp_free(object);
 }
 
+static PyObject *get_tier(PyObject *self, void *Py_UNUSED(closure)) {
+  return Py_NewRef((PyObject *)((pass *)self)->tier);
+}
+
 PyTypeObject pass_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "opdock.Pass",
     .tp_basicsize = sizeof(pass),
@@ -239,4 +268,5 @@ PyTypeObject pass_type = {
     .tp_call = PyVectorcall_Call,
     .tp_vectorcall_offset = offsetof(pass, vectorcall),
     .tp_dealloc = pass_dealloc,
+    .tp_getset = (PyGetSetDef[]){{"tier", get_tier, NULL, NULL, NULL}, {0}},
 };

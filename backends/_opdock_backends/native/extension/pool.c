@@ -36,7 +36,7 @@ static int started = 1; /* guarded by `busy` */
 static atomic_int size = 1;
 static _Thread_local bool serial_thread;
 
-static int64_t now(void) {
+int64_t pool_clock(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
@@ -50,10 +50,10 @@ static bool spin_until(worker *self, int state) {
       processor_relax();
     }
     if (!deadline) {
-      deadline = now() + SPIN_NANOSECONDS;
+      deadline = pool_clock() + SPIN_NANOSECONDS;
       continue;
     }
-    if (now() > deadline) return false;
+    if (pool_clock() > deadline) return false;
     sched_yield(); /* the thread that we wait for may need this very core */
   }
 }
@@ -100,29 +100,34 @@ static void *work(void *argument) {
   return NULL;
 }
 
-/* Starts workers up to `threads`, and returns how many threads there are to use. */
-static int start_workers(int threads) {
-  if (started >= threads) return threads;
-  /* Workers inherit this mask, which leaves signals such as Ctrl-C to Python's own threads. */
+bool pool_detach(void *(*function)(void *), void *argument) {
+  /* It inherits this mask, which leaves signals such as Ctrl-C to Python's own threads. */
   sigset_t blocked, saved;
   sigfillset(&blocked);
   sigdelset(&blocked, SIGSEGV);
   sigdelset(&blocked, SIGBUS);
   pthread_sigmask(SIG_SETMASK, &blocked, &saved);
-  for (pthread_t thread; started < threads; started++) {
+  pthread_t thread;
+  const bool has_started = !pthread_create(&thread, NULL, function, argument);
+#ifdef __linux__
+  if (has_started) pthread_setname_np(thread, function == work ? "opdock" : "opdock-memory");
+#endif
+  if (has_started) pthread_detach(thread);
+  pthread_sigmask(SIG_SETMASK, &saved, NULL);
+  return has_started;
+}
+
+/* Starts workers up to `threads`, and returns how many threads there are to use. */
+static int start_workers(int threads) {
+  for (; started < threads; started++) {
     worker *self = &workers[started];
     atomic_store(&self->state, IDLE);
     atomic_store(&self->asleep, false);
     pthread_mutex_init(&self->mutex, NULL);
     pthread_cond_init(&self->wakeup, NULL);
-    if (pthread_create(&thread, NULL, work, self)) break;
-#ifdef __linux__
-    pthread_setname_np(thread, "opdock");
-#endif
-    pthread_detach(thread);
+    if (!pool_detach(work, self)) return started;
   }
-  pthread_sigmask(SIG_SETMASK, &saved, NULL);
-  return started;
+  return threads;
 }
 
 void pool_run(int parts, od_task *task, void *context) {

@@ -21,4 +21,10 @@ int pool_threads(void);
 /* Runs every part and waits. If another call has the pool, this thread runs them all itself. */
 void pool_run(int parts, od_task *task, void *context);
 
+/* Starts a thread that nobody waits for, and tells whether it could. */
+bool pool_detach(void *(*function)(void *), void *argument);
+
+/* In nanoseconds. */
+int64_t pool_clock(void);
+
 #endif

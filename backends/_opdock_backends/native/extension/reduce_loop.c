@@ -85,25 +85,32 @@ static void start_lanes(const loop *self, const workspace *space, int lanes) {
 }
 
 /* Folds `rows` rows into the lanes from `group` on. The first is at `position` on the reduced axis.
- */
+ * A compiled loop takes the whole batches of whole groups. */
 static void fold_rows(const loop *self, const workspace *space, int64_t group, int64_t start,
                       int64_t rows, int64_t pitch, int lanes, int64_t position) {
-  const int64_t most = self->source.plain ? rows : greater(READ_ELEMENTS / lanes / 8, 1) * 8;
-  for (int64_t row = 0; row < rows; row += most) {
+  const reduce_source *source = &self->source;
+  const chain *chain = source->job->chain;
+  const bool is_compiled = chain && chain->loop && chain->loop->fold && !self->in_second_fold &&
+                           lanes % OD_GROUP_LANES == 0;
+  const int64_t compiled_rows = is_compiled ? rows - rows % OD_BATCH : 0;
+  const int64_t block_rows = greater(READ_ELEMENTS / lanes / OD_BATCH, 1) * OD_BATCH;
+  void *groups[REDUCE_MAX_TAILS];
+  EACH_TAIL groups[tail] = space->groups[tail] + group * FOLD->group_size;
+  od_rows piece = {.lanes = lanes, .step = self->turns, .offsets = self->offsets};
+  for (int64_t row = 0; row < rows; row += piece.rows) {
+    piece.first = source->job->axes->first_position + position + row * self->turns;
+    if (row < compiled_rows) {
+      piece.rows = lesser(source->direct ? rows : block_rows, compiled_rows - row);
+      source_fold(source, start + row * pitch, pitch, &piece, space->reading, groups);
+      continue;
+    }
     tile tiles[LAYOUT_MAX_OPERANDS];
-    od_rows piece = {
-        .rows = lesser(most, rows - row),
-        .lanes = lanes,
-        .first = self->source.job->axes->first_position + position + row * self->turns,
-        .step = self->turns,
-        .offsets = self->offsets,
-    };
-    source_read(&self->source, start + row * pitch, piece.rows, pitch, lanes, space->reading,
-                tiles);
+    piece.rows = lesser(source->plain ? rows : block_rows, rows - row);
+    source_read(source, start + row * pitch, piece.rows, pitch, lanes, space->reading, tiles);
     EACH_TAIL {
       piece.data = tiles[TAIL.operand].data;
       piece.stride = tiles[TAIL.operand].row_stride;
-      FOLD->fold(space->groups[tail] + group * FOLD->group_size, &piece, TAIL.params);
+      FOLD->fold(groups[tail], &piece, TAIL.params);
     }
   }
 }

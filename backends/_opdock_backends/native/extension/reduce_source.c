@@ -71,6 +71,8 @@ static void rearrange(od_tensor *to, const od_tensor *from, const reduce_axes *a
   layout_squash(to, false);
 }
 
+static bool has_steps(const reduce_job *job) { return job->chain && job->chain->step_count; }
+
 static bool is_plain(const od_tensor *tensor) {
   return tensor->data && tensor->rank == 1 && tensor->strides[0] == tensor->item_size &&
          tensor->aligned && !tensor->swapped;
@@ -83,16 +85,18 @@ void source_open(reduce_source *self, const reduce_job *job, od_tensor *room) {
   self->outs = room + job->count;
   const int count = order_axes(self, order);
   int64_t bytes = 0;
+  self->direct = true;
   self->scratch_bytes = job->chain ? job->chain->scratch_bytes : 0;
   for (int operand = 0; operand < job->count; operand++) {
     const od_tensor *given = job->operands[operand];
     rearrange(&self->operands[operand], given, job->axes, order, count, false);
     if (!is_plain(&self->operands[operand])) self->scratch_bytes += SOURCE_BLOCK * given->item_size;
+    self->direct &= !given->data || is_plain(&self->operands[operand]);
     bytes += given->data ? given->size * given->item_size : 0;
   }
   for (int tail = 0; tail < job->tail_count; tail++)
     rearrange(&self->outs[tail], job->tails[tail].out, job->axes, order, count, true);
-  self->plain = !job->chain && !self->scratch_bytes;
+  self->plain = !has_steps(job) && !self->scratch_bytes;
   self->distant = window_loop_is_distant(bytes);
 }
 
@@ -109,12 +113,11 @@ static tile stage(const od_tensor *input, int64_t start, int64_t rows, int64_t p
   return block;
 }
 
-void source_read(const reduce_source *self, int64_t start, int64_t rows, int64_t pitch,
-                 int64_t columns, char *scratch, tile *tiles) {
-  const reduce_job *job = self->job;
-  const int64_t runs = pitch == columns ? 1 : rows,
-                length = pitch == columns ? rows * columns : columns;
-  for (int operand = 0; operand < job->count; operand++) {
+/* Where each operand's elements are, or for an output are to go. Returns the scratch that is left. */
+static char *open_tiles(const reduce_source *self, int64_t start, int64_t rows, int64_t pitch,
+                        int64_t columns, char *scratch, tile *tiles) {
+  const int64_t runs = pitch == columns ? 1 : rows, length = (pitch == columns ? rows : 1) * columns;
+  for (int operand = 0; operand < self->job->count; operand++) {
     const od_tensor *tensor = &self->operands[operand];
     const int size = tensor->item_size;
     if (is_plain(tensor)) {
@@ -122,13 +125,32 @@ void source_read(const reduce_source *self, int64_t start, int64_t rows, int64_t
       continue;
     }
     const tile block = {scratch, length * size, size};
-    tiles[operand] = operand < job->outputs ? block : stage(tensor, start, runs, pitch, block);
+    tiles[operand] =
+        operand < self->job->outputs ? block : stage(tensor, start, runs, pitch, block);
     tiles[operand].row_stride = columns * size;
     scratch += SOURCE_BLOCK * size;
   }
-  for (int64_t run = 0; job->chain && run < runs; run++) {
+  return scratch;
+}
+
+static void store_tiles(const reduce_source *self, int64_t start, int64_t rows, int64_t pitch,
+                        int64_t columns, const tile *tiles) {
+  const int64_t runs = pitch == columns ? 1 : rows, length = (pitch == columns ? rows : 1) * columns;
+  for (int out = 0; out < self->job->outputs; out++)
+    if (self->operands[out].data && !is_plain(&self->operands[out]))
+      for (int64_t run = 0; run < runs; run++)
+        layout_write(&self->operands[out], start + run * pitch, length,
+                     tiles[out].data + run * tiles[out].row_stride);
+}
+
+void source_read(const reduce_source *self, int64_t start, int64_t rows, int64_t pitch,
+                 int64_t columns, char *scratch, tile *tiles) {
+  const reduce_job *job = self->job;
+  const int64_t runs = pitch == columns ? 1 : rows;
+  scratch = open_tiles(self, start, rows, pitch, columns, scratch, tiles);
+  for (int64_t run = 0; has_steps(job) && run < runs; run++) {
     window_row row;
-    row.count = length;
+    row.count = (pitch == columns ? rows : 1) * columns;
     row.stream = false;
     for (int operand = 0; operand < job->count; operand++) {
       row.data[operand] = tiles[operand].data + run * tiles[operand].row_stride;
@@ -136,8 +158,19 @@ void source_read(const reduce_source *self, int64_t start, int64_t rows, int64_t
       row.distant[operand] = self->distant && runs == 1 && is_plain(&self->operands[operand]);
     }
     chain_run(job->chain, &row, scratch);
-    for (int out = 0; out < job->outputs; out++)
-      if (self->operands[out].data && !is_plain(&self->operands[out]))
-        layout_write(&self->operands[out], start + run * pitch, length, row.data[out]);
   }
+  store_tiles(self, start, rows, pitch, columns, tiles);
+}
+
+void source_fold(const reduce_source *self, int64_t start, int64_t pitch, const od_rows *rows,
+                 char *scratch, void *const *groups) {
+  tile tiles[LAYOUT_MAX_OPERANDS];
+  char *data[LAYOUT_MAX_OPERANDS];
+  int64_t strides[LAYOUT_MAX_OPERANDS];
+  open_tiles(self, start, rows->rows, pitch, rows->lanes, scratch, tiles);
+  for (int operand = 0; operand < self->job->count; operand++)
+    data[operand] = tiles[operand].data, strides[operand] = tiles[operand].row_stride;
+  const od_loop_operands operands = compiled_operands(self->job->chain, data, self->distant);
+  self->job->chain->loop->fold(&operands, strides, rows, groups);
+  store_tiles(self, start, rows->rows, pitch, rows->lanes, tiles);
 }

@@ -13,6 +13,7 @@ typedef struct {
   /* Squashed, in row-major order of (outer, reduced, inner) and of (outer, inner). */
   od_tensor *operands, *outs;
   bool plain; /* reading computes and copies nothing */
+  bool direct; /* every array is plain memory, so a compiled loop folds any number of rows */
   bool distant;
   int64_t scratch_bytes; /* that one thread needs for reading */
 } reduce_source;
@@ -24,5 +25,9 @@ void source_open(reduce_source *self, const reduce_job *job, od_tensor *room);
  * The chain's outputs are stored on the way. */
 void source_read(const reduce_source *self, int64_t start, int64_t rows, int64_t pitch,
                  int64_t columns, char *scratch, tile *tiles);
+
+/* Reads the same way, for the chain's compiled loop to fold into each tail's `groups`. */
+void source_fold(const reduce_source *self, int64_t start, int64_t pitch, const od_rows *rows,
+                 char *scratch, void *const *groups);
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "layout.h"
 #include "pool.h"
@@ -23,17 +25,15 @@ enum {
   /* Long calls are cut finer than one part a thread, so that a slow core holds up less. */
   BALANCED_PART_BYTES = 1 << 20,
   MAX_PARTS_PER_THREAD = 8,
-  /* glibc maps a block this large anew each time, and recycles smaller ones. */
-  FRESH_PAGES_BYTES = 31 << 20,
   MAX_STACK_SCRATCH = 16 << 10,
   OUT = 0,
 };
 
-typedef enum { DIRECT, REPEATED, STAGED } access;
+typedef enum { DIRECT, REPEATED, STAGED } access_kind;
 
 typedef struct {
   joint_layout layout; /* of rank 2 or more; operand 0 is an output */
-  access accesses[LAYOUT_MAX_OPERANDS];
+  access_kind accesses[LAYOUT_MAX_OPERANDS];
   bool swapped[LAYOUT_MAX_OPERANDS];
   int sizes[LAYOUT_MAX_OPERANDS];
   int widest, narrowest; /* of the sizes */
@@ -219,14 +219,22 @@ static void choose_tiles(loop *self, bool transposed, int64_t elements) {
   self->block_bytes = divide_up(pitch * self->tile_rows, CACHE_LINE) * CACHE_LINE;
 }
 
-/* A large new output's pages were just zeroed, and one that is also an input was just read: both
- * are in the cache already. */
+/* Whether the system has yet to give it memory, judged by a page in the middle. */
+static bool is_untouched(const char *data, int64_t bytes) {
+  const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+  unsigned char is_there = 1;
+  mincore((void *)(((uintptr_t)data + (uintptr_t)bytes / 2) & -page), 1, (void *)&is_there);
+  return !(is_there & 1);
+}
+
+/* Fresh pages are zeroed as they are touched, and an output that is also an input was just read:
+ * both are in the cache already. */
 static bool should_stream(const loop *self) {
   const window_job *job = self->job;
   const int64_t width = self->layout.axes[self->layout.rank - 1].extent;
   for (int out = 0; out < job->outputs; out++) {
     const int size = self->sizes[out];
-    const bool fresh = job->out_is_new && job->operands[out]->size * size >= FRESH_PAGES_BYTES;
+    const bool fresh = is_untouched(self->layout.data[out], job->operands[out]->size * size);
     if (fresh || self->accesses[out] != DIRECT ||
         (!self->joined_rows && width * size < MIN_STREAMED_ROW_BYTES))
       return false;
@@ -314,7 +322,6 @@ od_status window_loop(const od_call *call, od_row_function *function, int64_t mi
       .operands = {call->out},
       .count = call->input_count + 1,
       .outputs = 1,
-      .out_is_new = call->out_is_new,
       .min_workload = min_workload,
       .run = run_single_step,
       .context = &(single_step){call, function},

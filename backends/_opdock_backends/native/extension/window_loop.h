@@ -16,7 +16,6 @@ typedef struct {
 typedef struct {
   const od_tensor *operands[LAYOUT_MAX_OPERANDS]; /* the outputs, all of one shape, come first */
   int count, outputs;
-  bool out_is_new;
   int narrowest;         /* a size that no type in the arithmetic is under; 0 for the operands' */
   int64_t min_workload;  /* no thread gets fewer elements */
   int64_t scratch_bytes; /* of each thread, in whole cache lines */

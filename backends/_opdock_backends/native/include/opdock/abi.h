@@ -101,6 +101,9 @@ typedef struct {
 
 /* A reduction keeps a state in each lane, and lanes come in groups of this many. */
 #define OD_GROUP_LANES 64
+/* The rows that go into a fresh state before it joins the lane's, which spares loads and stores.
+ * The compiler also knows then that so short a sum of bytes fits 16 bits. */
+#define OD_BATCH 8
 
 /* A matrix of elements. Each column goes into the lane of its number. */
 typedef struct {

@@ -1,49 +1,5 @@
-/* The loops around a reduction's four functions. It follows the source, once for each fold.
- *
- * A group holds each field as an array, and every loop over it has a constant length and no
- * branch. So the compiler turns the source's plain code into vector code, with no tails. */
-
-#ifndef OD_STATE
-#error "the source of a Reduction defines OD_STATE, then OD_START, OD_FOLD, OD_JOIN and OD_FINISH"
-#endif
-
-#ifndef OD_EACH_LANE
-#ifdef __clang__
-#define OD_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
-#pragma clang diagnostic ignored "-Wpass-failed"
-#else
-#define OD_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
-#endif
-/* Narrower indices may wrap, and then the compiler makes no vector code of them. */
-#define OD_EACH_LANE(count) OD_INDEPENDENT for (int64_t lane = 0; lane < (count); lane++)
-#define OD_EACH_GROUP(type, groups, lanes)                                                 \
-  for (type *group = groups, *end = group + (lanes + OD_GROUP_LANES - 1) / OD_GROUP_LANES; \
-       group < end; group++)
-#define OD_FIELD_LANES(type, name) type name[OD_GROUP_LANES];
-#define OD_GET_FIELD(type, name) state.name = group->name[lane];
-#define OD_SET_FIELD(type, name) group->name[lane] = state->name;
-#define OD_KEEP_FIELD(type, name) state.name = (int)lane < valid ? state.name : before.name;
-#define OD_OWN_PARAMS const od_params params = *(const od_params *)given
-#define OD_LARGE OD_IS_LARGE(sizeof(od_state))
-#define od_group OD_NAME(od_group)
-/* The rows that go into a fresh state before it joins the lane's, which spares loads and stores.
- * The compiler also knows then that so short a sum of bytes fits 16 bits. */
-#define OD_BATCH 8
-#endif
-
-typedef struct {
-  OD_STATE(OD_FIELD_LANES)
-} od_group;
-
-OD_INLINE od_state OD_NAME(od_state_in)(const od_group *group, int64_t lane) {
-  od_state state;
-  OD_STATE(OD_GET_FIELD)
-  return state;
-}
-
-OD_INLINE void OD_NAME(od_set_state)(od_group *group, int64_t lane, const od_state *state) {
-  OD_STATE(OD_SET_FIELD)
-}
+/* The loops around a reduction's four functions. It follows the source, once for each fold. */
+#include "group.h"
 
 static void OD_NAME(od_start_lanes)(void *groups, int lanes, const od_param *given) {
   OD_OWN_PARAMS;
@@ -54,28 +10,6 @@ static void OD_NAME(od_start_lanes)(void *groups, int lanes, const od_param *giv
   else
     OD_EACH_GROUP(od_group, groups, lanes)
   OD_EACH_LANE(OD_GROUP_LANES) OD_NAME(od_set_state)(group, lane, &state);
-}
-
-/* `count` rows of a group's values, `stride` bytes apart. Of one row only `valid` lanes count. */
-OD_INLINE void OD_NAME(od_fold_batch)(od_group *group, const char *values, int64_t stride,
-                                      int count, int valid, int64_t first, int64_t step,
-                                      const int64_t *offsets, const od_params *params) {
-  OD_EACH_LANE(OD_GROUP_LANES) {
-    const od_state before = OD_NAME(od_state_in)(group, lane);
-    od_state state = before, batch;
-    OD_NAME(od_start)(&batch, params);
-    OD_EACH(row, count) {
-      const od_value x = ((const od_value *)(values + row * stride))[lane];
-      OD_NAME(od_fold_one)(count > 1 ? &batch : &state, OD_IS_BOOL ? x != 0 : x,
-                           first + row * step + offsets[lane], params);
-    }
-    if (count > 1) {
-      OD_NAME(od_join)(&state, &batch, params);
-    } else {
-      OD_STATE(OD_KEEP_FIELD)
-    }
-    OD_NAME(od_set_state)(group, lane, &state);
-  }
 }
 
 /* Rows of `valid` elements as whole groups of values. Spare lanes repeat a real element. */
@@ -90,14 +24,8 @@ static __attribute__((noinline, unused)) void OD_NAME(od_stage_rows)(od_value *v
       OD_EACH_LANE(OD_GROUP_LANES) padded[lane] = *whole;
       whole = memcpy(padded, from, (size_t)valid * sizeof *padded);
     }
-    for (int lane = 0; lane < OD_GROUP_LANES; lane += OD_LANES) {
-      od_vec x;
-      if (OD_IS_WIDENED)
-        x = od_load(whole + lane);
-      else
-        memcpy(&x, whole + lane, sizeof x);
-      memcpy(values + lane, &x, sizeof x);
-    }
+    for (int lane = 0; lane < OD_GROUP_LANES; lane += OD_LANES)
+      OD_NAME(od_stage_vector)(values + lane, whole + lane);
   }
 }
 
@@ -114,10 +42,8 @@ OD_INLINE void OD_NAME(od_fold_in_memory)(od_state *states, const od_rows *rows,
   }
 }
 
-/* GCC would merge a batch's sum of bytes into the state's, and so do all of it in 64 bits. Before
- * version 12 this attribute also drops the command line's options. */
-#if OD_BITS == 8 && __GNUC__ >= 12 && !defined(__clang__)
-__attribute__((optimize("no-tree-reassoc")))
+#if OD_BITS == 8
+OD_KEEPS_SUMS_NARROW
 #endif
 static void OD_NAME(od_fold_rows)(void *groups, const od_rows *all, const od_param *given) {
   OD_OWN_PARAMS;

@@ -43,7 +43,7 @@ typedef enum { OD_MAY_WRAP, OD_FITS_SIGNED, OD_FITS_UNSIGNED } od_range;
 #define od_mask OD_NAME(od_mask)
 #define od_splat OD_NAME(od_splat)
 #define od_select(where, yes, no) OD_NAME(od_blend)((od_mask)(where), yes, no)
-#define od_truth(where) od_select(where, od_splat(OD_IS_BOOL ? -1 : 1), od_splat(0))
+#define od_truth(where) OD_NAME(od_truth_of)((od_mask)(where))
 #define od_any(mask) OD_NAME(od_any_lane)((od_mask)(mask))
 #define od_min OD_NAME(od_min)
 #define od_max OD_NAME(od_max)
@@ -106,8 +106,8 @@ typedef enum { OD_MAY_WRAP, OD_FITS_SIGNED, OD_FITS_UNSIGNED } od_range;
 
 /* With defines={"OD_PREPARE": "name"}, OD_NAME(name)(value, params) may change a copy of `params`
  * before each row along which the last input keeps that one value. */
-#ifdef OD_PREPARE
 #define OD_NAME_OF(macro) OD_PASTE3(macro, _, OD_DTYPE)
+#ifdef OD_PREPARE
 #define OD_PREPARE_ROW(row, last)                                             \
   od_params own = *(const od_params *)row->params;                            \
   od_row prepared = *row;                                                     \
@@ -142,6 +142,8 @@ typedef enum { OD_MAY_WRAP, OD_FITS_SIGNED, OD_FITS_UNSIGNED } od_range;
     od_run_row(row, &form);                                                                    \
   }                                                                                            \
   OD_EXPORT_ENTRY = {OD_ABI_VERSION, count, OD_NAME(od_row_of), NULL};                         \
+  OD_APPLY(a, b, c, d)
+#define OD_APPLY(a, b, c, d) \
   OD_INLINE od_vec OD_NAME(od_apply)(                                                          \
       od_vec a, od_vec b __attribute__((unused)), od_vec c __attribute__((unused)),            \
       od_vec d __attribute__((unused)), const od_params *params __attribute__((unused)))

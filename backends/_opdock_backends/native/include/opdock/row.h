@@ -45,6 +45,10 @@ OD_INLINE void OD_NAME(od_store_step)(od_bytes *stored, const od_vec *results,
     real[index] = (od_bytes)(number + 0x1.8p23f - (0x1.8p23f - params->od_out_zero.f32));
   }
   od_convert(stored, OD_OUT_FORMAT, real, OD_FLOAT32, OD_STEP_LANES);
+#elif OD_OUT_IS_CONVERTED && OD_OUT_IS_BOOL && defined(OD_MASKS)
+  OD_EACH(index, OD_STEP_VECTORS) stored[index] = (od_bytes)results[index];
+  od_narrow_registers(stored, OD_STEP_LANES, sizeof(od_value), 1, OD_FITS_SIGNED);
+  stored[0] &= 1;
 #elif OD_OUT_IS_CONVERTED
   od_convert(stored, OD_OUT_FORMAT, results, OD_VALUE_FORMAT, OD_STEP_LANES);
 #else

@@ -69,6 +69,14 @@ OD_INLINE od_vec OD_NAME(od_blend)(od_mask where, od_vec yes, od_vec no) {
   return (od_vec)((where & (od_mask)yes) | (~where & (od_mask)no));
 }
 
+OD_INLINE od_vec OD_NAME(od_truth_of)(od_mask where) {
+#if OD_IS_BOOL || (defined(OD_MASKS) && OD_OUT_IS_BOOL)
+  return (od_vec)where;
+#else
+  return od_select(where, od_splat(1), od_splat(0));
+#endif
+}
+
 OD_INLINE bool OD_NAME(od_any_lane)(od_mask mask) {
 #ifdef OD_ISA_ANY
   return OD_ISA_ANY(mask);

@@ -13,11 +13,9 @@
 #endif
 
 #if OD_VECTOR_BYTES == 16
-#define OD_X86_UNORDERED(a, b) OD_X86_REAL(cmpunord)(a, b)
 #define OD_ISA_ANY(mask) !_mm_testz_si128((__m128i)(mask), (__m128i)(mask))
 #define OD_ISA_STREAM(to, x) _mm_stream_si128((__m128i *)(to), (__m128i)(x))
 #elif OD_VECTOR_BYTES == 32
-#define OD_X86_UNORDERED(a, b) OD_X86_REAL(cmp)(a, b, _CMP_UNORD_Q)
 #define OD_ISA_ANY(mask) !_mm256_testz_si256((__m256i)(mask), (__m256i)(mask))
 #define OD_ISA_STREAM(to, x) _mm256_stream_si256((__m256i *)(to), (__m256i)(x))
 #else
@@ -65,11 +63,13 @@
 /* The eight classes are all floats but the positive normal ones. */
 #define OD_ISA_ANY_UNUSUAL(x) OD_PASTE(OD_X86_REAL(fpclass), _mask)(x, 0xff)
 #else
-/* Given a NaN or two zeros, these instructions return their second operand: so try both orders. */
-#define OD_ISA_MIN(a, b) OD_X86_REAL(or)(OD_X86_REAL(min)(a, b), OD_X86_REAL(min)(b, a))
-#define OD_ISA_MAX(a, b)                                                             \
-  OD_X86_REAL(or)(OD_X86_REAL (and)(OD_X86_REAL(max)(a, b), OD_X86_REAL(max)(b, a)), \
-                  OD_X86_UNORDERED(a, b))
+/* Given a NaN or two zeros, these instructions return their second operand. A NaN keeps its bits,
+ * as it does where floats.h knows the other operand. */
+#define OD_X86_UNLESS_NAN(a, other) OD_X86_REAL(blendv)((od_vec)(other), a, (od_vec)(a != a))
+#define OD_ISA_MIN(a, b) \
+  OD_X86_UNLESS_NAN(a, (od_mask)OD_ISA_IF_LESS(a, b) | ((od_mask)a & (od_mask)(a == b)))
+#define OD_ISA_MAX(a, b) \
+  OD_X86_UNLESS_NAN(a, (od_mask)OD_ISA_IF_GREATER(a, b) & ((od_mask)a | (od_mask)(a != b)))
 #endif
 #else
 #define OD_ISA_MUL_HALVES(a, b) OD_X86(mul_epu32)((od_x86_integers)(a), (od_x86_integers)(b))

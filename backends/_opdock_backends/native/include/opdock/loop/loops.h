@@ -1,0 +1,199 @@
+/* The loops of a compiled pass. Values are numbered, and what precedes this defines:
+ *
+ * OD_EACH_INPUT(form)    form(value, array, format)
+ * OD_EACH_NUMBER(form)   form(value, format, bits)
+ * OD_EACH_PARAMS(form)   form(owner, source, each OD_PARAM)
+ * OD_EACH_PREPARE(form)  form(value, source, last operand), where that is a number
+ * OD_EACH_STEP(form)     form(kind, value, ...), in order; see OD_RUN_JOINED and the two after it
+ * OD_EACH_OUTPUT(form)   form(array, value, format, whether it is stored or only folded)
+ * OD_EACH_TAIL(form)     form(number, source, array) */
+
+#define OD_UNUSED __attribute__((unused))
+#define OD_PARAM(whole, wide, narrow) {(int64_t)(whole), od_double_of(wide), od_float_of(narrow)}
+#define OD_PARAMS_FIELD(owner, source, ...) od_params_##source params_##owner;
+#define OD_NUMBER_FIELD(value, format, bits) od_word number_##value;
+
+/* What stays the same during a call. The compiler knows all of it but the numbers that are data. */
+typedef struct {
+  od_loop_operands operands;
+  OD_EACH_PARAMS(OD_PARAMS_FIELD)
+  OD_EACH_NUMBER(OD_NUMBER_FIELD)
+} od_setting;
+
+#define OD_NUMBER_FORMAT(value, format, bits) od_format_##value = OD_ONE_NUMBER + format,
+#define OD_INPUT_FORMAT_OF(value, array, format) od_format_##value = format,
+#define OD_STEP_FORMAT(kind, value, what, ...) od_format_##value = OD_FORMAT_OF_##kind(what),
+#define OD_FORMAT_OF_JOINED(source) od_result_format_##source
+#define OD_FORMAT_OF_CALLED(format) format
+#define OD_FORMAT_OF_VIEWED(format) format
+enum {
+  OD_EACH_INPUT(OD_INPUT_FORMAT_OF) OD_EACH_NUMBER(OD_NUMBER_FORMAT) OD_EACH_STEP(OD_STEP_FORMAT)
+};
+
+OD_INLINE void od_set_up(od_setting *setting, const od_loop_operands *operands) {
+#define OD_SET_PARAMS(owner, source, ...) \
+  setting->params_##owner = (od_params_##source){__VA_ARGS__};
+#define OD_SET_NUMBER(value, format, bits) setting->number_##value = bits;
+#define OD_GIVEN(scalar) operands->numbers[scalar]
+#define OD_PREPARE_STEP(value, source, last)                            \
+  od_prepare_##source(&setting->params_##value, setting->number_##last, \
+                      od_format_##last - OD_ONE_NUMBER);
+  setting->operands = *operands;
+  OD_EACH_PARAMS(OD_SET_PARAMS)
+  OD_EACH_NUMBER(OD_SET_NUMBER)
+  OD_EACH_PREPARE(OD_PREPARE_STEP)
+}
+
+#define OD_HELD(value) value_##value, od_format_##value
+
+#define OD_RUN_JOINED(value, source, a, b, c, d)                                  \
+  od_step_##source(value_##value, OD_HELD(a), OD_HELD(b), OD_HELD(c), OD_HELD(d), \
+                   &setting->params_##value);
+
+/* The bits of `a` in its own format, as another. */
+#define OD_RUN_VIEWED(value, format, a, own_format) \
+  od_recast_into(value_##value, own_format, OD_HELD(a));
+
+/* A step whose source is not here. Each operand comes with the format that its row expects. */
+#define OD_RUN_CALLED(value, format, step, a, a_format, b, b_format, c, c_format, d, d_format) \
+  {                                                                                            \
+    od_registers room[OD_MAX_ELEMENTWISE_INPUTS];                                              \
+    od_row row = {                                                                             \
+        .count = OD_LOOP_LANES,                                                                \
+        .inputs = {od_recast(room[0], a_format, OD_HELD(a)),                                   \
+                   od_recast(room[1], b_format, OD_HELD(b)),                                   \
+                   od_recast(room[2], c_format, OD_HELD(c)),                                   \
+                   od_recast(room[3], d_format, OD_HELD(d))},                                  \
+        .advances = {true, true, true, true},                                                  \
+        .out = (char *)value_##value,                                                          \
+    };                                                                                         \
+    setting->operands.call(setting->operands.steps, step, &row);                               \
+  }
+
+/* One turn: from the inputs `at` these places to each output's registers. */
+OD_INLINE void od_compute(od_registers *outputs OD_UNUSED, char *const *at OD_UNUSED,
+                          const od_setting *setting OD_UNUSED) {
+#define OD_NAME_INPUT(value, array, format) const char *const value_##value OD_UNUSED = at[array];
+#define OD_NAME_NUMBER(value, format, bits) \
+  const od_word *const value_##value OD_UNUSED = &setting->number_##value;
+#define OD_RUN_STEP(kind, value, ...) \
+  od_registers value_##value;         \
+  OD_RUN_##kind(value, __VA_ARGS__)
+#define OD_GIVE_OUTPUT(array, value, format, is_stored) \
+  od_recast_into(outputs[array], format, OD_HELD(value));
+  OD_EACH_INPUT(OD_NAME_INPUT)
+  OD_EACH_NUMBER(OD_NAME_NUMBER)
+  OD_EACH_STEP(OD_RUN_STEP)
+  OD_EACH_OUTPUT(OD_GIVE_OUTPUT)
+}
+
+#define OD_TURN_BYTES(format) (OD_LOOP_LANES * OD_SIZE_OF(format))
+
+OD_INLINE void od_fetch(const char *later, int bytes) {
+  OD_EACH(line, (bytes + OD_LINE_BYTES - 1) / OD_LINE_BYTES)
+  __builtin_prefetch(later + line * OD_LINE_BYTES);
+}
+
+OD_INLINE void od_store_turn(char *to, const od_bytes *x, int format, bool stream OD_UNUSED) {
+#ifdef OD_ISA_STREAM
+  if (stream) {
+    OD_EACH_REGISTER(index, format) OD_ISA_STREAM(to + index * OD_VECTOR_BYTES, x[index]);
+    return;
+  }
+#endif
+  OD_EACH_REGISTER(index, format) memcpy(to + index * OD_VECTOR_BYTES, &x[index], OD_VECTOR_BYTES);
+}
+
+#ifndef OD_AHEAD
+#define OD_AHEAD 1024
+#endif
+
+static void od_loop_row(const od_loop_operands *operands, const bool *advances, int64_t count,
+                        bool stream OD_UNUSED) {
+  od_setting setting;
+  od_set_up(&setting, operands);
+  char *at[OD_ARRAY_COUNT];
+  int64_t moves[OD_ARRAY_COUNT];
+  unsigned streamed OD_UNUSED = 0;
+#define OD_OPEN_INPUT(value, array, format) \
+  at[array] = operands->data[array], moves[array] = advances[array] * OD_TURN_BYTES(format);
+#define OD_OPEN_OUTPUT(array, value, format, is_stored) \
+  at[array] = operands->data[array];                    \
+  streamed |= (unsigned)(stream && (uintptr_t)at[array] % OD_LINE_BYTES == 0) << array;
+  OD_EACH_INPUT(OD_OPEN_INPUT)
+  OD_EACH_OUTPUT(OD_OPEN_OUTPUT)
+  for (; count; count -= OD_LOOP_LANES) {
+    od_registers outputs[OD_ARRAY_COUNT];
+#define OD_FETCH_INPUT(value, array, format) od_fetch(at[array] + OD_AHEAD, OD_TURN_BYTES(format));
+#define OD_STORE_OUTPUT(array, value, format, is_stored)                   \
+  od_store_turn(at[array], outputs[array], format, streamed >> array & 1); \
+  at[array] += OD_TURN_BYTES(format);
+#define OD_MOVE_INPUT(value, array, format) at[array] += moves[array];
+    if (setting.operands.distant) {
+      OD_EACH_INPUT(OD_FETCH_INPUT)
+    }
+    od_compute(outputs, at, &setting);
+    OD_EACH_OUTPUT(OD_STORE_OUTPUT)
+    OD_EACH_INPUT(OD_MOVE_INPUT)
+  }
+}
+
+#if OD_TAIL_COUNT
+/* A batch of values waits in the first-level cache for the fold, which the compiler turns into
+ * vector code by itself. */
+OD_KEEPS_SUMS_NARROW static void od_loop_fold(const od_loop_operands *operands,
+                                              const int64_t *strides, const od_rows *all,
+                                              void *const *groups) {
+  od_setting setting;
+  od_set_up(&setting, operands);
+  const od_rows rows = *all;
+  char *data[OD_ARRAY_COUNT];
+  int64_t pitches[OD_ARRAY_COUNT], ahead[OD_ARRAY_COUNT];
+  /* The processor's own prefetcher loses track of several rows that are read side by side. */
+  const bool is_wide = rows.lanes > OD_GROUP_LANES;
+  _Pragma("GCC unroll 16") for (int array = 0; array < OD_ARRAY_COUNT; array++) {
+    data[array] = operands->data[array], pitches[array] = strides[array];
+    ahead[array] = is_wide || strides[array] > OD_AHEAD ? OD_BATCH * strides[array] : OD_AHEAD;
+  }
+  for (int64_t first = 0; first < rows.rows; first += OD_BATCH)
+    for (int64_t start = 0; start < rows.lanes; start += OD_GROUP_LANES) {
+#define OD_DECLARE_BATCH(number, source, array) \
+  _Alignas(OD_VECTOR_BYTES) od_value_##source batch_##number[OD_BATCH][OD_GROUP_LANES];
+      OD_EACH_TAIL(OD_DECLARE_BATCH)
+      _Pragma("GCC unroll 1") for (int64_t row = 0; row < OD_BATCH; row++)
+          _Pragma("GCC unroll 1") for (int64_t lane = 0; lane < OD_GROUP_LANES;
+                                       lane += OD_LOOP_LANES) {
+        od_registers outputs[OD_ARRAY_COUNT];
+        char *at[OD_ARRAY_COUNT];
+#define OD_PLACE(array, format) \
+  (data[array] + (first + row) * pitches[array] + (start + lane) * OD_SIZE_OF(format))
+#define OD_FIND_INPUT(value, array, format) \
+  at[array] = OD_PLACE(array, format);      \
+  od_fetch(at[array] + ahead[array], OD_TURN_BYTES(format));
+#define OD_KEEP_OUTPUT(array, value, format, is_stored)                         \
+  if (is_stored) od_store_turn(OD_PLACE(array, format), outputs[array], format, false); \
+  at[array] = (char *)outputs[array];
+#define OD_STAGE(number, source, array) od_stage_##source(&batch_##number[row][lane], at[array]);
+        OD_EACH_INPUT(OD_FIND_INPUT)
+        od_compute(outputs, at, &setting);
+        OD_EACH_OUTPUT(OD_KEEP_OUTPUT)
+        OD_EACH_TAIL(OD_STAGE)
+      }
+#define OD_FOLD_TAIL(number, source, array)                                                  \
+  od_fold_batch_##source((od_group_##source *)groups[number] + start / OD_GROUP_LANES,       \
+                         (const char *)batch_##number, sizeof *batch_##number, OD_BATCH,     \
+                         OD_GROUP_LANES, rows.first + first * rows.step, rows.step,          \
+                         rows.offsets + start, &setting.params_tail##number);
+      OD_EACH_TAIL(OD_FOLD_TAIL)
+    }
+}
+#endif
+
+__attribute__((visibility("default"))) const od_loop od_pass_loop = {
+    .lanes = OD_LOOP_LANES,
+    .row = od_loop_row,
+#if OD_TAIL_COUNT
+#define OD_OR_LARGE(number, source, array) || od_is_large_##source
+    .fold = 0 OD_EACH_TAIL(OD_OR_LARGE) ? NULL : od_loop_fold,
+#endif
+};

@@ -1,0 +1,170 @@
+"""The C text of a compiled pass: its sources, and the lists that <opdock/loop/loops.h> unfolds."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from opdock._values.chain import Chain, ChainStep
+from opdock._values.dtypes import INTEGERS, TABLE
+from ... import sources
+from ...joining import Part, each_macro, isolated, padded, section
+from .. import compiler, isa, library
+from ..kernels import NativeLink
+from ..passes import outputs_of
+from .narrowing import Typed, narrowed
+
+# A turn takes so many registers of the widest value, whose instructions then overlap. A long pass
+# has enough of those anyway, and would take long to compile.
+_DEPTH, _MAX_DEEP_STEPS = int(__import__("os").environ.get("DEPTH", 4)), 32
+_PARAM_BITS = struct.Struct("=QQI4x")  # od_param
+_VECTORS = "#include <opdock/vector.h>\n"
+_AROUND_STEP = _VECTORS, "#include <opdock/loop/step.h>\n"
+_AROUND_TAIL = f"{_VECTORS}#include <opdock/state.h>\n", "#include <opdock/loop/tail.h>\n"
+
+
+def level_of(chain: Chain) -> isa.Level:
+    kernels = (step.link.kernel for step in (*chain.steps, *chain.tails))
+    level: isa.Level = max(kernels, key=lambda kernel: kernel.rank).level
+    return level
+
+
+def can_join(link: NativeLink, level: isa.Level) -> bool:
+    """If not, the loop calls its row function."""
+    own = link.kernel.level
+    is_alike = (own.headers, own.vector_bytes) == (level.headers, level.vector_bytes)
+    return is_alike and not (link.kernel.linked or link.library.is_outdated)
+
+
+def _format(dtype: str) -> int:
+    return sources.format_of(TABLE[dtype])
+
+
+def _part(step: Typed, text: str) -> Part:
+    link = step.link
+    names = tuple(sources.params_for(link.kernel.params, link.operator))
+    defines = link.kernel.defines + library.level_macro(link.kernel.level)
+    part = Part(text, link.signature, defines, names, len(link.operator.inputs))
+    return isolated(part, compiler.INCLUDES[0])
+
+
+def _section(part: Part, mask_size: int, name: str) -> str:
+    macros = sources.type_macros(part.signature, opencl=False)
+    macros |= {"OD_NARROWEST_SIZE": "OD_LOOP_NARROWEST", "OD_SECOND_FOLD": 0}
+    if mask_size > 1:
+        bits, wide = 8 * mask_size, _format("bool") - 1 + mask_size
+        macros |= {"OD_TYPE": f"uint{bits}_t", "OD_BITS": bits, "OD_FORMAT": wide}
+    return section(part, name, macros, *(_AROUND_TAIL if part.signature.loop else _AROUND_STEP))
+
+
+def _params(owner: object, source: str, packed: bytes) -> tuple[object, ...]:
+    each = (f"OD_PARAM({a}u, {b}u, {c}u)" for a, b, c in _PARAM_BITS.iter_unpack(packed))
+    return owner, source, *each
+
+
+def _known_integers(chain: Chain, constants: Mapping[int, int]) -> dict[int, int]:
+    known = {}
+    for scalar, bits in constants.items():
+        if (row := TABLE[chain.scalars[scalar].dtype]).name in INTEGERS:
+            own = bits.to_bytes(row.size)
+            known[len(chain.inputs) + scalar] = int.from_bytes(own, signed=row.kind == "i")
+    return known
+
+
+class _Wiring(NamedTuple):
+    """The rows of the lists, and the size of every format in which a value is held."""
+
+    steps: list[tuple[object, ...]]
+    params: list[tuple[object, ...]]
+    prepared: list[tuple[object, ...]]
+    sizes: set[int]
+
+
+def _operands(chain: Chain, step: ChainStep, wiring: _Wiring) -> Iterator[int]:
+    """One that the step takes as another type gets a value of its own."""
+    values = chain.values
+    for place, operand in enumerate(step.operands):
+        own, taken = _format(values[operand].dtype), _format(step.link.signature.input(place))
+        if own != taken:
+            view = len(values) + len(wiring.steps)
+            wiring.steps.append(("VIEWED", view, taken, operand, own))
+            wiring.sizes.add(values[operand].storage.itemsize)
+            operand = view
+        yield operand
+
+
+def _wire(chain: Chain, typed: Mapping[int, Typed], names: Mapping[object, str]) -> _Wiring:
+    wiring, first = _Wiring([], [], [], set()), len(chain.inputs) + len(chain.scalars)
+    for value, step in enumerate(chain.steps, first):
+        operands = list(_operands(chain, step, wiring))
+        if value not in typed:
+            signature, places = step.link.signature, padded(range(len(operands)))
+            pairs = (x for n in places for x in (operands[n], _format(signature.input(n))))
+            wiring.steps.append(("CALLED", value, _format(signature.out), value - first, *pairs))
+            wiring.sizes.update(signature.sizes)
+            continue
+        link, mask_size = typed[value]
+        wiring.steps.append(("JOINED", value, names[value], *padded(operands)))
+        wiring.params.append(_params(value, names[value], link.params))
+        if len(chain.inputs) <= operands[-1] < first:
+            wiring.prepared.append((value, names[value], operands[-1]))
+        wiring.sizes.update(TABLE[each].size for each in link.signature.types if each != "bool")
+        wiring.sizes.update([mask_size] if link.signature.compute == "bool" else [])
+    return wiring
+
+
+def unit(chain: Chain, constants: Mapping[int, int], called: Collection[str] = ()) -> str:
+    """`constants` has the bits of the scalars that are built in. The sources whose texts are in
+    `called` are left out."""
+    level, inputs = level_of(chain), len(chain.inputs)
+
+    def joins(step: ChainStep) -> bool:
+        return can_join(step.link, level) and step.link.library.text not in called
+
+    steps = dict(enumerate(chain.steps, inputs + len(chain.scalars)))
+    joined = {value for value, step in steps.items() if joins(step)}
+    typed = narrowed(chain, joined, _known_integers(chain, constants))
+    tails = chain.tails if all(map(joins, chain.tails)) else ()
+    parts: dict[object, tuple[Part, int]] = {
+        value: (_part(each, steps[value].link.library.text), each.mask_size)
+        for value, each in typed.items()
+    }
+    parts |= {
+        f"tail{number}": (_part(Typed(tail.link), tail.link.library.text), 1)
+        for number, tail in enumerate(tails)
+    }
+    sections = {each: f"source{n}" for n, each in enumerate(dict.fromkeys(parts.values()))}
+    names = {owner: sections[each] for owner, each in parts.items()}
+    wiring, values, outputs = _wire(chain, typed, names), chain.values, outputs_of(chain)
+    arrays = {value: array for array, value in enumerate([*outputs, *range(inputs)])}
+    sizes = wiring.sizes | {values[each].storage.itemsize for each in arrays}
+    depth = _DEPTH if len(steps) <= _MAX_DEEP_STEPS else 1
+    counts = {
+        "OD_LOOP_NARROWEST": min(*sizes, max(max(sizes) // depth, 1)),
+        "OD_ARRAY_COUNT": len(arrays),
+        "OD_TAIL_COUNT": len(tails),
+    }
+    numbers = (
+        (inputs + n, _format(x.dtype), f"{constants[n]}u" if n in constants else f"OD_GIVEN({n})")
+        for n, x in enumerate(chain.scalars)
+    )
+    folds = [(n, names[f"tail{n}"], arrays[tail.operands[0]]) for n, tail in enumerate(tails)]
+    params = (_params(f"tail{n}", source, tails[n].link.params) for n, source, _ in folds)
+    stores = ((arrays[x], x, _format(values[x].dtype), int(x in chain.stored)) for x in outputs)
+    pieces = [
+        sources.define_lines(counts),
+        library.prelude(level),
+        "#include <opdock/loop/values.h>\n",
+        *(_section(*each, name) for each, name in sections.items()),
+        '#line 1 "pass"\n',
+        each_macro("INPUT", ((x, arrays[x], _format(values[x].dtype)) for x in range(inputs))),
+        each_macro("NUMBER", numbers),
+        each_macro("PARAMS", [*wiring.params, *params]),
+        each_macro("PREPARE", wiring.prepared),
+        each_macro("STEP", wiring.steps),
+        each_macro("OUTPUT", stores),
+        each_macro("TAIL", folds),
+        "#include <opdock/loop/loops.h>\n",
+    ]
+    return "".join(pieces)
