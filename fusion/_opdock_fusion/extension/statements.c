@@ -12,32 +12,40 @@ typedef struct {
   bool is_inert; /* it has neither a use nor code to mind */
   PyObject *code;
 } judgement;
-static judgement judgements[512];
+/* Two classes that took turns in one place would make every call twenty times as slow. */
+enum { WAYS = 8 };
+static judgement judgements[256][WAYS];
 
-static inline judgement *place_for(PyObject *object) {
-  return &judgements[Py_TYPE(object)->tp_version_tag % Py_ARRAY_LENGTH(judgements)];
+static inline judgement *set_for(PyObject *object) {
+  return judgements[Py_TYPE(object)->tp_version_tag % Py_ARRAY_LENGTH(judgements)];
 }
 
-static inline bool is_judged(PyObject *object) {
+static inline const judgement *find_judgement(PyObject *object) {
   const unsigned tag = Py_TYPE(object)->tp_version_tag;
-  return tag && place_for(object)->tag == tag;
+  const judgement *const set = set_for(object);
+  for (int way = 0; tag && way < WAYS; way++)
+    if (set[way].tag == tag) return &set[way];
+  return NULL;
 }
 
 static inline bool is_inert(PyObject *object) {
-  return is_judged(object) && place_for(object)->is_inert;
+  const judgement *const found = find_judgement(object);
+  return found && found->is_inert;
 }
 
 /* It holds until Python runs again. NULL on an error. */
 static const judgement *judge(PyObject *object) {
-  if (is_judged(object)) return place_for(object);
+  const judgement *const found = find_judgement(object);
+  if (found) return found;
   PyObject *answer = HOOK("judge_class", "O", Py_TYPE(object));
   if (!answer) return NULL;
   _PyType_Lookup(Py_TYPE(object), known.usual_name); /* any lookup gives it a tag */
-  judgement *place = place_for(object);
+  judgement *const set = set_for(object);
   const short use = as_int(PyTuple_GET_ITEM(answer, 0));
-  PyObject *code = Py_NewRef(PyTuple_GET_ITEM(answer, 1)), *old = place->code;
-  *place = (judgement){Py_TYPE(object)->tp_version_tag, use, !use && !PyDict_GET_SIZE(code), code};
-  return Py_DECREF(answer), Py_XDECREF(old), place;
+  PyObject *code = Py_NewRef(PyTuple_GET_ITEM(answer, 1)), *old = set[WAYS - 1].code;
+  memmove(set + 1, set, (WAYS - 1) * sizeof *set);
+  *set = (judgement){Py_TYPE(object)->tp_version_tag, use, !use && !PyDict_GET_SIZE(code), code};
+  return Py_DECREF(answer), Py_XDECREF(old), set;
 }
 
 /* At depth 0 the object is not called back. -1 on an error. */
