@@ -70,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="3 rounds of the sizes that have targets; above 1M, no twins without out=",
     )
-    add("--against", metavar="COMMIT", help="time the group base against that opdock, and no peer")
+    add("--against", metavar="COMMIT", help="time base or jobs against that opdock, and no peer")
     add("--sizes", type=_sizes, help="default: 16M,256K,1K; for jobs 16M,1M; on a GPU 64M")
     add("--rounds", type=read_count, help="default: 7; slow cases get fewer, 3 at least")
     add("--threads", type=read_count, help="for every library; default: opdock's")
@@ -85,11 +85,11 @@ def _parser() -> argparse.ArgumentParser:
 def _options() -> argparse.Namespace:
     parser = _parser()
     options = parser.parse_args()
-    if options.against and options.groups not in (None, ["base"]):
-        parser.error("--against runs only the group base")
+    if options.against and options.groups not in (None, ["base"], ["jobs"]):
+        parser.error("--against runs the group base, or the chains of the group jobs")
     # So that a run of some groups does not overwrite the report of others.
-    options.label = ["against"] if options.against else options.groups or []
-    options.groups = ["base"] if options.against else options.groups or list(GROUPS)
+    options.label = ["against"] * bool(options.against) + (options.groups or [])
+    options.groups = options.groups or (["base"] if options.against else list(GROUPS))
     options.rounds = options.rounds or (_QUICK_ROUNDS if options.quick else _ROUNDS)
     return options
 
@@ -103,7 +103,9 @@ def _cases(options: argparse.Namespace, scale: Scale) -> list[Case]:
     if options.quick and scale.size > _QUICK_TWIN_SIZE:
         with_out = {each.name for each in cases if each.out}
         cases = [each for each in cases if each.out or each.name not in with_out]
-    return list(map(against_release, cases)) if options.against else cases
+    if options.against:
+        return [against_release(x) for x in cases if x.group != "jobs" or "chain" in x.tags]
+    return cases
 
 
 def _selected(options: argparse.Namespace) -> list[tuple[int, list[Case]]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 
+from _opdock_backends.native.loops import background
 from _opdock_tools.timing import Batch, Race, batch_of
 from . import checking
 from .cases.case import OPDOCK, PYTORCH, Case, Idiom
@@ -19,6 +20,8 @@ BATCH_SECONDS = 0.003
 _HOPELESS, _QUALIFYING_ROUNDS = 2.5, 2
 # A case whose round takes longer than this gets fewer rounds, which bounds the whole run's time.
 _ROUND_SECONDS = {"cpu": 0.25, "cuda": 0.08}
+# A fused function is called until its passes have had this long to get hot, with no build going on.
+_QUIET_SECONDS = 0.6
 
 
 class Entrant:
@@ -125,9 +128,20 @@ def checked_entrants(case: Case, libraries: Libraries) -> tuple[list[Entrant], l
     return own + timed, left_out
 
 
+def _until_compiled(batch: Batch) -> float:
+    """Keeps calling, as a busy program would. Returns when the last loop came, or 0 if none did."""
+    started = last_built = time.perf_counter()
+    while time.perf_counter() - last_built < _QUIET_SECONDS:
+        batch(1)
+        last_built = time.perf_counter() if background.is_busy() else last_built
+    return last_built - started
+
+
 def _measure(case: Case, libraries: Libraries, rounds: int) -> Record:
     entrants, left_out = checked_entrants(case, libraries)
     batches = {entrant: entrant.batch() for entrant in entrants}
+    compiles = case.group == "jobs" and not libraries.on_device
+    compiled_seconds = _until_compiled(batches[entrants[0]]) if compiles else None
     race = Race(batches, BATCH_SECONDS, settles=libraries.torch_device == "cpu")
     timings = race.run(min(rounds, _QUALIFYING_ROUNDS))
     peers = [each for each in entrants if each.idiom.library != OPDOCK]
@@ -152,6 +166,7 @@ def _measure(case: Case, libraries: Libraries, rounds: int) -> Record:
     return {
         "kernel": entrants[0].kernel(),
         "seconds": seconds,
+        "compiled_seconds": compiled_seconds,
         "peer": fastest.idiom.library,
         "peer_seconds": timings[fastest].median,
         "ratio": timings[fastest].median / seconds,

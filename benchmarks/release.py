@@ -3,11 +3,12 @@
 import functools
 import importlib
 import re
+import runpy
 import shutil
 import sys
 import tempfile
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 from checks.release import last
 
@@ -39,3 +40,14 @@ def load(commit: str) -> ModuleType:
             Path(staging, "site").rename(site)
     sys.path.append(str(site))
     return importlib.import_module(_PACKAGE)
+
+
+@functools.cache
+def jobs_of(earlier: ModuleType) -> SimpleNamespace:
+    """jobs/in_opdock.py, with that opdock's od.fuse."""
+    module = importlib.import_module("benchmarks.jobs.in_opdock")
+    current, sys.modules["opdock"] = sys.modules["opdock"], earlier
+    try:
+        return SimpleNamespace(**runpy.run_path(str(module.__file__), run_name=module.__name__))
+    finally:
+        sys.modules["opdock"] = current

@@ -125,8 +125,11 @@ def _first_calls_table(cases: list[Record]) -> str:
         seconds = [run["first_seconds"] for run in case["runs"] if run["library"] == library]
         return f"{seconds[0]:.2f}" if seconds else ""
 
-    rows = [[case["name"], *(first(case, each) for each in libraries)] for case in cases]
-    return table(["job", *libraries], rows)
+    def compiled(case: Record) -> str:
+        return f"{seconds:.2f}" if (seconds := case.get("compiled_seconds")) else ""
+
+    rows = [[x["name"], *(first(x, each) for each in libraries), compiled(x)] for x in cases]
+    return table(["job", *libraries, "opdock, until its loops took over"], rows)
 
 
 def summary(run: Record) -> str:
@@ -176,7 +179,10 @@ def markdown(run: Record) -> str:
         of_size = [case for case in timed if case["size"] == size]
         sections += [f"## Size {show_count(size)}", _cases_table(run, of_size)]
     if jobs := [row[0] for row in by_name(timed) if row[0].get("group") == "jobs"]:
-        note = "In seconds, with whatever each library compiles or finds in its cache on disk."
+        note = (
+            "In seconds, with whatever each library compiles or finds in its cache on disk. opdock "
+            "is called without a pause while it compiles; the last column is empty if it need not."
+        )
         sections += ["## First calls", note, _first_calls_table(jobs)]
     small = list(filter(targets.is_small_call, timed))
     if small and not run["on_device"] and not run.get("against"):

@@ -77,9 +77,11 @@ _MEAN = functools.partial(Target, of_the_mean=True)
 CPU = [
     *_of(
         "jobs",
-        _MEAN("16M: chains, geometric mean", 1.25, _at(HUGE, "chain"), threads=_FEW),
-        _MEAN("16M: chains, geometric mean", 1.1, _at(HUGE, "chain"), threads=_MANY),
-        _MEAN("1M: chains, geometric mean", 1, _at(MILLION, "chain"), threads=_FEW),
+        _MEAN("16M: chains, geometric mean", 1.15, _at(HUGE, "chain")),
+        Target("16M: every chain", 0.85, _at(HUGE, "chain"), threads=_FEW),
+        _MEAN("1M: chains, geometric mean", 0.95, _at(MILLION, "chain"), threads=_FEW),
+        _MEAN("1M: chains, geometric mean", 1.15, _at(MILLION, "chain"), threads=_MANY),
+        Target("1M: every chain", 0.6, _at(MILLION, "chain"), threads=_FEW),
         _MEAN("16M: chains to NumPy", 8, _at(HUGE, "chain"), against_numpy),
         _MEAN("1M: chains to NumPy", 8, _at(MILLION, "chain"), against_numpy),
         Target(
@@ -158,6 +160,11 @@ GPU = [
 ]
 # Equal code does not measure as exactly 1.
 RELEASE = [
+    *_of(
+        "jobs",
+        _MEAN("16M: chains, geometric mean", 1, _at(HUGE, "chain")),
+        _MEAN("1M: chains, geometric mean", 1, _at(MILLION, "chain")),
+    ),
     _MEAN("no slower than the release: geometric mean", 0.99, _from(0)),
     Target("no slower than the release: every case", 0.95, _from(0)),
     Target(

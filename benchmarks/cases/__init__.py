@@ -53,7 +53,10 @@ def table(scale: Scale, groups: Iterable[str] = ("base",)) -> list[Case]:
 
 
 def against_release(case: Case) -> Case:
-    """With an earlier opdock as the only peer, which must give the very same result."""
+    """With an earlier opdock as the only peer. An operator must give the very same result."""
     own = [idiom for idiom in case.idioms if idiom.library == OPDOCK]
     earlier = [attrs.evolve(idiom, library=RELEASE) for idiom in own]
+    if case.group == "jobs":  # whose math functions may round in another way
+        setup = "from benchmarks import release; in_opdock = release.jobs_of(od)"
+        return attrs.evolve(case, idioms=(*own, *(attrs.evolve(x, setup=setup) for x in earlier)))
     return attrs.evolve(case, idioms=(*own, *earlier), tolerance=0, own_tolerance=0)

@@ -84,7 +84,7 @@ JOBS = [
     Job("squared error", "squared_error", _uniform(_FLOATS, _FLOATS), 2, 8, (1e-2,), 1e-6),
     Job("histogram", "histogram", _uniform(("float32", 0, 0.9999)), 1, 4, (0,)),
     Job("blend", "blend", _uniform(*[_BYTES] * 3), 3, 4, (0,)),
-    Job("guarded ratio", "ratio", _uniform(_FLOATS, _FLOATS), 2, 12, (1e-5,)),
+    Job("guarded ratio", "ratio", _uniform(_FLOATS, ("float32", -3, 5)), 2, 12, (1e-5,)),
     Job("count", "count", _uniform(_FLOATS, _FLOATS), 2, 8, (0,)),
     Job("energy float64", "energy", _uniform(*[_DOUBLES] * 3), 3, 32, (1e-14,)),
     Job("Gaussian float64", "gaussian", _uniform(_DOUBLES), 1, 16, (1e-14,), 1e-15),

@@ -7,17 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from opdock._base import limits
 from opdock._values import arrays
 from opdock._values.backend import Backend, Session
 from opdock._values.chain import Chain
 from opdock._values.device import Device
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape
-from . import _runtime, compiler, passes, processor, threads
-
-# The most that freed results keep for later ones, in bytes and as a share of the memory.
-_MAX_KEPT_BYTES, _MAX_KEPT_SHARE = 1 << 30, 1 / 16
+from . import _runtime, passes, processor, threads
 
 
 class _HostSession:
@@ -74,8 +70,6 @@ class _Native(Backend):
 
     def check_settings(self) -> None:
         threads.get_num_threads()
-        compiler.mode()
-        _runtime.keep_freed(min(_MAX_KEPT_BYTES, int(limits.usable_memory() * _MAX_KEPT_SHARE)))
 
 
 NATIVE = _Native()

@@ -37,6 +37,8 @@ from .partials import Partials
 # Handing a part to a spinning thread costs about a microsecond, which a core spends on about this
 # much output of a simple elementwise kernel.
 DEFAULT_MIN_WORKLOAD_BYTES = 64 << 10
+# The most that freed results keep for later ones, in bytes and as a share of the memory.
+_MAX_KEPT_BYTES, _MAX_KEPT_SHARE = 1 << 30, 1 / 16
 
 _OUT_OF_MEMORY, _BAD_DATA, _BAD_INDEX = 1, 2, 3  # od_status
 
@@ -144,6 +146,7 @@ class MicroKernel(Implementation):
 
     def build(self, operator: Operator, call: Call, settings: bytes, tuned: int | None) -> Built:
         threads.get_num_threads()  # sizes the pool on first use
+        _runtime.keep_freed(min(_MAX_KEPT_BYTES, int(limits.usable_memory() * _MAX_KEPT_SHARE)))
         library = self.library(operator, call.dtype)
         entry = library.entry(operator.signature(call))
         in_place = {operand.name for operand in operator.inputs if operand.in_place}

@@ -47,7 +47,7 @@ class Backend:
         return ""
 
     def check_settings(self) -> None:
-        """Refuse an environment variable that would stop its kernels, and take up the others."""
+        """Refuse an environment variable that would stop its kernels."""
 
 
 class Session(Protocol):

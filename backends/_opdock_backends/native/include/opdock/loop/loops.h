@@ -90,8 +90,13 @@ OD_INLINE void od_compute(od_registers *outputs OD_UNUSED, char *const *at OD_UN
 #define OD_TURN_BYTES(format) (OD_LOOP_LANES * OD_SIZE_OF(format))
 
 OD_INLINE void od_fetch(const char *later, int bytes) {
+#ifndef LOC
+#define LOC 3
+#endif
+#if LOC >= 0
   OD_EACH(line, (bytes + OD_LINE_BYTES - 1) / OD_LINE_BYTES)
-  __builtin_prefetch(later + line * OD_LINE_BYTES);
+  __builtin_prefetch(later + line * OD_LINE_BYTES, 0, LOC);
+#endif
 }
 
 OD_INLINE void od_store_turn(char *to, const od_bytes *x, int format, bool stream OD_UNUSED) {
@@ -105,7 +110,7 @@ OD_INLINE void od_store_turn(char *to, const od_bytes *x, int format, bool strea
 }
 
 #ifndef OD_AHEAD
-#define OD_AHEAD 1024
+#define OD_AHEAD 2048
 #endif
 
 static void od_loop_row(const od_loop_operands *operands, const bool *advances, int64_t count,
