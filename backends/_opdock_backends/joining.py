@@ -34,6 +34,8 @@ class Part(NamedTuple):
     defines: str
     params: tuple[str, ...]
     inputs: int
+    macros: tuple[str, ...] = ()
+    """Those of its own that are undone at the end of its section."""
 
 
 def _code(text: str) -> str:
@@ -78,7 +80,7 @@ def isolated(part: Part, include: Path) -> Part:
     names = dict.fromkeys(name for name in _declared(code) if name not in taken)
     return part._replace(
         defines=part.defines + "".join(f"#define {name} OD_NAME({name})\n" for name in names),
-        text=part.text + "".join(f"#undef {name}\n" for name in macros),
+        macros=tuple(macros),
     )
 
 
@@ -86,7 +88,7 @@ def section(part: Part, name: str, macros: sources.Defines, before: str, after: 
     """The source with these macros of its type, between the back end's own texts."""
     defined = sources.define_lines({**macros, "OD_DTYPE": name, "OD_INPUTS": part.inputs})
     defined += part.defines
-    undone = "".join(f"#undef {macro}\n" for macro in _DEFINE.findall(defined))
+    undone = "".join(f"#undef {macro}\n" for macro in (*_DEFINE.findall(defined), *part.macros))
     return f"{defined}{sources.params_struct(part.params)}{before}{part.text}{after}{undone}"
 
 

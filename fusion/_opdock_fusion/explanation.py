@@ -146,15 +146,6 @@ def _reason(program: Program, stage: Stage, users: dict[Node, list[Node]], why: 
     return next((_obstacle(*pair, later) for pair in leaving), f"{why}.")
 
 
-def _tier(program: Program, stage: Stage) -> tuple[bool, str | None]:
-    """Whether it is compiled, and what to say of that. On a device it always is."""
-    if isinstance(stage, Node) or program.faults[stage]:
-        return False, None
-    if reason := program.why_not_compiled(stage):
-        return False, f"It is not compiled, because {reason.rstrip('.')}."
-    return True, "It is compiled into one loop." if program.on_host else None
-
-
 def _at(node: Node) -> str:
     return f" at {node.line}" if node.line else ""
 
@@ -181,7 +172,7 @@ def _events(program: Program, why: str, outs: int) -> Iterator[ExplainedPass | s
         shape = stage.shape if isinstance(stage, PlannedPass) else stage.info.shape
         if steps := [x for x in _nodes(stage) if x.engine]:
             reason = _reason(program, stage, users, why)
-            yield ExplainedPass(shape, tuple(map(_step, steps)), reason, *_tier(program, stage))
+            yield ExplainedPass(shape, tuple(map(_step, steps)), reason, *program.state_of(stage))
         elif isinstance(stage, Node) and stage.is_a(Join):
             for part in (x for x in stage.operands if program.placed.get(x) is not stage):
                 is_fill = part.is_a(View) and not part.operands[0].info.shape

@@ -53,7 +53,7 @@ class Program:
     runs is that stage's `out`."""
 
     def __init__(self, context: Context, steps: Any, roots: Any, lengths: Sequence[int]) -> None:
-        self._context, self.lengths, self.on_host = context, lengths, context.device.is_host
+        self._context, self.lengths, self._on_host = context, lengths, context.device.is_host
         graph, inputs = Graph(context), sum(not operands for _, _, operands in steps)
         self.results: list[Node] = []
         nodes = push_views(context, graph.read(steps, roots, range(inputs)))
@@ -96,13 +96,13 @@ class Program:
         return is_new and node not in self.results and node not in self.placed
 
     def is_scalar(self, node: Node) -> bool:
-        return not node.info.shape if self.on_host else node.what is NUMBER
+        return not node.info.shape if self._on_host else node.what is NUMBER
 
     @functools.cached_property
     def fits_all_lengths(self) -> bool:
         """If so, its actions can be made for other lengths in place of its own."""
         blind = (engine_of(x).fits_all_lengths for x in self.nodes if _joins(x))
-        return self.on_host and not self._has_inlined and all(blind)
+        return self._on_host and not self._has_inlined and all(blind)
 
     def actions(self, session: Session, lengths: Sequence[int]) -> tuple[Action, ...]:
         """Builds the passes."""
@@ -123,7 +123,7 @@ class Program:
                 function = self._passes[stage, session]
             else:
                 function = self._function_of(stage, session, info)
-            for node in () if self.on_host else getattr(stage, "inputs", reads):
+            for node in () if self._on_host else getattr(stage, "inputs", reads):
                 if node.what is NUMBER:  # it goes to the device only where an array is needed
                     place = len(targets) + reads.index(node)
                     function = functools.partial(_with_array, function, session, place)
@@ -131,11 +131,10 @@ class Program:
             found.append((function, *map(self._slots_of, ([*targets, *reads], targets, dead))))  # type: ignore[arg-type]
         return tuple(found)
 
-    def why_not_compiled(self, stage: PlannedPass) -> str | None:
-        """For a program that was built for one session."""
-        session, function = next((x, f) for (own, x), f in self._passes.items() if own is stage)
-        reason: str | None = session.why_not_compiled(function)
-        return reason
+    def state_of(self, stage: Stage) -> tuple[bool, str | None]:
+        """As the session says of a pass; `explain` builds a program for only one."""
+        built = (each.state_of(f) for (own, each), f in self._passes.items() if own is stage)
+        return (False, None) if self.faults.get(stage) else next(built, (False, None))
 
     def _allocations(self, node: Node, session: Session, info: Any) -> list[Action]:
         """For the array of a join, or of a part that is computed into one."""
@@ -166,7 +165,7 @@ class Program:
 
             return join
         executor = self._context.engine(node.what, list(map(info, node.operands))).executor
-        run = executor.run if self.on_host else executor.run_resident
+        run = executor.run if self._on_host else executor.run_resident
         given = [each is not None for _, each in flatten(executor.call.inputs)]
         in_place = [may for may, present in zip(executor.may_be_out, given, strict=True) if present]
         spent = [

@@ -28,3 +28,9 @@ class Fold(Structure):
         ("load", CFUNCTYPE(None, c_void_p, c_void_p, c_int)),
         ("join", CFUNCTYPE(None, c_void_p, c_void_p, c_int64, c_void_p)),
     )
+
+
+class Loop(Structure):
+    """The start of od_loop, of loop/abi.h."""
+
+    _fields_ = (("lanes", c_int), ("apart", c_int))

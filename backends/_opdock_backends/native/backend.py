@@ -50,9 +50,8 @@ class _HostSession:
 
         return passes.build(chain, tier_of(chain))
 
-    def why_not_compiled(self, function: Any) -> str | None:
-        reason: str | None = function.tier.why_not_compiled()
-        return reason
+    def state_of(self, function: Any) -> tuple[bool, str | None]:
+        return function.tier.is_compiled, function.tier.remark()
 
 
 _session_of = functools.cache(_HostSession)

@@ -274,8 +274,8 @@ class Session:
     def build_pass(self, chain: Chain) -> Callable[..., Sequence[DeviceArray]]:
         return functools.partial(OpenCLPass(chain_text.with_sources_apart(chain), self).run, self)
 
-    def why_not_compiled(self, function: object) -> None:
-        return None
+    def state_of(self, function: object) -> tuple[bool, None]:
+        return True, None
 
     def synchronize(self) -> None:
         fork.refuse_if_inherited()

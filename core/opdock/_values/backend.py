@@ -75,8 +75,8 @@ class Session(Protocol):
     def build_pass(self, chain: Chain) -> Callable[..., Sequence[Any]]:
         """The chain as one function. A DeviceError may mean that its steps only build apart."""
 
-    def why_not_compiled(self, function: Any) -> str | None:
-        """Why such a function does not run as one compiled loop just now."""
+    def state_of(self, function: Any) -> tuple[bool, str | None]:
+        """Whether such a function runs as one compiled loop just now, and what to say of that."""
 
 
 class Resident:

@@ -39,6 +39,9 @@
 #define uint32_t uint
 #define int64_t long
 #define uint64_t ulong
+#else
+/* A state that is not large takes at most so many elements by OD_FOLD, and before any OD_JOIN. */
+#define OD_MAX_FOLDS OD_BATCH
 #endif
 #endif
 

@@ -101,7 +101,11 @@ static void fold_rows(const loop *self, const workspace *space, int64_t group, i
     piece.first = source->job->axes->first_position + position + row * self->turns;
     if (row < compiled_rows) {
       piece.rows = lesser(source->direct ? rows : block_rows, compiled_rows - row);
-      source_fold(source, start + row * pitch, pitch, &piece, space->reading, groups);
+      /* Lanes that are all joined in the end may be fewer, so that memory is read in its order. */
+      const int cuts = self->halves ? lanes / chain->loop->lanes : 1;
+      od_rows cut = piece;
+      cut.rows *= cuts, cut.lanes /= cuts, cut.step /= cuts;
+      source_fold(source, start + row * pitch, pitch / cuts, &cut, space->reading, groups);
       continue;
     }
     tile tiles[LAYOUT_MAX_OPERANDS];

@@ -170,7 +170,8 @@ void source_fold(const reduce_source *self, int64_t start, int64_t pitch, const 
   open_tiles(self, start, rows->rows, pitch, rows->lanes, scratch, tiles);
   for (int operand = 0; operand < self->job->count; operand++)
     data[operand] = tiles[operand].data, strides[operand] = tiles[operand].row_stride;
+  const bool is_run = pitch == rows->lanes && pitch == self->job->chain->loop->lanes;
   const od_loop_operands operands = compiled_operands(self->job->chain, data, self->distant);
-  self->job->chain->loop->fold(&operands, strides, rows, groups);
+  self->job->chain->loop->fold(&operands, is_run ? NULL : strides, rows, groups);
   store_tiles(self, start, rows->rows, pitch, rows->lanes, tiles);
 }

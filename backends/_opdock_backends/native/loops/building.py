@@ -15,6 +15,7 @@ from opdock._values.chain import Chain
 from opdock._values.dtypes import Array
 from ... import disk_cache
 from .. import compiler, library
+from ..abi import Loop
 from . import background, comparing, text
 
 # Libraries are never unloaded, and each takes five of the 65,530 mappings that Linux allows.
@@ -26,7 +27,7 @@ _broken: dict[compiler.Compiler, str] = {}
 
 
 def _address(loaded: ctypes.CDLL) -> int:
-    return ctypes.addressof(ctypes.c_int.in_dll(loaded, "od_pass_loop"))
+    return ctypes.addressof(Loop.in_dll(loaded, "od_pass_loop"))
 
 
 def _prefix(chain: Chain) -> str:

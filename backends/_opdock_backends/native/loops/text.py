@@ -18,6 +18,8 @@ from .narrowing import Typed, narrowed
 # A turn takes so many registers of the widest value, whose instructions then overlap. A long pass
 # has enough of those anyway, and would take long to compile.
 _DEPTH, _MAX_DEEP_STEPS = int(__import__("os").environ.get("DEPTH", 4)), 32
+# Up to so many steps of one width are written out for a whole batch, which then stays in registers.
+_MAX_SHORT_STEPS = 8
 _PARAM_BITS = struct.Struct("=QQI4x")  # od_param
 _VECTORS = "#include <opdock/vector.h>\n"
 _AROUND_STEP = _VECTORS, "#include <opdock/loop/step.h>\n"
@@ -139,11 +141,14 @@ def unit(chain: Chain, constants: Mapping[int, int], called: Collection[str] = (
     wiring, values, outputs = _wire(chain, typed, names), chain.values, outputs_of(chain)
     arrays = {value: array for array, value in enumerate([*outputs, *range(inputs)])}
     sizes = wiring.sizes | {values[each].storage.itemsize for each in arrays}
-    depth = _DEPTH if len(steps) <= _MAX_DEEP_STEPS else 1
+    is_short = bool(tails) and len(steps) <= _MAX_SHORT_STEPS and len(sizes) == 1
+    depth = 1 if is_short or len(steps) > _MAX_DEEP_STEPS else _DEPTH
     counts = {
         "OD_LOOP_NARROWEST": min(*sizes, max(max(sizes) // depth, 1)),
+        "OD_IS_SHORT": is_short,
         "OD_ARRAY_COUNT": len(arrays),
         "OD_TAIL_COUNT": len(tails),
+        "OD_APART_COUNT": len(steps) + len(chain.tails) - len(parts),
     }
     numbers = (
         (inputs + n, _format(x.dtype), f"{constants[n]}u" if n in constants else f"OD_GIVEN({n})")

@@ -18,6 +18,7 @@ from opdock._base.errors import DeviceError
 from opdock._values.chain import Chain
 from opdock._values.dtypes import Array
 from .. import _runtime, compiler
+from ..abi import Loop
 from . import background, building, comparing
 
 # A build takes about a second, at a low priority, and serves later processes too.
@@ -46,11 +47,14 @@ def _bits(scalar: Array) -> int:
 
 class Tier(_runtime.Tier):
     def __init__(self, chain: Chain) -> None:
-        self._chain, self._reason, self._loops = chain, _NEW, 0
+        self._chain, self._reason, self._loops, self._apart = chain, _NEW, 0, 0
 
-    def why_not_compiled(self) -> str | None:
-        is_off = self._reason is _NEW and _mode() == "off"
-        return None if self.is_compiled else _OFF if is_off else self._reason
+    def remark(self) -> str:
+        if not self.is_compiled:
+            reason = _OFF if self._reason is _NEW and _mode() == "off" else self._reason
+            return f"It is not compiled, because {reason.rstrip('.')}."
+        apart = f", which calls out for {self._apart} of its steps" * bool(self._apart)
+        return f"It is compiled into one loop{apart}."
 
     def wake(self, *operands: Array) -> None:
         mode, inputs = _mode(), len(self._chain.inputs)
@@ -102,6 +106,7 @@ class Tier(_runtime.Tier):
 
     def _take(self, loop: int, built_in: int) -> None:
         self._reason, self._loops = _OUTDATED, self._loops + 1
+        self._apart = Loop.from_address(loop).apart
         self.adopt(loop, built_in)
 
     @contextlib.contextmanager

@@ -13,6 +13,12 @@ OD_INLINE void od_narrow_registers(od_bytes *x, int lanes, int size, int to_size
   if (size >= bytes && to_size < bytes) OD_EACH(index, lanes *bytes / 2 / OD_VECTOR_BYTES) \
   x[index] = od_halve(x[2 * index], x[2 * index + 1], bytes, range)
   OD_NARROW_FROM(8);
+#ifdef OD_ISA_QUARTER
+  if (size >= 4 && to_size == 1) {
+    OD_EACH(index, lanes / OD_VECTOR_BYTES) x[index] = OD_ISA_QUARTER(x + 4 * index, range);
+    return;
+  }
+#endif
   OD_NARROW_FROM(4);
   OD_NARROW_FROM(2);
 }
@@ -29,9 +35,12 @@ OD_INLINE od_bytes od_zero_lanes(od_bytes x, int format) {
                      : (od_bytes)((od_int64s)x == 0);
 }
 
-/* To an integer format that int32 holds: toward zero, saturated, and with NaN as 0. */
+/* To an integer format that int32 holds: toward zero, saturated, and with NaN as 0, once narrowed. */
 OD_INLINE od_bytes od_saturate(od_floats x, int to) {
   const bool is_signed = OD_FORMAT_IS(to, SIGNED), wide = OD_SIZE_OF(to) == 4;
+#ifdef OD_ISA_FOR_PACKING
+  if (!is_signed) return OD_ISA_FOR_PACKING(x, (float)od_highest_of(to));
+#endif
   const float low = is_signed ? (float)(od_signed_word)~od_highest_of(to) : 0;
   const od_floats number = is_signed ? (od_floats)((od_int32s)x & (x == x)) : x;
   const od_floats clamped = od_clamp(number, low, wide ? 0x1.fffffep30f : (float)od_highest_of(to));

@@ -2,17 +2,10 @@
 
 OD_INLINE od_vec od_abs(od_vec x) { return (od_vec)((od_mask)x & ~(od_mask)od_splat(-0.0f)); }
 
-/* In a compiled pass a bound is often a constant. AVX-512 needs only two instructions for any. */
-#undef OD_KNOWS_BOUNDS
-#if defined(OD_LOOP_NARROWEST) && defined(OD_ISA_IF_LESS) && OD_VECTOR_BYTES < 64
-#define OD_KNOWS_BOUNDS
-
-/* Whether the compiler knows all lanes to hold one number, which is no NaN and not -0. */
-OD_INLINE bool OD_NAME(od_is_known)(od_vec x) {
-  const od_mask bits = (od_mask)x;
-  bool is_plain = (x[0] == x[0]) & (bits[0] != ((od_mask)od_splat(-0.0f))[0]);
-  OD_EACH(lane, OD_LANES) is_plain &= bits[lane] == bits[0];
-  return __builtin_constant_p(x[0]) && __builtin_constant_p(is_plain) && is_plain;
+/* Beside a number that is no NaN, the instruction alone will do, unless zeros may tie wrongly. */
+#ifdef OD_ISA_IF_LESS
+OD_INLINE bool OD_NAME(od_is_bound)(od_vec x) {
+  return OD_NAME(od_is_known)(x) && x[0] == x[0] && (x[0] != 0 || !((od_mask)x)[0]);
 }
 
 OD_INLINE od_vec OD_NAME(od_at_least)(od_vec x, od_vec bound) {
@@ -23,9 +16,9 @@ OD_INLINE od_vec OD_NAME(od_at_least)(od_vec x, od_vec bound) {
 
 /* NaN wins and -0 < +0. Unordered or equal lanes are OR-ed, which keeps a NaN and a sign. */
 OD_INLINE od_vec od_min(od_vec a, od_vec b) {
-#ifdef OD_KNOWS_BOUNDS
-  if (OD_NAME(od_is_known)(b)) return (od_vec)OD_ISA_IF_LESS(b, a);
-  if (OD_NAME(od_is_known)(a)) return (od_vec)OD_ISA_IF_LESS(a, b);
+#ifdef OD_ISA_IF_LESS
+  if (OD_NAME(od_is_bound)(b)) return (od_vec)OD_ISA_IF_LESS(b, a);
+  if (OD_NAME(od_is_bound)(a)) return (od_vec)OD_ISA_IF_LESS(a, b);
 #endif
 #ifdef OD_ISA_MIN
   return (od_vec)OD_ISA_MIN(a, b);
@@ -35,9 +28,9 @@ OD_INLINE od_vec od_min(od_vec a, od_vec b) {
 }
 
 OD_INLINE od_vec od_max(od_vec a, od_vec b) {
-#ifdef OD_KNOWS_BOUNDS
-  if (OD_NAME(od_is_known)(b)) return OD_NAME(od_at_least)(a, b);
-  if (OD_NAME(od_is_known)(a)) return OD_NAME(od_at_least)(b, a);
+#ifdef OD_ISA_IF_LESS
+  if (OD_NAME(od_is_bound)(b)) return OD_NAME(od_at_least)(a, b);
+  if (OD_NAME(od_is_bound)(a)) return OD_NAME(od_at_least)(b, a);
 #endif
 #ifdef OD_ISA_MAX
   return (od_vec)OD_ISA_MAX(a, b);

@@ -72,7 +72,7 @@ static void OD_NAME(od_fold_rows)(void *groups, const od_rows *all, const od_par
       }
 #define OD_FOLD_BATCH(size)                                                    \
   if (count == size)                                                           \
-  OD_NAME(od_fold_batch)(group, values, stride, size, valid, first, rows.step, \
+  OD_NAME(od_fold_batch)(group, 0, OD_GROUP_LANES, values, stride, size, valid, first, rows.step, \
                          rows.offsets + lane, &params)
       OD_FOLD_BATCH(OD_BATCH);
       OD_FOLD_BATCH(3);

@@ -58,24 +58,23 @@ OD_INLINE void OD_NAME(od_stage_vector)(od_value *values, const od_type *element
   memcpy(values, &x, sizeof x);
 }
 
-/* `count` rows of a group's values, `stride` bytes apart. Of one row only `valid` lanes count. */
-OD_INLINE void OD_NAME(od_fold_batch)(od_group *group, const char *values, int64_t stride,
+/* `count` rows of values, `stride` bytes apart, into `lanes` lanes of a group from `start` on. Of one
+ * row only `valid` lanes count. */
+OD_INLINE void OD_NAME(od_fold_batch)(od_group *group, int64_t start, int lanes, const char *values, int64_t stride,
                                       int count, int valid, int64_t first, int64_t step,
                                       const int64_t *offsets, const od_params *params) {
-  OD_EACH_LANE(OD_GROUP_LANES) {
-    const od_state before = OD_NAME(od_state_in)(group, lane);
+  OD_EACH_LANE(lanes) {
+    const od_state before = OD_NAME(od_state_in)(group, start + lane);
     od_state state = before, batch;
     OD_NAME(od_start)(&batch, params);
     OD_EACH(row, count) {
       const od_value x = ((const od_value *)(values + row * stride))[lane];
-      OD_NAME(od_fold_one)(count > 1 ? &batch : &state, OD_IS_BOOL ? x != 0 : x,
-                           first + row * step + offsets[lane], params);
+      OD_NAME(od_fold_one)(&batch, OD_IS_BOOL ? x != 0 : x, first + row * step + offsets[lane], params);
     }
-    if (count > 1) {
-      OD_NAME(od_join)(&state, &batch, params);
-    } else {
+    OD_NAME(od_join)(&state, &batch, params);
+    if (count == 1) {
       OD_STATE(OD_KEEP_FIELD)
     }
-    OD_NAME(od_set_state)(group, lane, &state);
+    OD_NAME(od_set_state)(group, start + lane, &state);
   }
 }

@@ -1,6 +1,13 @@
 /* Arithmetic on vectors of integers. Part of vector.h. Plain +, - and * wrap. */
 
+/* Whether x is known to be the type's highest, or with `flip` as all ones its lowest. */
+OD_INLINE bool OD_NAME(od_is_limit)(od_vec x, od_value flip) {
+  const int format = (OD_IS_SIGNED ? OD_FORMAT_SIGNED : OD_FORMAT_UNSIGNED) + (int)sizeof flip;
+  return OD_NAME(od_is_known)(x) && (od_value)(x[0] ^ flip) == (od_value)od_highest_of(format);
+}
+
 OD_INLINE od_vec od_min(od_vec a, od_vec b) {
+  if (OD_NAME(od_is_limit)(b, 0)) return a;
 #ifdef OD_ISA_MIN
   return (od_vec)OD_ISA_MIN(a, b);
 #else
@@ -9,6 +16,7 @@ OD_INLINE od_vec od_min(od_vec a, od_vec b) {
 }
 
 OD_INLINE od_vec od_max(od_vec a, od_vec b) {
+  if (OD_NAME(od_is_limit)(b, (od_value)-1)) return a;
 #ifdef OD_ISA_MAX
   return (od_vec)OD_ISA_MAX(a, b);
 #else

@@ -88,6 +88,21 @@ OD_INLINE bool OD_NAME(od_any_lane)(od_mask mask) {
 #endif
 }
 
+/* Whether the compiler knows all lanes to hold one value, as a bound in a compiled pass often does.
+ * Elsewhere asking would only slow the build. */
+OD_INLINE bool OD_NAME(od_is_known)(od_vec x __attribute__((unused))) {
+#ifdef OD_LOOP_NARROWEST
+  const od_mask bits = (od_mask)x, others = bits ^ bits[0];
+  typedef OD_VECTOR_OF(uint64_t) words;
+  uint64_t any = 0;
+#pragma GCC unroll 8
+  for (int word = 0; word < OD_VECTOR_BYTES / 8; word++) any |= ((words)others)[word];
+  return __builtin_constant_p(bits[0]) && __builtin_constant_p(any) && !any;
+#else
+  return false;
+#endif
+}
+
 #if OD_VALUE_IS_FLOAT
 #include "floats.h"
 #else

@@ -53,10 +53,12 @@
 #define OD_ISA_IF_LESS(a, b) OD_X86_REAL(min)(a, b)
 #define OD_ISA_IF_GREATER(a, b) OD_X86_REAL(max)(a, b)
 #if OD_VECTOR_BYTES == 64
-/* vrange orders the zeros, but drops a NaN. It is 4 for the lesser and 5 for the greater. */
-#define OD_X86_RANGE(a, b, which)                       \
-  OD_X86_REAL(mask_range)(od_splat(__builtin_nanf("")), \
-                          OD_PASTE(OD_X86_REAL(cmp), _mask)(a, b, _CMP_ORD_Q), a, b, which)
+/* vrange orders the zeros, but drops a NaN; it is 4 for the lesser and 5 for the greater. With the
+ * table 0x11, vfixupimm puts a NaN back. It keeps its bits, as where floats.h knows the bound. */
+#define OD_X86_UNLESS_NAN(a, other) \
+  OD_X86_REAL(fixupimm)(other, a, (__m512i)((od_mask){0} + 0x11), 0)
+#define OD_X86_RANGE(a, b, which) \
+  OD_X86_UNLESS_NAN(a, OD_X86_UNLESS_NAN(b, OD_X86_REAL(range)(a, b, which)))
 #define OD_ISA_MIN(a, b) OD_X86_RANGE(a, b, 4)
 #define OD_ISA_MAX(a, b) OD_X86_RANGE(a, b, 5)
 #define OD_ISA_ANY_ABOVE(a, b) OD_PASTE(OD_X86_REAL(cmp), _mask)(a, b, _CMP_GT_OQ)

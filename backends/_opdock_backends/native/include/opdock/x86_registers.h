@@ -91,8 +91,23 @@ OD_INLINE od_bytes od_x86_halve(od_bytes a, od_bytes b, int size, od_range range
 }
 #define OD_ISA_HALVE od_x86_halve
 
+/* Four registers of 32-bit integers as one of bytes, which needs ordering only once. */
+OD_INLINE od_bytes od_x86_quarter(const od_bytes *x, od_range range) {
+  const int low = range == OD_MAY_WRAP ? 0xff : -1;
+#define OD_X86_PAIR(first) \
+  OD_X86(packs_epi32)((od_x86_integers)((od_int32s)x[first] & low), (od_x86_integers)((od_int32s)x[first + 1] & low))
+  return (od_bytes)od_x86_order_quads(range == OD_FITS_SIGNED
+                                          ? OD_X86(packs_epi16)(OD_X86_PAIR(0), OD_X86_PAIR(2))
+                                          : OD_X86(packus_epi16)(OD_X86_PAIR(0), OD_X86_PAIR(2)));
+}
+#define OD_ISA_QUARTER od_x86_quarter
+
 /* Given a NaN, these instructions return their second operand. */
 #define OD_ISA_CLAMP(x, low, high) OD_X86(min_ps)(OD_X86(max_ps)(x, low), high)
+
+/* For unsigned packing, which turns what is negative into 0. A NaN converts to INT32_MIN. */
+#define OD_ISA_FOR_PACKING(x, high) \
+  (od_bytes) OD_X86(cvttps_epi32)(OD_X86(min_ps)(OD_X86(set1_ps)(high), x))
 
 #if OD_VECTOR_BYTES > 16
 #define OD_X86_TO_HALF(x) OD_X86(cvtps_ph)(x, _MM_FROUND_TO_NEAREST_INT)

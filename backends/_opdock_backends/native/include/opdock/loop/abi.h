@@ -17,11 +17,13 @@ typedef struct {
 
 typedef struct {
   int lanes; /* a power of two, up to OD_GROUP_LANES */
+  int apart; /* how many steps and tails are left to their own libraries */
   /* `count` is a multiple of `lanes`. An input that does not advance is repeated as in od_row. With
    * `stream`, the outputs that start at a cache line are stored past the caches. */
   void (*row)(const od_loop_operands *operands, const bool *advances, int64_t count, bool stream);
   /* Computes whole batches of whole groups, and folds them into each tail's `groups`. Outputs that
-   * are only folded need no data. Of `rows`, `data` and `stride` go unread. It may be NULL. */
+   * are only folded need no data. Of `rows`, `data` and `stride` go unread. With no
+   * `strides`, the rows are `lanes` wide and follow one another. It may be NULL. */
   void (*fold)(const od_loop_operands *operands, const int64_t *strides, const od_rows *rows,
                void *const *groups);
 } od_loop;

@@ -144,58 +144,77 @@ static void od_loop_row(const od_loop_operands *operands, const bool *advances, 
 }
 
 #if OD_TAIL_COUNT
-/* A batch of values waits in the first-level cache for the fold, which the compiler turns into
- * vector code by itself. */
-OD_KEEPS_SUMS_NARROW static void od_loop_fold(const od_loop_operands *operands,
-                                              const int64_t *strides, const od_rows *all,
-                                              void *const *groups) {
-  od_setting setting;
-  od_set_up(&setting, operands);
-  const od_rows rows = *all;
-  char *data[OD_ARRAY_COUNT];
-  int64_t pitches[OD_ARRAY_COUNT], ahead[OD_ARRAY_COUNT];
-  /* The processor's own prefetcher loses track of several rows that are read side by side. */
-  const bool is_wide = rows.lanes > OD_GROUP_LANES;
-  _Pragma("GCC unroll 16") for (int array = 0; array < OD_ARRAY_COUNT; array++) {
-    data[array] = operands->data[array], pitches[array] = strides[array];
-    ahead[array] = is_wide || strides[array] > OD_AHEAD ? OD_BATCH * strides[array] : OD_AHEAD;
-  }
-  for (int64_t first = 0; first < rows.rows; first += OD_BATCH)
-    for (int64_t start = 0; start < rows.lanes; start += OD_GROUP_LANES) {
 #define OD_DECLARE_BATCH(number, source, array) \
-  _Alignas(OD_VECTOR_BYTES) od_value_##source batch_##number[OD_BATCH][OD_GROUP_LANES];
-      OD_EACH_TAIL(OD_DECLARE_BATCH)
-      _Pragma("GCC unroll 1") for (int64_t row = 0; row < OD_BATCH; row++)
-          _Pragma("GCC unroll 1") for (int64_t lane = 0; lane < OD_GROUP_LANES;
-                                       lane += OD_LOOP_LANES) {
-        od_registers outputs[OD_ARRAY_COUNT];
-        char *at[OD_ARRAY_COUNT];
-#define OD_PLACE(array, format) \
-  (data[array] + (first + row) * pitches[array] + (start + lane) * OD_SIZE_OF(format))
+  _Alignas(OD_VECTOR_BYTES) od_value_##source batch_##number[OD_BATCH][OD_LOOP_LANES];
+#define OD_PLACE(array, format)                                                        \
+  (data[array] + (first + row) * (is_run ? OD_TURN_BYTES(format) : pitches[array]) + \
+   start * OD_SIZE_OF(format))
+/* The processor's own prefetcher loses track of several rows that are read side by side. */
 #define OD_FIND_INPUT(value, array, format) \
   at[array] = OD_PLACE(array, format);      \
-  od_fetch(at[array] + ahead[array], OD_TURN_BYTES(format));
-#define OD_KEEP_OUTPUT(array, value, format, is_stored)                         \
+  if (!is_run || setting->operands.distant) \
+    od_fetch(at[array] + (is_run ? OD_AHEAD : OD_BATCH * pitches[array]), OD_TURN_BYTES(format));
+#define OD_KEEP_OUTPUT(array, value, format, is_stored)                                 \
   if (is_stored) od_store_turn(OD_PLACE(array, format), outputs[array], format, false); \
   at[array] = (char *)outputs[array];
-#define OD_STAGE(number, source, array) od_stage_##source(&batch_##number[row][lane], at[array]);
-        OD_EACH_INPUT(OD_FIND_INPUT)
-        od_compute(outputs, at, &setting);
-        OD_EACH_OUTPUT(OD_KEEP_OUTPUT)
-        OD_EACH_TAIL(OD_STAGE)
-      }
+#define OD_STAGE(number, source, array) od_stage_##source(batch_##number[row], at[array]);
+#define OD_BATCH_ROW                        \
+  {                                         \
+    od_registers outputs[OD_ARRAY_COUNT];   \
+    char *at[OD_ARRAY_COUNT];               \
+    OD_EACH_INPUT(OD_FIND_INPUT)            \
+    od_compute(outputs, at, setting);       \
+    OD_EACH_OUTPUT(OD_KEEP_OUTPUT)          \
+    OD_EACH_TAIL(OD_STAGE)                  \
+  }
 #define OD_FOLD_TAIL(number, source, array)                                                  \
   od_fold_batch_##source((od_group_##source *)groups[number] + start / OD_GROUP_LANES,       \
-                         (const char *)batch_##number, sizeof *batch_##number, OD_BATCH,     \
-                         OD_GROUP_LANES, rows.first + first * rows.step, rows.step,          \
-                         rows.offsets + start, &setting.params_tail##number);
+                         start % OD_GROUP_LANES, OD_LOOP_LANES, (const char *)batch_##number, \
+                         sizeof *batch_##number, OD_BATCH, OD_GROUP_LANES,                   \
+                         rows->first + first * rows->step, rows->step, rows->offsets + start, \
+                         &setting->params_tail##number);
+
+/* A batch of turns, and then each tail's fold, which the compiler turns into vector code by itself.
+ * With `is_run` the rows are one turn wide and follow one another in memory. */
+OD_INLINE void od_fold_turns(const od_setting *setting, char *const *data, const int64_t *pitches,
+                             const od_rows *rows, void *const *groups, bool is_run) {
+  for (int64_t first = 0; first < rows->rows; first += OD_BATCH)
+    for (int64_t start = 0; start < (is_run ? OD_LOOP_LANES : rows->lanes); start += OD_LOOP_LANES) {
+      OD_EACH_TAIL(OD_DECLARE_BATCH)
+      if (is_run && OD_IS_SHORT) {
+        OD_EACH(row, OD_BATCH) OD_BATCH_ROW
+      } else {
+#pragma GCC unroll 1
+        for (int64_t row = 0; row < OD_BATCH; row++) OD_BATCH_ROW
+      }
       OD_EACH_TAIL(OD_FOLD_TAIL)
     }
+}
+
+OD_KEEPS_SUMS_NARROW static void od_loop_fold(const od_loop_operands *operands,
+                                              const int64_t *strides, const od_rows *given,
+                                              void *const *all_groups) {
+  od_setting setting;
+  od_set_up(&setting, operands);
+  /* Local copies, so that the compiler knows that stores leave them alone. */
+  const od_rows rows = *given;
+  char *data[OD_ARRAY_COUNT];
+  int64_t pitches[OD_ARRAY_COUNT];
+  void *groups[OD_TAIL_COUNT];
+  OD_EACH(tail, OD_TAIL_COUNT) groups[tail] = all_groups[tail];
+#pragma GCC unroll 16
+  for (int array = 0; array < OD_ARRAY_COUNT; array++)
+    data[array] = operands->data[array], pitches[array] = strides ? strides[array] : 0;
+  if (strides)
+    od_fold_turns(&setting, data, pitches, &rows, groups, false);
+  else
+    od_fold_turns(&setting, data, pitches, &rows, groups, true);
 }
 #endif
 
 __attribute__((visibility("default"))) const od_loop od_pass_loop = {
     .lanes = OD_LOOP_LANES,
+    .apart = OD_APART_COUNT,
     .row = od_loop_row,
 #if OD_TAIL_COUNT
 #define OD_OR_LARGE(number, source, array) || od_is_large_##source
