@@ -5,7 +5,7 @@
 #include "sweep.h"
 
 /* Neighbours are often equal, and would then wait for one another in a single table. */
-enum { BYTE_VALUES = 256, TABLES = 8, COUNTED_BLOCK = 8192 };
+enum { BYTE_VALUES = 256, TABLES = 8, COUNTED_BLOCK = 8192, AHEAD = 1024 };
 
 static void tally(const sweep *self, uint64_t *counts) {
   /* The extra line keeps equal bytes' counters apart modulo 4 KiB. */
@@ -16,9 +16,13 @@ static void tally(const sweep *self, uint64_t *counts) {
     const uint8_t *bytes =
         od_read(self->updates->call, self->updates->indices, start, count, block);
     int64_t item = 0;
-    for (; item + TABLES <= count; item += TABLES)
+    for (; item + TABLES <= count; item += TABLES) {
+      uint64_t word;
+      memcpy(&word, bytes + item, sizeof word);
+      __builtin_prefetch(bytes + item + AHEAD);
 #pragma GCC unroll 8
-      for (int table = 0; table < TABLES; table++) tables[table][bytes[item + table]]++;
+      for (int table = 0; table < TABLES; table++) tables[table][(uint8_t)(word >> 8 * table)]++;
+    }
     for (; item < count; item++) tables[0][bytes[item]]++;
   }
   for (int table = 0; table < TABLES; table++)

@@ -179,6 +179,12 @@ bool pool_set_serial(bool serial) {
   return previous;
 }
 
+int pool_pieces(int threads, int64_t bytes) {
+  enum { PIECE_BYTES = 1 << 20, MOST_FOR_EACH = 8 };
+  const int64_t each = threads > 1 ? bytes / PIECE_BYTES / threads : 1;
+  return threads * (int)(each < 1 ? 1 : each > MOST_FOR_EACH ? MOST_FOR_EACH : each);
+}
+
 int pool_threads(void) {
   return serial_thread ? 1 : atomic_load_explicit(&size, memory_order_relaxed);
 }

@@ -18,6 +18,10 @@ bool pool_set_serial(bool serial);
 /* How many threads a call from this thread may use. */
 int pool_threads(void);
 
+/* Into how many pieces so many threads should cut work on so many bytes. A long call is cut finer
+ * than one for each thread, so that a core which is slow or busy holds up less. */
+int pool_pieces(int threads, int64_t bytes);
+
 /* Runs every part and waits. If another call has the pool, this thread runs them all itself. */
 void pool_run(int parts, od_task *task, void *context);
 

@@ -42,6 +42,8 @@ typedef struct {
   int64_t bands;      /* batches in one outer position, if WIDE */
   int64_t batches, slices, outputs;
   int parts;
+  int64_t pieces; /* runs of slices of batches. Each part takes its own, and then any that is left */
+  _Atomic int64_t next_piece;
   const int64_t *offsets;
   char *memory;
   int64_t part_bytes;
@@ -214,27 +216,33 @@ static int find_batch(const loop *self, int64_t batch, int64_t *first) {
   return (int)(end - start);
 }
 
-static void run_part(void *context, int part) {
-  loop *self = context;
-  workspace space;
-  lay_out(self, &space, (uintptr_t)(self->memory + part * self->part_bytes));
+static void run_piece(loop *self, const workspace *space, int64_t piece) {
   const int64_t tasks = self->batches * self->slices, reduced = self->source.reduced;
-  for (int64_t task = tasks * part / self->parts; task < tasks * (part + 1) / self->parts; task++) {
+  for (int64_t task = tasks * piece / self->pieces; task < tasks * (piece + 1) / self->pieces; task++) {
     int64_t first;
     const int count = find_batch(self, task / self->slices, &first);
     if (!count) continue;
     const int64_t slice = task % self->slices,
                   share = divide_up(divide_up(reduced, self->slices), self->turns) * self->turns;
     const int64_t from = lesser(slice * share, reduced), to = lesser(from + share, reduced);
-    if (self->way == WIDE) fold_wide(self, &space, first, count, from, to);
-    if (self->way == SHORT) fold_short(self, &space, first, count);
-    if (self->way == TALL) fold_tall(self, &space, first, count, from, to);
+    if (self->way == WIDE) fold_wide(self, space, first, count, from, to);
+    if (self->way == SHORT) fold_short(self, space, first, count);
+    if (self->way == TALL) fold_tall(self, space, first, count, from, to);
     if (self->slices == 1)
-      deliver(self, &space, first, count);
+      deliver(self, space, first, count);
     else
       EACH_TAIL FOLD->save(self->sliced[tail] + (slice * self->outputs + first) * FOLD->state_size,
-                           space.groups[tail], count);
+                           space->groups[tail], count);
   }
+}
+
+static void run_part(void *context, int part) {
+  loop *self = context;
+  workspace space;
+  lay_out(self, &space, (uintptr_t)(self->memory + part * self->part_bytes));
+  for (int64_t piece = part; piece < self->pieces;
+       piece = self->pieces > self->parts ? atomic_fetch_add(&self->next_piece, 1) : self->pieces)
+    run_piece(self, &space, piece);
 }
 
 static void join_slices(loop *self) {
@@ -284,12 +292,16 @@ static void choose_way(loop *self) {
 static void choose_parts(loop *self) {
   const int64_t work = self->outputs * self->source.reduced, least = self->source.job->min_workload;
   const int threads = work / 2 < least ? 1 : (int)lesser(work / least, pool_threads());
+  const int wanted = pool_pieces(threads, self->source.bytes);
   self->slices = 1;
-  while (self->way != SHORT && self->batches * self->slices % threads &&
-         self->batches * self->slices < BATCHES_PER_THREAD * threads &&
-         (self->slices + 1) * MIN_SLICE <= self->source.reduced)
+  for (int64_t tasks = self->batches;
+       self->way != SHORT && (self->slices + 1) * MIN_SLICE <= self->source.reduced &&
+       (tasks < wanted || (tasks % threads && tasks < BATCHES_PER_THREAD * threads));
+       tasks += self->batches)
     self->slices++;
-  self->parts = (int)lesser(threads, self->batches * self->slices);
+  self->pieces = lesser(wanted, self->batches * self->slices);
+  self->parts = (int)lesser(threads, self->pieces);
+  atomic_store_explicit(&self->next_piece, self->parts, memory_order_relaxed);
 }
 
 static od_status run_fold(loop *self) {

@@ -84,7 +84,7 @@ void source_open(reduce_source *self, const reduce_job *job, od_tensor *room) {
   self->operands = room;
   self->outs = room + job->count;
   const int count = order_axes(self, order);
-  int64_t bytes = 0;
+  self->bytes = 0;
   self->direct = true;
   self->scratch_bytes = job->chain ? job->chain->scratch_bytes : 0;
   for (int operand = 0; operand < job->count; operand++) {
@@ -92,12 +92,12 @@ void source_open(reduce_source *self, const reduce_job *job, od_tensor *room) {
     rearrange(&self->operands[operand], given, job->axes, order, count, false);
     if (!is_plain(&self->operands[operand])) self->scratch_bytes += SOURCE_BLOCK * given->item_size;
     self->direct &= !given->data || is_plain(&self->operands[operand]);
-    bytes += given->data ? given->size * given->item_size : 0;
+    self->bytes += given->data ? given->size * given->item_size : 0;
   }
   for (int tail = 0; tail < job->tail_count; tail++)
     rearrange(&self->outs[tail], job->tails[tail].out, job->axes, order, count, true);
   self->plain = !has_steps(job) && !self->scratch_bytes;
-  self->distant = window_loop_is_distant(bytes);
+  self->distant = window_loop_is_distant(self->bytes);
 }
 
 static tile stage(const od_tensor *input, int64_t start, int64_t rows, int64_t pitch, tile block) {

@@ -15,6 +15,7 @@ typedef struct {
   bool plain; /* reading computes and copies nothing */
   bool direct; /* every array is plain memory, so a compiled loop folds any number of rows */
   bool distant;
+  int64_t bytes;         /* of all arrays */
   int64_t scratch_bytes; /* that one thread needs for reading */
 } reduce_source;
 

@@ -22,9 +22,6 @@ enum {
   TRANSPOSED_TILE_BYTES = 128 << 10,
   /* Streaming pays only for whole cache lines, and a row's ends are not. */
   MIN_STREAMED_ROW_BYTES = 2048,
-  /* Long calls are cut finer than one part a thread, so that a slow core holds up less. */
-  BALANCED_PART_BYTES = 1 << 20,
-  MAX_PARTS_PER_THREAD = 8,
   MAX_STACK_SCRATCH = 16 << 10,
   OUT = 0,
 };
@@ -249,8 +246,7 @@ static int choose_parts(const loop *self, int64_t elements, int64_t min_workload
   const int threads = pool_threads();
   const int64_t deserved = lesser(elements / min_workload, self->tiles);
   if (deserved <= threads || threads == 1) return (int)lesser(deserved, threads);
-  const int64_t balanced = lesser(deserved, elements * self->widest / BALANCED_PART_BYTES);
-  return threads * (int)greater(1, lesser(balanced / threads, MAX_PARTS_PER_THREAD));
+  return (int)lesser(pool_pieces(threads, elements * self->widest), deserved - deserved % threads);
 }
 
 od_status window_loop_run(const window_job *job) {
