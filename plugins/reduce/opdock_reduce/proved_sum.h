@@ -2,8 +2,8 @@
  *
  * An addition errs by at most 2^-53 of its result, so `bound`, the sum of those results' sizes,
  * limits the whole error in any order. If both ends of that range round alike, the result stands.
- * Where a state folds only a few elements, the sum of their own sizes limits each such result, and
- * that is cheaper to keep.
+ * Where a state folds only a few elements, their own sizes limit those results, and are cheaper
+ * to keep.
  *
  * Few floats often add up to a tie, which no range can settle. But every element is a multiple of
  * the last place of the `least` one, and while all results stay under 2^53 of those places, no
@@ -18,21 +18,22 @@
 
 #if OD_BITS < 64
 #ifdef OD_MAX_FOLDS
-#define OD_STATE(field) field(double, sum) field(double, bound) field(uint32_t, least) field(float, sizes)
-#define BOUND(state) ((state)->bound + (state)->sizes * OD_MAX_FOLDS)
+#define OD_STATE(field) field(double, sum) field(double, bound) field(uint32_t, least) field(uint32_t, most)
+#define BOUND(state) ((state)->bound + od_float_of((state)->most) * (OD_MAX_FOLDS * (OD_MAX_FOLDS + 1) / 2))
 #else
 #define OD_STATE(field) field(double, sum) field(double, bound) field(uint32_t, least)
 #define BOUND(state) (state)->bound
 #endif
 
-OD_START(state) { *state = (od_state){.least = ~0u}; }
+/* The compiler drops an addition to -0. OD_FINISH makes that +0 again. */
+OD_START(state) { *state = (od_state){.sum = -0.0, .bound = -0.0, .least = ~0u}; }
 
 OD_FOLD(state, x) {
   const uint32_t size = (uint32_t)od_word_of_float(x) & 0x7fffffff;
   state->sum += x;
   state->least = LESSER(state->least, size - 1);
 #ifdef OD_MAX_FOLDS
-  state->sizes += od_float_of(size);
+  state->most = state->most > size ? state->most : size;
 #else
   state->bound += SIZE(state->sum);
 #endif
@@ -50,6 +51,7 @@ OD_JOIN(state, other) {
 
 /* These sums cannot overflow, so one that is not finite is right. */
 OD_FINISH(state) {
+  state->sum += 0;
   const bool finite = SIZE(state->sum) < 0x1p1000;
   const double margin = finite ? MARGIN(BOUND(state), od_float_of(state->least)) : 0;
   const float low = ROUNDED(state->sum - margin), high = ROUNDED(state->sum + margin);
@@ -62,7 +64,7 @@ OD_FINISH(state) {
 #define OD_STATE(field) \
   field(double, sum) field(double, rest) field(double, bound) field(uint64_t, least) field(double, sizes)
 
-OD_START(state) { *state = (od_state){.least = ~(uint64_t)0}; }
+OD_START(state) { *state = (od_state){.bound = -0.0, .least = ~(uint64_t)0, .sizes = -0.0}; }
 
 OD_INLINE void OD_NAME(add)(od_state *state, double x, uint64_t least, double sizes) {
   const double sum = state->sum + x, taken = sum - state->sum;

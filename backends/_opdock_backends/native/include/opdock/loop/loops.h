@@ -152,7 +152,7 @@ static void od_loop_row(const od_loop_operands *operands, const bool *advances, 
 /* The processor's own prefetcher loses track of several rows that are read side by side. */
 #define OD_FIND_INPUT(value, array, format) \
   at[array] = OD_PLACE(array, format);      \
-  if (!is_run || setting->operands.distant) \
+  if (!is_run || (setting->operands.distant && row * OD_TURN_BYTES(format) % OD_LINE_BYTES == 0)) \
     od_fetch(at[array] + (is_run ? OD_AHEAD : OD_BATCH * pitches[array]), OD_TURN_BYTES(format));
 #define OD_KEEP_OUTPUT(array, value, format, is_stored)                                 \
   if (is_stored) od_store_turn(OD_PLACE(array, format), outputs[array], format, false); \
