@@ -234,7 +234,16 @@ def native_kernels(
         )
         if types:
             micro_kernel = MicroKernel(
-                path, level, types, macros, params, linked, min_workload, any_layout, bounds, low_bits
+                path,
+                level,
+                types,
+                macros,
+                params,
+                linked,
+                min_workload,
+                any_layout,
+                bounds,
+                low_bits,
             )
             kernels.append(declare(op, "native", micro_kernel, options | {"dtypes": types}, name))
     return kernels

@@ -19,8 +19,8 @@ from opdock._declare.reduction import Reduction, reduced_axes
 from opdock._values.chain import Chain, ChainStep
 from opdock._values.device import Device
 from .. import sources
-from .backend import OPENCL
 from ..joining import Part
+from .backend import OPENCL
 from .chain_text import OpenCLLink
 from .device_array import DeviceArray
 from .launcher import Launcher

@@ -15,8 +15,8 @@ from opdock._values.backend import Session
 from opdock._values.chain import Chain, ChainStep
 from opdock._values.info import TensorInfo
 from .. import sources
-from . import folding, views
 from ..joining import Part
+from . import folding, views
 from .chain_text import OpenCLLink, chain_text, form_of
 from .device_array import DeviceArray
 from .layout import Layout

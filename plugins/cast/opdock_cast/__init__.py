@@ -43,7 +43,15 @@ def opdock_operators() -> list[Operator]:
 
 @hookimpl
 def opdock_kernels() -> list[Kernel]:
-    return portable_kernels(CAST, "cast.c", params=PARAMS, defines={"OD_MASKS": 1}, bounds=_range, low_bits=_low_bits, priority=0)
+    return portable_kernels(
+        CAST,
+        "cast.c",
+        params=PARAMS,
+        defines={"OD_MASKS": 1},
+        bounds=_range,
+        low_bits=_low_bits,
+        priority=0,
+    )
 
 
 @hookimpl

@@ -18,8 +18,10 @@
 
 #if OD_BITS < 64
 #ifdef OD_MAX_FOLDS
-#define OD_STATE(field) field(double, sum) field(double, bound) field(uint32_t, least) field(uint32_t, most)
-#define BOUND(state) ((state)->bound + od_float_of((state)->most) * (OD_MAX_FOLDS * (OD_MAX_FOLDS + 1) / 2))
+#define OD_STATE(field) \
+  field(double, sum) field(double, bound) field(uint32_t, least) field(uint32_t, most)
+#define BOUND(state) \
+  ((state)->bound + od_float_of((state)->most) * (OD_MAX_FOLDS * (OD_MAX_FOLDS + 1) / 2))
 #else
 #define OD_STATE(field) field(double, sum) field(double, bound) field(uint32_t, least)
 #define BOUND(state) (state)->bound
@@ -61,8 +63,9 @@ OD_FINISH(state) {
 
 #else
 /* `rest` gathers what the additions to `sum` lose, which is known exactly. Only its own err. */
-#define OD_STATE(field) \
-  field(double, sum) field(double, rest) field(double, bound) field(uint64_t, least) field(double, sizes)
+#define OD_STATE(field)                                                              \
+  field(double, sum) field(double, rest) field(double, bound) field(uint64_t, least) \
+      field(double, sizes)
 
 OD_START(state) { *state = (od_state){.bound = -0.0, .least = ~(uint64_t)0, .sizes = -0.0}; }
 

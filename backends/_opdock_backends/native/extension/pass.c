@@ -57,8 +57,8 @@ static od_status run_loop(const pass *self, const chain *chain, const reduce_axe
     tails[tail] = self->tails[tail];
     tails[tail].out = &tensors[self->stored + tail];
   }
-  return reduce_loop(&(reduce_job){axes, job.operands, job.count, job.outputs,
-                                   chain, tails, self->tail_count, min_workload});
+  return reduce_loop(&(reduce_job){axes, job.operands, job.count, job.outputs, chain, tails,
+                                   self->tail_count, min_workload});
 }
 
 static reduce_axes axes_for(const pass *self, PyObject *const *inputs, int count) {
@@ -215,9 +215,9 @@ static bool read_results(pass *self, PyObject *results) {
 }
 
 static PyObject *pass_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-  static char *names[] = {"steps", "tails",         "results",      "sizes", "outputs", "scalars",
-                          "block", "scratch_bytes", "min_workloads", "rank",  "reduced", "positions", "tier",
-                          NULL};
+  static char *names[] = {
+      "steps",         "tails",         "results", "sizes",   "outputs",   "scalars", "block",
+      "scratch_bytes", "min_workloads", "rank",    "reduced", "positions", "tier",    NULL};
   pass *self = (pass *)type->tp_alloc(type, 0);
   if (!self) return NULL;
   PyObject *steps, *tails, *results, *given_tier;
@@ -228,12 +228,14 @@ static PyObject *pass_new(PyTypeObject *type, PyObject *args, PyObject *keywords
   bool read = PyArg_ParseTupleAndKeywords(
       args, keywords, "O!O!O!y#iiLL(LL)iIpO!", names, &PyTuple_Type, &steps, &PyTuple_Type, &tails,
       &PyTuple_Type, &results, &sizes, &arrays, &self->chain.outputs, &self->scalars, &block,
-      &scratch_bytes, &self->min_workloads[0], &self->min_workloads[1], &self->axes.rank, &self->axes.reduced, &positions, &tier_type, &given_tier);
+      &scratch_bytes, &self->min_workloads[0], &self->min_workloads[1], &self->axes.rank,
+      &self->axes.reduced, &positions, &tier_type, &given_tier);
   if (read && (arrays > LAYOUT_MAX_OPERANDS || PyTuple_GET_SIZE(tails) > REDUCE_MAX_TAILS ||
-               PyTuple_GET_SIZE(results) > MAX_RESULTS || self->axes.rank > OD_MAX_AXES || self->scalars > TIER_MAX_SCALARS))
+               PyTuple_GET_SIZE(results) > MAX_RESULTS || self->axes.rank > OD_MAX_AXES ||
+               self->scalars > TIER_MAX_SCALARS))
     read = PyErr_Format(PyExc_ValueError, "too many operands for one pass") != NULL;
-  read = read && (self->kept = PyTuple_Pack(3, steps, tails, given_tier)) && read_steps(self, steps) &&
-         read_tails(self, tails) && read_results(self, results);
+  read = read && (self->kept = PyTuple_Pack(3, steps, tails, given_tier)) &&
+         read_steps(self, steps) && read_tails(self, tails) && read_results(self, results);
   if (read) {
     self->vectorcall = pass_call;
     self->tier = (tier *)given_tier;

@@ -21,7 +21,8 @@ enum {
   TICK_NANOSECONDS = 500000000,
 };
 
-/* A mapping. While an array has it, its first page holds `bytes`, and the data starts after that. */
+/* A mapping. While an array has it, its first page holds `bytes`, and the data starts after that.
+ */
 typedef struct {
   char *base;
   size_t bytes;

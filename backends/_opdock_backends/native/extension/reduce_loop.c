@@ -42,7 +42,8 @@ typedef struct {
   int64_t bands;      /* batches in one outer position, if WIDE */
   int64_t batches, slices, outputs;
   int parts;
-  int64_t pieces; /* runs of slices of batches. Each part takes its own, and then any that is left */
+  int64_t
+      pieces; /* runs of slices of batches. Each part takes its own, and then any that is left */
   _Atomic int64_t next_piece;
   const int64_t *offsets;
   char *memory;
@@ -218,7 +219,8 @@ static int find_batch(const loop *self, int64_t batch, int64_t *first) {
 
 static void run_piece(loop *self, const workspace *space, int64_t piece) {
   const int64_t tasks = self->batches * self->slices, reduced = self->source.reduced;
-  for (int64_t task = tasks * piece / self->pieces; task < tasks * (piece + 1) / self->pieces; task++) {
+  for (int64_t task = tasks * piece / self->pieces; task < tasks * (piece + 1) / self->pieces;
+       task++) {
     int64_t first;
     const int count = find_batch(self, task / self->slices, &first);
     if (!count) continue;
@@ -240,8 +242,9 @@ static void run_part(void *context, int part) {
   loop *self = context;
   workspace space;
   lay_out(self, &space, (uintptr_t)(self->memory + part * self->part_bytes));
-  for (int64_t piece = part; piece < self->pieces;
-       piece = self->pieces > self->parts ? atomic_fetch_add(&self->next_piece, 1) : self->pieces)
+  for (int64_t piece = part; piece<self->pieces; piece = self->pieces> self->parts
+                                 ? atomic_fetch_add(&self->next_piece, 1)
+                                 : self->pieces)
     run_piece(self, &space, piece);
 }
 

@@ -113,10 +113,12 @@ static tile stage(const od_tensor *input, int64_t start, int64_t rows, int64_t p
   return block;
 }
 
-/* Where each operand's elements are, or for an output are to go. Returns the scratch that is left. */
+/* Where each operand's elements are, or for an output are to go. Returns the scratch that is left.
+ */
 static char *open_tiles(const reduce_source *self, int64_t start, int64_t rows, int64_t pitch,
                         int64_t columns, char *scratch, tile *tiles) {
-  const int64_t runs = pitch == columns ? 1 : rows, length = (pitch == columns ? rows : 1) * columns;
+  const int64_t runs = pitch == columns ? 1 : rows,
+                length = (pitch == columns ? rows : 1) * columns;
   for (int operand = 0; operand < self->job->count; operand++) {
     const od_tensor *tensor = &self->operands[operand];
     const int size = tensor->item_size;
@@ -135,7 +137,8 @@ static char *open_tiles(const reduce_source *self, int64_t start, int64_t rows, 
 
 static void store_tiles(const reduce_source *self, int64_t start, int64_t rows, int64_t pitch,
                         int64_t columns, const tile *tiles) {
-  const int64_t runs = pitch == columns ? 1 : rows, length = (pitch == columns ? rows : 1) * columns;
+  const int64_t runs = pitch == columns ? 1 : rows,
+                length = (pitch == columns ? rows : 1) * columns;
   for (int out = 0; out < self->job->outputs; out++)
     if (self->operands[out].data && !is_plain(&self->operands[out]))
       for (int64_t run = 0; run < runs; run++)

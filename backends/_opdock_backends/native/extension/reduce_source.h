@@ -12,7 +12,7 @@ typedef struct {
   int64_t outer, reduced, inner;
   /* Squashed, in row-major order of (outer, reduced, inner) and of (outer, inner). */
   od_tensor *operands, *outs;
-  bool plain; /* reading computes and copies nothing */
+  bool plain;  /* reading computes and copies nothing */
   bool direct; /* every array is plain memory, so a compiled loop folds any number of rows */
   bool distant;
   int64_t bytes;         /* of all arrays */

@@ -19,7 +19,8 @@ static void drop_unsuited_loop(tier *self) {
   self->patience = 0;
 }
 
-bool tier_enter(tier *self, const uint64_t *numbers, int count, PyObject *const *operands, int operand_count) {
+bool tier_enter(tier *self, const uint64_t *numbers, int count, PyObject *const *operands,
+                int operand_count) {
   if (!self->has_run) memcpy(self->first, numbers, (size_t)count * sizeof *numbers);
   self->has_run = true;
   for (int index = 0; index < count; index++)

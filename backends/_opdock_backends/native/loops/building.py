@@ -83,7 +83,7 @@ def _compile(
 ) -> tuple[ctypes.CDLL, Path]:
     """Sources that do not build beside the others are left out, and their rows called."""
     called, path = set[str](), place.folder / compiler.OUTPUT
-    flags = *text.level_of(chain).flags, *__import__("os").environ.get("XF", "").split()
+    flags = text.level_of(chain).flags
     while True:
         try:
             found.build_in(place, text.unit(chain, constants, called), flags)

@@ -17,7 +17,7 @@ from .narrowing import Typed, narrowed
 
 # A turn takes so many registers of the widest value, whose instructions then overlap. A long pass
 # has enough of those anyway, and would take long to compile.
-_DEPTH, _MAX_DEEP_STEPS = int(__import__("os").environ.get("DEPTH", 4)), 32
+_DEPTH, _MAX_DEEP_STEPS = 4, 32
 # Up to so many steps of one width are written out for a whole batch, which then stays in registers.
 _MAX_SHORT_STEPS = 8
 _PARAM_BITS = struct.Struct("=QQI4x")  # od_param
@@ -79,7 +79,7 @@ class _Wiring(NamedTuple):
 
     steps: list[tuple[object, ...]]
     params: list[tuple[object, ...]]
-    prepared: list[tuple[object, ...]]
+    lasts: list[tuple[int, str, int]]
     sizes: set[int]
 
 
@@ -109,8 +109,7 @@ def _wire(chain: Chain, typed: Mapping[int, Typed], names: Mapping[object, str])
         link, mask_size = typed[value]
         wiring.steps.append(("JOINED", value, names[value], *padded(operands)))
         wiring.params.append(_params(value, names[value], link.params))
-        if len(chain.inputs) <= operands[-1] < first:
-            wiring.prepared.append((value, names[value], operands[-1]))
+        wiring.lasts.append((value, names[value], operands[-1]))
         wiring.sizes.update(TABLE[each].size for each in link.signature.types if each != "bool")
         wiring.sizes.update([mask_size] if link.signature.compute == "bool" else [])
     return wiring
@@ -166,7 +165,8 @@ def unit(chain: Chain, constants: Mapping[int, int], called: Collection[str] = (
         each_macro("INPUT", ((x, arrays[x], _format(values[x].dtype)) for x in range(inputs))),
         each_macro("NUMBER", numbers),
         each_macro("PARAMS", [*wiring.params, *params]),
-        each_macro("PREPARE", wiring.prepared),
+        each_macro("PREPARE", (x for x in wiring.lasts if 0 <= x[2] - inputs < len(chain.scalars))),
+        each_macro("WATCH", ((*x, arrays[x[2]]) for x in wiring.lasts if x[2] < inputs)),
         each_macro("STEP", wiring.steps),
         each_macro("OUTPUT", stores),
         each_macro("TAIL", folds),

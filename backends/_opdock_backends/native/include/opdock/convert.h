@@ -35,7 +35,8 @@ OD_INLINE od_bytes od_zero_lanes(od_bytes x, int format) {
                      : (od_bytes)((od_int64s)x == 0);
 }
 
-/* To an integer format that int32 holds: toward zero, saturated, and with NaN as 0, once narrowed. */
+/* To an integer format that int32 holds: toward zero, saturated, and with NaN as 0, once narrowed.
+ */
 OD_INLINE od_bytes od_saturate(od_floats x, int to) {
   const bool is_signed = OD_FORMAT_IS(to, SIGNED), wide = OD_SIZE_OF(to) == 4;
 #ifdef OD_ISA_FOR_PACKING
@@ -104,6 +105,15 @@ OD_INLINE void od_convert(od_bytes *x, int to, const void *source, int from, int
       OD_EACH(index, count / 2)
       x[index] = od_pack_short_floats((od_floats)x[2 * index], (od_floats)x[2 * index + 1], to);
     }
+#ifdef OD_ISA_SATURATE_DOUBLES
+  } else if (from == OD_FLOAT64 && !OD_IS_REAL(to) && od_highest_of(to) <= INT32_MAX) {
+    const bool is_signed = OD_FORMAT_IS(to, SIGNED);
+    const double high = (double)od_highest_of(to);
+    OD_EACH(index, lanes * 4 / OD_VECTOR_BYTES)
+    x[index] = OD_ISA_SATURATE_DOUBLES(bytes + 2 * index * OD_VECTOR_BYTES,
+                                       is_signed ? -high - 1 : 0, high);
+    od_narrow_registers(x, lanes, 4, to_size, is_signed ? OD_FITS_SIGNED : OD_FITS_UNSIGNED);
+#endif
   } else {
     od_convert_elements(x, to, source, from, lanes);
   }

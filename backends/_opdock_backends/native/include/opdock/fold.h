@@ -70,8 +70,8 @@ static void OD_NAME(od_fold_rows)(void *groups, const od_rows *all, const od_par
         values = (const char *)staged;
         stride = sizeof staged / OD_BATCH;
       }
-#define OD_FOLD_BATCH(size)                                                    \
-  if (count == size)                                                           \
+#define OD_FOLD_BATCH(size)                                                                       \
+  if (count == size)                                                                              \
   OD_NAME(od_fold_batch)(group, 0, OD_GROUP_LANES, values, stride, size, valid, first, rows.step, \
                          rows.offsets + lane, &params)
       OD_FOLD_BATCH(OD_BATCH);

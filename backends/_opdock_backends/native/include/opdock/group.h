@@ -45,9 +45,8 @@ OD_INLINE od_state OD_NAME(od_state_in)(const od_group *group, int64_t lane) {
   return state;
 }
 
-OD_INLINE void OD_NAME(od_set_state)(od_group *group, int64_t lane, const od_state *state) {
-  OD_STATE(OD_SET_FIELD)
-}
+OD_INLINE void OD_NAME(od_set_state)(od_group *group, int64_t lane,
+                                     const od_state *state){OD_STATE(OD_SET_FIELD)}
 
 OD_INLINE void OD_NAME(od_stage_vector)(od_value *values, const od_type *elements) {
   od_vec x;
@@ -58,18 +57,20 @@ OD_INLINE void OD_NAME(od_stage_vector)(od_value *values, const od_type *element
   memcpy(values, &x, sizeof x);
 }
 
-/* `count` rows of values, `stride` bytes apart, into `lanes` lanes of a group from `start` on. Of one
- * row only `valid` lanes count. */
-OD_INLINE void OD_NAME(od_fold_batch)(od_group *group, int64_t start, int lanes, const char *values, int64_t stride,
-                                      int count, int valid, int64_t first, int64_t step,
-                                      const int64_t *offsets, const od_params *params) {
+/* `count` rows of values, `stride` bytes apart, into `lanes` lanes of a group from `start` on. Of
+ * one row only `valid` lanes count. */
+OD_INLINE void OD_NAME(od_fold_batch)(od_group *group, int64_t start, int lanes, const char *values,
+                                      int64_t stride, int count, int valid, int64_t first,
+                                      int64_t step, const int64_t *offsets,
+                                      const od_params *params) {
   OD_EACH_LANE(lanes) {
     const od_state before = OD_NAME(od_state_in)(group, start + lane);
     od_state state = before, batch;
     OD_NAME(od_start)(&batch, params);
     OD_EACH(row, count) {
       const od_value x = ((const od_value *)(values + row * stride))[lane];
-      OD_NAME(od_fold_one)(&batch, OD_IS_BOOL ? x != 0 : x, first + row * step + offsets[lane], params);
+      OD_NAME(od_fold_one)(&batch, OD_IS_BOOL ? x != 0 : x, first + row * step + offsets[lane],
+                           params);
     }
     OD_NAME(od_join)(&state, &batch, params);
     if (count == 1) {

@@ -143,9 +143,9 @@ typedef enum { OD_MAY_WRAP, OD_FITS_SIGNED, OD_FITS_UNSIGNED } od_range;
   }                                                                                            \
   OD_EXPORT_ENTRY = {OD_ABI_VERSION, count, OD_NAME(od_row_of), NULL};                         \
   OD_APPLY(a, b, c, d)
-#define OD_APPLY(a, b, c, d) \
-  OD_INLINE od_vec OD_NAME(od_apply)(                                                          \
-      od_vec a, od_vec b __attribute__((unused)), od_vec c __attribute__((unused)),            \
+#define OD_APPLY(a, b, c, d)                                                        \
+  OD_INLINE od_vec OD_NAME(od_apply)(                                               \
+      od_vec a, od_vec b __attribute__((unused)), od_vec c __attribute__((unused)), \
       od_vec d __attribute__((unused)), const od_params *params __attribute__((unused)))
 
 OD_INLINE int64_t od_lesser(int64_t a, int64_t b) { return a < b ? a : b; }

@@ -94,8 +94,9 @@ OD_INLINE od_bytes od_x86_halve(od_bytes a, od_bytes b, int size, od_range range
 /* Four registers of 32-bit integers as one of bytes, which needs ordering only once. */
 OD_INLINE od_bytes od_x86_quarter(const od_bytes *x, od_range range) {
   const int low = range == OD_MAY_WRAP ? 0xff : -1;
-#define OD_X86_PAIR(first) \
-  OD_X86(packs_epi32)((od_x86_integers)((od_int32s)x[first] & low), (od_x86_integers)((od_int32s)x[first + 1] & low))
+#define OD_X86_PAIR(first)                                          \
+  OD_X86(packs_epi32)((od_x86_integers)((od_int32s)x[first] & low), \
+                      (od_x86_integers)((od_int32s)x[first + 1] & low))
   return (od_bytes)od_x86_order_quads(range == OD_FITS_SIGNED
                                           ? OD_X86(packs_epi16)(OD_X86_PAIR(0), OD_X86_PAIR(2))
                                           : OD_X86(packus_epi16)(OD_X86_PAIR(0), OD_X86_PAIR(2)));
@@ -114,10 +115,27 @@ OD_INLINE od_bytes od_x86_quarter(const od_bytes *x, od_range range) {
 #define OD_ISA_FROM_HALF(from) OD_X86(cvtph_ps)(OD_X86_LOAD_2(from))
 #endif
 #if OD_VECTOR_BYTES == 32
-#define OD_ISA_TO_HALF(a, b) (od_bytes) _mm256_set_m128i(OD_X86_TO_HALF(b), OD_X86_TO_HALF(a))
+#define OD_X86_SIDE_BY_SIDE(a, b) (od_bytes) _mm256_set_m128i(b, a)
 #elif OD_VECTOR_BYTES == 64
-#define OD_ISA_TO_HALF(a, b) \
-  (od_bytes) _mm512_inserti64x4(_mm512_castsi256_si512(OD_X86_TO_HALF(a)), OD_X86_TO_HALF(b), 1)
+#define OD_X86_SIDE_BY_SIDE(a, b) (od_bytes) _mm512_inserti64x4(_mm512_castsi256_si512(a), b, 1)
+#endif
+
+#if OD_VECTOR_BYTES > 16
+#define OD_ISA_TO_HALF(a, b) OD_X86_SIDE_BY_SIDE(OD_X86_TO_HALF(a), OD_X86_TO_HALF(b))
+
+/* Two registers of float64 as one of int32: toward zero, within the bounds, and with NaN as 0. */
+OD_INLINE od_bytes od_x86_saturate_doubles(const char *from, double low, double high) {
+  od_doubles x[2];
+#pragma GCC unroll 2
+  for (int half = 0; half < 2; half++) {
+    od_doubles given;
+    memcpy(&given, from + half * OD_VECTOR_BYTES, sizeof given);
+    const od_doubles number = low ? (od_doubles)((od_int64s)given & (given == given)) : given;
+    x[half] = OD_X86(min_pd)(OD_X86(max_pd)(number, OD_X86(set1_pd)(low)), OD_X86(set1_pd)(high));
+  }
+  return OD_X86_SIDE_BY_SIDE(OD_X86(cvttpd_epi32)(x[0]), OD_X86(cvttpd_epi32)(x[1]));
+}
+#define OD_ISA_SATURATE_DOUBLES od_x86_saturate_doubles
 #endif
 
 /* GCC 12's vectorizer fuses sums that alternate with differences, as in a complex product, despite

@@ -4,9 +4,12 @@
  * OD_EACH_NUMBER(form)   form(value, format, bits)
  * OD_EACH_PARAMS(form)   form(owner, source, each OD_PARAM)
  * OD_EACH_PREPARE(form)  form(value, source, last operand), where that is a number
+ * OD_EACH_WATCH(form)    form(value, source, last operand, its array), where that is an input
  * OD_EACH_STEP(form)     form(kind, value, ...), in order; see OD_RUN_JOINED and the two after it
  * OD_EACH_OUTPUT(form)   form(array, value, format, whether it is stored or only folded)
- * OD_EACH_TAIL(form)     form(number, source, array) */
+ * OD_EACH_TAIL(form)     form(number, source, array)
+ * OD_IS_SHORT            whether a turn is one register and a few steps, and so is worth unrolling
+ */
 
 #define OD_UNUSED __attribute__((unused))
 #define OD_PARAM(whole, wide, narrow) {(int64_t)(whole), od_double_of(wide), od_float_of(narrow)}
@@ -89,14 +92,10 @@ OD_INLINE void od_compute(od_registers *outputs OD_UNUSED, char *const *at OD_UN
 
 #define OD_TURN_BYTES(format) (OD_LOOP_LANES * OD_SIZE_OF(format))
 
-OD_INLINE void od_fetch(const char *later, int bytes) {
-#ifndef LOC
-#define LOC 3
-#endif
-#if LOC >= 0
+OD_INLINE void od_fetch(const char *later, int bytes, bool is_near) {
   OD_EACH(line, (bytes + OD_LINE_BYTES - 1) / OD_LINE_BYTES)
-  __builtin_prefetch(later + line * OD_LINE_BYTES, 0, LOC);
-#endif
+  is_near ? __builtin_prefetch(later + line * OD_LINE_BYTES)
+          : __builtin_prefetch(later + line * OD_LINE_BYTES, 0, 2);
 }
 
 OD_INLINE void od_store_turn(char *to, const od_bytes *x, int format, bool stream OD_UNUSED) {
@@ -109,9 +108,13 @@ OD_INLINE void od_store_turn(char *to, const od_bytes *x, int format, bool strea
   OD_EACH_REGISTER(index, format) memcpy(to + index * OD_VECTOR_BYTES, &x[index], OD_VECTOR_BYTES);
 }
 
-#ifndef OD_AHEAD
-#define OD_AHEAD 2048
-#endif
+/* How far ahead inputs are prefetched, in bytes. Half or twice that does nearly as well. */
+enum { OD_AHEAD = 2048 };
+
+OD_INLINE od_word od_first_word(const char *repeated) {
+  od_word word;
+  return memcpy(&word, repeated, sizeof word), word;
+}
 
 static void od_loop_row(const od_loop_operands *operands, const bool *advances, int64_t count,
                         bool stream OD_UNUSED) {
@@ -125,11 +128,19 @@ static void od_loop_row(const od_loop_operands *operands, const bool *advances, 
 #define OD_OPEN_OUTPUT(array, value, format, is_stored) \
   at[array] = operands->data[array];                    \
   streamed |= (unsigned)(stream && (uintptr_t)at[array] % OD_LINE_BYTES == 0) << array;
+#define OD_PREPARE_FOR_ROW(value, source, last, array) \
+  if (!advances[array])                                \
+    od_prepare_##source(&setting.params_##value, od_first_word(at[array]), od_format_##last);
   OD_EACH_INPUT(OD_OPEN_INPUT)
+  OD_EACH_WATCH(OD_PREPARE_FOR_ROW)
   OD_EACH_OUTPUT(OD_OPEN_OUTPUT)
+#if OD_IS_SHORT
+#pragma GCC unroll 4
+#endif
   for (; count; count -= OD_LOOP_LANES) {
     od_registers outputs[OD_ARRAY_COUNT];
-#define OD_FETCH_INPUT(value, array, format) od_fetch(at[array] + OD_AHEAD, OD_TURN_BYTES(format));
+#define OD_FETCH_INPUT(value, array, format) \
+  od_fetch(at[array] + OD_AHEAD, OD_TURN_BYTES(format), true);
 #define OD_STORE_OUTPUT(array, value, format, is_stored)                   \
   od_store_turn(at[array], outputs[array], format, streamed >> array & 1); \
   at[array] += OD_TURN_BYTES(format);
@@ -146,31 +157,39 @@ static void od_loop_row(const od_loop_operands *operands, const bool *advances, 
 #if OD_TAIL_COUNT
 #define OD_DECLARE_BATCH(number, source, array) \
   _Alignas(OD_VECTOR_BYTES) od_value_##source batch_##number[OD_BATCH][OD_LOOP_LANES];
-#define OD_PLACE(array, format)                                                        \
+#define OD_PLACE(array, format)                                                      \
   (data[array] + (first + row) * (is_run ? OD_TURN_BYTES(format) : pitches[array]) + \
    start * OD_SIZE_OF(format))
 /* The processor's own prefetcher loses track of several rows that are read side by side. */
-#define OD_FIND_INPUT(value, array, format) \
-  at[array] = OD_PLACE(array, format);      \
+#define OD_FIND_INPUT(value, array, format)                                                       \
+  at[array] = OD_PLACE(array, format);                                                            \
   if (!is_run || (setting->operands.distant && row * OD_TURN_BYTES(format) % OD_LINE_BYTES == 0)) \
-    od_fetch(at[array] + (is_run ? OD_AHEAD : OD_BATCH * pitches[array]), OD_TURN_BYTES(format));
+    od_fetch(at[array] + (is_run ? OD_AHEAD : OD_BATCH * pitches[array]), OD_TURN_BYTES(format),  \
+             is_run);
 #define OD_KEEP_OUTPUT(array, value, format, is_stored)                                 \
   if (is_stored) od_store_turn(OD_PLACE(array, format), outputs[array], format, false); \
   at[array] = (char *)outputs[array];
 #define OD_STAGE(number, source, array) od_stage_##source(batch_##number[row], at[array]);
-#define OD_BATCH_ROW                        \
-  {                                         \
-    od_registers outputs[OD_ARRAY_COUNT];   \
-    char *at[OD_ARRAY_COUNT];               \
-    OD_EACH_INPUT(OD_FIND_INPUT)            \
-    od_compute(outputs, at, setting);       \
-    OD_EACH_OUTPUT(OD_KEEP_OUTPUT)          \
-    OD_EACH_TAIL(OD_STAGE)                  \
+#define OD_BATCH_ROW                      \
+  {                                       \
+    od_registers outputs[OD_ARRAY_COUNT]; \
+    char *at[OD_ARRAY_COUNT];             \
+    OD_EACH_INPUT(OD_FIND_INPUT)          \
+    od_compute(outputs, at, setting);     \
+    OD_EACH_OUTPUT(OD_KEEP_OUTPUT)        \
+    OD_EACH_TAIL(OD_STAGE)                \
   }
-#define OD_FOLD_TAIL(number, source, array)                                                  \
-  od_fold_batch_##source((od_group_##source *)groups[number] + start / OD_GROUP_LANES,       \
+/* Clang makes no vector code of a fold if it knows where the batch's first lanes came from. */
+#ifdef __clang__
+#define OD_HIDE(batch) __asm__("" : "+m"(batch));
+#else
+#define OD_HIDE(batch)
+#endif
+#define OD_FOLD_TAIL(number, source, array)                                                   \
+  OD_HIDE(batch_##number)                                                                     \
+  od_fold_batch_##source((od_group_##source *)groups[number] + start / OD_GROUP_LANES,        \
                          start % OD_GROUP_LANES, OD_LOOP_LANES, (const char *)batch_##number, \
-                         sizeof *batch_##number, OD_BATCH, OD_GROUP_LANES,                   \
+                         sizeof *batch_##number, OD_BATCH, OD_GROUP_LANES,                    \
                          rows->first + first * rows->step, rows->step, rows->offsets + start, \
                          &setting->params_tail##number);
 
@@ -179,7 +198,8 @@ static void od_loop_row(const od_loop_operands *operands, const bool *advances, 
 OD_INLINE void od_fold_turns(const od_setting *setting, char *const *data, const int64_t *pitches,
                              const od_rows *rows, void *const *groups, bool is_run) {
   for (int64_t first = 0; first < rows->rows; first += OD_BATCH)
-    for (int64_t start = 0; start < (is_run ? OD_LOOP_LANES : rows->lanes); start += OD_LOOP_LANES) {
+    for (int64_t start = 0; start < (is_run ? OD_LOOP_LANES : rows->lanes);
+         start += OD_LOOP_LANES) {
       OD_EACH_TAIL(OD_DECLARE_BATCH)
       if (is_run && OD_IS_SHORT) {
         OD_EACH(row, OD_BATCH) OD_BATCH_ROW

@@ -41,7 +41,7 @@ OD_INLINE void OD_NAME(od_step)(od_bytes *out, const void *a, int a_format, cons
 #endif
 }
 
-/* Before the loop, with the last operand if that is a scalar. */
+/* Before the loop, with the last operand if that keeps one value. */
 OD_INLINE void OD_NAME(od_prepare)(od_params *params, od_word last, int format) {
 #ifdef OD_PREPARE
   const od_word word = od_recast_number(last, format, OD_FORMAT);
