@@ -80,6 +80,10 @@ def check(name: str) -> None:
         settings = staging.settings_for(sys.executable, site, CC=" ".join([*command, *STRICT]))
         output = staging.run(sys.executable, "-m", "checks.workload", "thin", **settings)
         staging.passed("clang: kernels", output)
+    if machine == "x86_64":
+        settings = staging.settings_for(sys.executable, site, CC=" ".join([*command, *STRICT]))
+        output = staging.compiled_passes(sys.executable, settings, 1100)
+        staging.passed(f"{name}: compiled passes, with no warnings", output)
 
 
 if __name__ == "__main__":

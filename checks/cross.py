@@ -149,6 +149,7 @@ def check_processor(name: str) -> None:
         every = pool.submit(run, "every kernel and type", "checks.workload", "every")
         run("fusion", "checks.workload", "fused")
         run("the pinned hashes", *pytest, PINNED_HASHES)
+        staging.passed(f"{name}: compiled passes", staging.compiled_passes(python, variables, 1200))
         every.result()
     staging.passed(f"{name}: conformance", staging.conformance(python, variables))
 

@@ -96,6 +96,7 @@ def check(name: str) -> None:
         settings = staging.settings_for(python, site, **variables)
         output = staging.conformance(python, settings, *staging.EACH_LOOP)
         staging.passed("address: conformance", output)
+        staging.passed("address: compiled passes", staging.compiled_passes(python, settings, 1000))
         output = staging.run(python, "-m", "checks.workload", "best", "fused", **settings)
     else:
         variables["OPDOCK_DISABLE_ISA"] = "sse4,neon"  # all levels share their threading

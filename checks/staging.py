@@ -136,6 +136,14 @@ def settings_for(python: Word, site: Path, /, **variables: Word) -> dict[str, Wo
     return strict
 
 
+def compiled_passes(python: Word, settings: Mapping[str, Word], first_seed: int) -> str:
+    """The kit and random programs with every pass compiled, and long chains against their rows."""
+    waiting, scripts = {**settings, "OPDOCK_COMPILE": "wait"}, ROOT / "tests/fusion"
+    conformance(python, waiting, "sub", "where", "sum")
+    run(python, scripts / "random_programs.py", "cpu", str(first_seed), "3", **waiting)
+    return run(python, scripts / "random_chains.py", str(first_seed), "3", **waiting)
+
+
 def conformance(python: Word, settings: Mapping[str, Word], *ops: str) -> str:
     """The conformance kit on the thin sample of the CPU kernels."""
     return run(python, "-m", "checks.sample", "--thin", "cpu", *ops, **settings)

@@ -8,9 +8,11 @@ import ctypes
 import gc
 import itertools
 import sys
+import time
 import weakref
 
 import numpy as np
+import psutil
 import pytest
 
 import opdock as od
@@ -117,6 +119,27 @@ def test_host_memory_and_references(device):
     assert malloc_bytes < 1 << 20
     assert blocks < shapes / 2
     assert abs(references).max() < shapes / 2
+
+
+def test_recycled_results():
+    """They are mapped apart, so malloc knows nothing of them."""
+    x, process = np.ones(8 << 20, np.float32), psutil.Process()
+
+    def mapped_after(calls, at_most=np.inf):
+        for size in np.random.default_rng(0).integers(1 << 18, x.size, calls):
+            standardized(x[:size], 2), od.ops.floor(x[:size]).resize(size // 2, refcheck=False)
+        deadline = time.monotonic() + 30
+        while process.memory_info().rss > at_most and time.monotonic() < deadline:
+            time.sleep(0.1)
+        return process.memory_info().rss
+
+    mapped_after(30)
+    time.sleep(2)
+    start, references = mapped_after(0), sys.getrefcount(x.dtype)
+    assert mapped_after(600) - start < (1 << 30) + (64 << 20)
+    assert mapped_after(0, start + (64 << 20)) <= start + (64 << 20)
+    drop_plans()
+    assert sys.getrefcount(x.dtype) - references < 300
 
 
 def test_nothing_keeps_operands_or_results_alive(device):

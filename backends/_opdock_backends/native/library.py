@@ -37,7 +37,8 @@ def prelude(level: isa.Level) -> str:
     """What precedes every source."""
     headers = [("HEADER", ""), ("REGISTERS", "_registers")] if level.headers else []
     lines = (f'#define OD_ISA_{macro} "{level.headers}{end}.h"\n' for macro, end in headers)
-    return f"#define OD_VECTOR_BYTES {level.vector_bytes}\n{''.join(lines)}#include <opdock/kernel.h>\n"
+    width = sources.define_lines({"OD_VECTOR_BYTES": level.vector_bytes})
+    return "".join([width, *lines, "#include <opdock/kernel.h>\n"])
 
 
 def level_macro(level: isa.Level) -> str:

@@ -20,8 +20,9 @@ def opdock_operators() -> list[Operator]:
 @hookimpl
 def opdock_kernels() -> Iterator[Kernel]:
     for operator in OPERATORS:
-        options = NARROWING[operator.name] | {"defines": {"OD_MASKS": 1}}
-        yield from portable_kernels(operator, "bitwise.c", priority=0, **options)
+        yield from portable_kernels(
+            operator, "bitwise.c", defines={"OD_MASKS": 1}, priority=0, **NARROWING[operator.name]
+        )
     for operator in SHIFTS:
         yield from portable_kernels(operator, "shifts.c", priority=0, **NARROWING[operator.name])
 

@@ -18,6 +18,7 @@ from opdock._values import dtypes
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape
 from opdock._values.tensor import Tensor
+from . import compiled
 from .memory import INPUT_ONLY, LAYOUTS
 from .sampling import special_values
 from .shapes import RANKS
@@ -243,6 +244,17 @@ def fusion(maker: TrialMaker) -> Iterator[Trial]:
         yield from maker.trials(maker.shapes((1031,)), edit=maker.mixed, fused=True, out=None)
 
 
+def compiled_pass(maker: TrialMaker) -> Iterator[Trial]:
+    """A reduction gets whole batches of one run, and of rows side by side."""
+    if compiled.is_tried(maker.subject):
+        folds = isinstance(maker.subject.operator, Reduction)
+        edit = maker.mixed_finite if folds else maker.mixed
+        for shape in maker.shapes((4099,), (70, 128)) if folds else maker.shapes((4099,)):
+            samples = maker.served(shape)
+            sample = samples[min(len(shape), len(samples)) - 1 if folds else len(samples) // 2]
+            yield maker.trial(sample, edit, compiled=True, out=None)
+
+
 def validation(maker: TrialMaker) -> Iterator[Trial]:
     """Samples as they are, valid or not, and with one input's shape spoiled."""
     thin = [] if _has_core_loops(maker) else [*_on_each_axis(maker, 0), *_on_each_axis(maker, 1)]
@@ -269,6 +281,7 @@ CHECKS: dict[str, Callable[[TrialMaker], Iterator[Trial]]] = {
     "repeatability": repeatability,
     "order": order,
     "fusion": fusion,
+    "compiled pass": compiled_pass,
     "validation": validation,
 }
 # The reference gives the expected results, so the other checks would compare it with itself.

@@ -115,7 +115,7 @@ def _examine(subject: Subject, maker: TrialMaker) -> Iterator[Progress | Outcome
         for check in checks_for(subject):
             yield (step := Progress(check))
             for number, trial in enumerate(trials_of(maker, check)):
-                if trial.fused:
+                if trial.fused or trial.compiled:
                     yield Progress()  # a build has more time than a call
                     prepare(subject, trial)
                 yield Progress(check, number)

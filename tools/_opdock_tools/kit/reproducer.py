@@ -16,6 +16,7 @@ from opdock._declare.tolerance import Ulps
 from opdock._values.dtypes import Array
 from opdock._values.tensor import Tensor
 from . import chains as _chains
+from . import compiled as _compiled
 from .compare import bits_of
 from .subjects import Subject
 from .trials import FaultError, Trial, attempt, is_array, tolerance_of, window_order, windows_of
@@ -150,6 +151,12 @@ def program(subject: Subject, trial: Trial) -> str:
     elif trial.fused:
         lines.append(_chains.source(subject, trial.inputs, trial.attributes))
         lines.append(f'result = chain(np.array(True), {inputs}, device="{device}")')
+    elif trial.compiled:
+        lines.insert(0, 'import os; os.environ["OPDOCK_COMPILE"] = "wait"')
+        lines.append(_compiled.source(subject, trial.inputs, trial.attributes))
+        lines.append(f"result = chain(np.array(True), {inputs})[0]")
+        lines.append(f"explained = chain.explain(np.array(True), {inputs})")
+        lines.append("assert all(each.compiled for each in explained.passes), explained")
     else:
         lines.append(f"result = od.ops.{op}({arguments}{out}, {forced})")
     lines.append(f"assert_same(result, expected{f', {tolerance}' if tolerance else ''})")

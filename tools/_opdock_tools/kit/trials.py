@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from _opdock_backends.native.loops import tiers
 from opdock._base.errors import Error, NoKernelError, ValidationError, describe_exception
 from opdock._declare.call import grouped_like, items_of
 from opdock._declare.laws import Merged, Ordered
@@ -19,6 +20,7 @@ from opdock._values.info import TensorInfo
 from opdock._values.tensor import Tensor
 from opdock._values.window import Window
 from . import chains as _chains
+from . import compiled as _compiled
 from .compare import bits_of, difference
 from .memory import Edge, Placed
 from .subjects import Subject, thread_count
@@ -53,6 +55,8 @@ class Trial:
     """Whether each axis is cut into that many parts."""
     fused: bool = False
     """Whether the call is a step of a fused function."""
+    compiled: bool = False
+    """Whether it is a step of a compiled pass."""
     threads: tuple[int, ...] = (1,)
     """The call runs once for each of these pool sizes."""
     relaid: tuple[str, ...] = ()
@@ -207,7 +211,7 @@ def _run_once(subject: Subject, trial: Trial, info: TensorInfo | None, expected:
 
     try:
         result = _call(subject, trial, trial.regroup(operands), {} if out is None else {"out": out})
-    except NoKernelError:
+    except (NoKernelError, FaultError):
         raise
     except Exception as error:
         result = error
@@ -231,7 +235,13 @@ def _run_once(subject: Subject, trial: Trial, info: TensorInfo | None, expected:
 def _call(subject: Subject, trial: Trial, inputs: tuple[Any, ...], out: dict[str, Any]) -> Any:
     if trial.fused:
         chain = _chains.fused(subject, trial.inputs, trial.attributes)
-        return chain(np.array(True), *inputs, device=subject.device)
+        with tiers.forced("off"):
+            return chain(np.array(True), *inputs, device=subject.device)
+    if trial.compiled:
+        result, fault = _compiled.run(subject, inputs, trial.attributes)
+        if fault:
+            raise FaultError(fault)
+        return result
     if not trial.parts:
         return subject.call(*inputs, **trial.attributes, **out)
     plan: Plan = subject.configure(*inputs, **trial.attributes)
@@ -251,7 +261,10 @@ def windows_of(trial: Trial, whole: Window) -> list[Window]:
 
 
 def prepare(subject: Subject, trial: Trial) -> None:
-    """Build the other steps of a fused trial."""
+    """Build the other steps of a fused trial, or the loop of a compiled one."""
+    if trial.compiled:
+        _compiled.run(subject, trial.inputs, trial.attributes)
+        return
     chain = _chains.fused(subject, trial.inputs, trial.attributes)
     chain.configure(np.array(True), *trial.inputs, device=subject.device)
 

@@ -173,7 +173,8 @@ int recycling_init(void) {
 void recycling_set_bound(int64_t bytes) { bound = (size_t)bytes; }
 
 PyObject *recycling_enter(int64_t bytes) {
-  if (bytes < MIN_BYTES || (size_t)bytes > bound || is_limited()) return NULL;
+  if (bytes < MIN_BYTES) return NULL;
+  if ((size_t)bytes > bound || is_limited()) return release_all(), NULL;
   PyObject *usual = PyDataMem_SetHandler(capsule);
   if (!usual) PyErr_Clear();
   if (!usual || usual == PyDataMem_DefaultHandler) return usual;

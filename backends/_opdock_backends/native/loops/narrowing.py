@@ -91,7 +91,7 @@ def _ranges(
 def _choices(
     chain: Chain, steps: Mapping[int, ChainStep], known: Mapping[int, int]
 ) -> dict[int, list[str]]:
-    """The types that would do for each step, the narrowest first. It works back from the results."""
+    """The types that would do for each step, narrowest first. It works back from the results."""
     ranges, bounded = _ranges(chain, steps, known)
     first, choices = len(chain.inputs) + len(chain.scalars), {}
     needed = dict.fromkeys([*chain.stored, *(x.operands[0] for x in chain.tails)], _ALL_BITS)

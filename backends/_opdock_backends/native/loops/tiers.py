@@ -2,7 +2,7 @@
 
 A pass starts as a chain of prebuilt rows, unless the cache has its loop. Once the chain has run for
 long enough, the loop is built in the background and takes over. Scalars that have kept their first
-value are built in. If one of those changes, the chain serves again until a loop without it is there.
+value are built in. If one of those changes, the chain serves until there is a loop without it.
 """
 
 from __future__ import annotations
