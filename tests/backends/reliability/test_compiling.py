@@ -37,7 +37,8 @@ def call_until(condition):
     deadline, expected = time.monotonic() + PATIENCE_SECONDS, (X * 3 + 1) * X
     while not condition(said := str(job.explain(X))):
         assert time.monotonic() < deadline, said
-        for _ in range(20):
+        time.sleep(0.1 * ("being built" in said))  # so that the compiler gets a core
+        for _ in range(1 if "being built" in said else 200):
             assert np.array_equal(job(X), expected)
     assert np.array_equal(job(X), expected)
     return said.splitlines()[-1].strip()
@@ -46,7 +47,7 @@ def call_until(condition):
 def begin():
     """The rows come from the usual compiler, and only then is the test's own put in its place."""
     warnings.simplefilter("error")
-    job.configure(X)
+    job.configure(od.TensorInfo(X.shape, "float32"))
     os.environ["CC"] = os.environ.get("LATER_CC", "")
 
 
@@ -86,7 +87,7 @@ class Site:
         self.kernels, self.gate = folder / "cache" / "kernels", folder / "gate"
         self.temporary.mkdir()
         self.kernels.mkdir(parents=True)
-        job.configure(X)
+        job.configure(od.TensorInfo(X.shape, "float32"))
         for mapped in {each.path for each in psutil.Process().memory_maps()}:
             if Path(mapped).name.startswith("c-") and os.path.exists(mapped):
                 shutil.copy(mapped, self.kernels)
@@ -166,7 +167,7 @@ def outlast_a_hang():
     background._Guarded.timeout_seconds = 1
     settle()
     other = od.fuse(lambda x: x * x + x)
-    other.configure(X)
+    other.configure(od.TensorInfo(X.shape, "float32"))
     os.environ["OPDOCK_COMPILE"] = "wait"
     os.unlink(os.environ["GATE"] + ".reached")
     other(X)
@@ -244,7 +245,7 @@ def test_a_forked_child_keeps_no_build_alive(site):
 
 def settle_without_a_cache(fault):
     """As root no mode forbids a write, so the system's answer is planted."""
-    job.configure(X)
+    job.configure(od.TensorInfo(X.shape, "float32"))
 
     def refuse(*arguments):
         raise OSError(int(fault), os.strerror(int(fault)))

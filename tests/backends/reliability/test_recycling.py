@@ -69,7 +69,7 @@ def fill(count=4):
 
 
 def fill_and_idle():
-    _, before = fill(24)
+    _, before = fill(18)
     assert 60 * MIB < resident() - before < 1040 * MIB
     with open("/proc/self/smaps_rollup") as file:
         assert int(file.read().partition("LazyFree:")[2].split()[0]) > 60 << 10

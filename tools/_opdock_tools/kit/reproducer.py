@@ -154,8 +154,10 @@ def program(subject: Subject, trial: Trial) -> str:
     elif trial.compiled:
         lines.insert(0, 'import os; os.environ["OPDOCK_COMPILE"] = "wait"')
         lines.append(_compiled.source(subject, trial.inputs, trial.attributes))
-        lines.append(f"result = chain(np.array(True), {inputs})[0]")
-        lines.append(f"explained = chain.explain(np.array(True), {inputs})")
+        lines.append(f"given = np.array(True), {inputs}")
+        lines.append("result = chain(*given)[0]")
+        lines.append("assert_same(chain(*given), chain.__wrapped__(*given))")
+        lines.append("explained = chain.explain(*given)")
         lines.append("assert all(each.compiled for each in explained.passes), explained")
     else:
         lines.append(f"result = od.ops.{op}({arguments}{out}, {forced})")
