@@ -147,8 +147,9 @@ def test_each_group_has_its_own_targets(tmp_path):
     assert "math in float64, geometric mean | 1.20 | 2.00 | 1 | met |" in report
     assert "every float sum | 0.70 | 0.75 | 1 | met |" in report
     assert "15 times the usual | 0.07 | 0.06 | 1 | missed |" in report
-    assert "| 16M: chains, geometric mean | 1.25 | 1.20 | 2 | missed |" in report
-    assert "| 16M: chains, geometric mean | 1.10 |" not in report  # for sixteen threads
+    assert "| 16M: chains, geometric mean | 1.15 | 1.20 | 2 | met |" in report
+    assert "| 16M: every chain | 0.85 | 0.50 | 2 | missed |" in report
+    assert "| 1M: chains, geometric mean | 1.15 |" not in report  # for sixteen threads
     assert "| 16M: chains to NumPy | 8.00 | 10.00 | 2 | met |" in report
     assert "the demo to OpenCV and PyTorch | 2.00 | 2.50 | 1 | met |" in report
     assert "casts" not in report

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 X = np.arange(200_000, dtype="f4")
 PATIENCE_SECONDS = 100
-# A loop's build waits until the test lets it go on, so a call that waited for it would never return.
+# A loop's build goes on only when the test lets it, so a call that waited for it would never end.
 GATED = """
     grep -q loops.h unit.c || exec cc "$@"
     touch "$GATE.reached"
