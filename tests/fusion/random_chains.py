@@ -19,6 +19,7 @@ from opdock.testing import assert_same, lay_out
 WHOLE = ["u1", "u1", "i1", "u2", "i2", "i4", "i4", "u4", "i8", "u8"]
 REAL = ["f2", "bfloat16", "f4", "f4", "f8"]
 SHAPES = [(4133,), (4133,), (70, 192), (40, 131), (9, 1100), (1500, 3), (37,)]
+MATH = ["exp", "tanh", "log1p"]
 CHOICES = {
     "n": ["0", "1", "2", "3", "7", "8", "77", "100", "127"],
     "count": ["0", "1", "4", "7", "8", "9", "15", "31"],
@@ -28,13 +29,14 @@ CHOICES = {
     "cmp": ["<", "<=", "==", "!=", ">", ">="],
     "logic": ["&", "|", "^", "==", "<"],
     "extreme": ["minimum", "maximum"],
-    "math": ["exp", "tanh", "sqrt", "abs", "floor", "rint", "negative", "log1p"],
+    "math": [*MATH, "sqrt", "abs", "floor", "rint", "negative"],
     "whole": [repr(each) for each in WHOLE],
     "float": [repr(each) for each in REAL],
 }
 # i and j are integers, x and y floats, and m and k masks.
 STEPS = """
 {i} {op} {j}; {i} {op} {j}; {i} {op} {n}; {n} {op} {i}; {i} >> {count}; {i} << {count}; -{i}; ~{i}
+({i} << (np.clip({j}, 0, 3) - 100 + ({i} & 3) + 100)).astype('u1')
 {i} >> ({j} & 7); {i} << ({j} & 3); abs({i}); np.{extreme}({i}, {j}); np.clip({i}, 3, {n})
 {i}.astype({whole}); {i}.astype('i4'); {i}.astype('i4') * {j}; {i}.astype('i8') {op} {j}
 ({i}.astype('i4') * {n} + {j} >> {count}).astype('u1'); ({i} {op} {j}).astype('i2')
@@ -97,6 +99,7 @@ def run(text, mode, arguments):
         scope = {"np": np, "od": (registry := od.Registry())}
         exec(text, scope)
         function = registry.fuse(scope["chain"])
+        function(*map(np.zeros_like, arguments))  # so that a wrong loop passes its own check
         return function(*arguments), function.explain(*arguments)
 
 
@@ -110,6 +113,8 @@ def check(seed, steps=24):
         assert not any(each.compiled for each in before.passes)
         assert str(after).count("It is compiled into one loop.") == len(after.passes) > 0, after
         assert_same(compiled, chained)
+        if not any(name in text for name in MATH):  # whose NaNs may have either sign
+            assert [x.tobytes() for x in compiled] == [x.tobytes() for x in chained]
     except AssertionError as error:
         error.add_note(f"in the chain of seed {seed}:\n{text}")
         raise

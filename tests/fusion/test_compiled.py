@@ -116,6 +116,37 @@ def test_integers_in_narrower_types(registry):
     assert_same(compiled(registry.fuse(function), *grid), function(*grid))
 
 
+def test_a_shifts_count_stays_exact(registry):
+    def function(a, s, w):
+        left = a << (np.clip(s, -3, 3) + (w & 3) + 3)
+        right = a >> ((s & 1).astype("i4") - 200 + (w & 1) + 200)
+        return left.astype("u1"), right.astype("u1")
+
+    a, s, w = np.random.default_rng(0).integers(-(2**31), 2**31, (3, 999), "i4")
+    fused, inputs = registry.fuse(function), (a, s.astype("i1"), w)
+    fused(*map(np.ones_like, inputs))
+    assert_same(compiled(fused, *inputs), function(*inputs))
+
+
+def test_arithmetic_keeps_the_sign_of_a_nan(registry, monkeypatch):
+    def function(x, y):
+        signs = x * -1.0, x / -1.0, -0.0 - x, x + -x * y, -x * y + x, y * -x * x, x - np.nan
+        return *map(np.signbit, signs), np.signbit((x * y).sum())
+
+    x, y = np.resize(np.float32([np.nan, -np.nan, -np.nan]), X.size), X
+    found = compiled(registry.fuse(function), x, y)
+    monkeypatch.setenv("OPDOCK_COMPILE", "off")
+    assert_same(found, od.Registry().fuse(function)(x, y))
+
+
+def test_a_strangers_pragma_reaches_no_other_step(registry, stranger):
+    source = '#pragma GCC optimize("fp-contract=fast")\nOD_ELEMENTWISE(x) { return x + x; }'
+    stranger("twice", source, lambda x: x + x)
+    function = registry.fuse(lambda x: registry.ops.twice(x) * x + x)
+    function(np.zeros_like(X))
+    assert_same(compiled(function, X, remark="calls out for 1 of"), (X + X) * X + X)
+
+
 @pytest.mark.parametrize("level", LEVELS[:2])
 def test_known_bounds_keep_zeros_and_the_bits_of_nans(python, level):
     script = """
@@ -267,6 +298,7 @@ def test_a_misspelt_mode_is_refused(registry, monkeypatch):
     assert_same(compiled(function, X), X * X + 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_random_chains(seed):
     runpy.run_path(str(SCRIPT))["check"](seed)

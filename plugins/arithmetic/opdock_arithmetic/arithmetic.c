@@ -1,5 +1,7 @@
 /* A 16-bit float may be computed in float32: with more than twice the digits, rounding twice is the
  * same as rounding once. */
+#include "in_order.h"
+
 #if defined(OP_ADD)
 OD_ELEMENTWISE(a, b) {
 #if OD_IS_QUANTIZED
@@ -7,7 +9,8 @@ OD_ELEMENTWISE(a, b) {
   const od_vec right = (b - params->b_zero.f32) * params->b_ratio.f32;
   return od_round_even(left + right) + params->out_zero.f32;
 #elif OD_IS_FLOAT
-  return a + b;
+  IN_ORDER("add", +, a, b);
+  return a;
 #elif defined(SATURATE)
   return SATURATE ? od_add_sat(a, b) : od_add_wrap(a, b);
 #else
@@ -16,7 +19,10 @@ OD_ELEMENTWISE(a, b) {
 }
 
 #elif defined(OP_MUL) && OD_IS_FLOAT
-OD_ELEMENTWISE(a, b) { return a * b; }
+OD_ELEMENTWISE(a, b) {
+  IN_ORDER("mul", *, a, b);
+  return a;
+}
 #elif defined(OP_MUL)
 OD_ELEMENTWISE(a, b) { return od_mul_wrap(a, b); }
 

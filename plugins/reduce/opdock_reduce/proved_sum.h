@@ -58,7 +58,7 @@ OD_FINISH(state) {
   const double margin = finite ? MARGIN(BOUND(state), od_float_of(state->least)) : 0;
   const float low = ROUNDED(state->sum - margin), high = ROUNDED(state->sum + margin);
   od_ask_again(low < high);
-  return high;
+  return high == high ? high : od_float_of(0x7fc00000); /* whichever NaN came first */
 }
 
 #else
@@ -102,6 +102,6 @@ OD_FINISH(state) {
   const double low = state->sum + (state->rest - margin),
                high = state->sum + (state->rest + margin);
   od_ask_again((low != high) & (state->sizes == state->sizes));
-  return high;
+  return high == high ? high : od_double_of((od_word)0x7ff8 << 48);
 }
 #endif

@@ -145,7 +145,10 @@ BROKEN = {
     "is killed": ("kill -9 $$", "does not work"),
     "builds nothing": ("true", "does not work"),
     "builds rubbish": ("echo rubbish > unit.so", "does not work"),
-    "is wrong": ("sed -i 's/return a + b;/return a - b;/' unit.c; exec cc \"$@\"", "other bits"),
+    "is wrong": (
+        "sed -i 's/IN_ORDER(.add., +, a, b)/a -= b/' unit.c; exec cc \"$@\"",
+        "other bits",
+    ),
 }
 
 

@@ -42,8 +42,8 @@ typedef struct {
   int64_t bands;      /* batches in one outer position, if WIDE */
   int64_t batches, slices, outputs;
   int parts;
-  int64_t
-      pieces; /* runs of slices of batches. Each part takes its own, and then any that is left */
+  /* Runs of slices of batches. Each part takes its own, and then any that is left. */
+  int64_t pieces;
   _Atomic int64_t next_piece;
   const int64_t *offsets;
   char *memory;
@@ -242,9 +242,9 @@ static void run_part(void *context, int part) {
   loop *self = context;
   workspace space;
   lay_out(self, &space, (uintptr_t)(self->memory + part * self->part_bytes));
-  for (int64_t piece = part; piece<self->pieces; piece = self->pieces> self->parts
-                                 ? atomic_fetch_add(&self->next_piece, 1)
-                                 : self->pieces)
+  run_piece(self, &space, part);
+  if (self->pieces == self->parts) return;
+  for (int64_t piece; (piece = atomic_fetch_add(&self->next_piece, 1)) < self->pieces;)
     run_piece(self, &space, piece);
 }
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
+
+import numpy as np
 
 from opdock._values.chain import Chain, ChainStep
 from opdock._values.dtypes import INTEGERS, TABLE
@@ -21,6 +24,11 @@ _DEPTH, _MAX_DEEP_STEPS = 4, 32
 # Up to so many steps of one width are written out for a whole batch, which then stays in registers.
 _MAX_SHORT_STEPS = 8
 _PARAM_BITS = struct.Struct("=QQI4x")  # od_param
+# Any other might go on to change how later steps round.
+_LASTING_PRAGMA = re.compile(
+    r'(?:#\s*pragma\s++|_Pragma\s*\(\s*+"?+\s*+)'
+    r"(?!(?:GCC\s+|clang\s+)?(?:unroll|nounroll|ivdep|loop|diagnostic)\b)"
+)
 _VECTORS = "#include <opdock/vector.h>\n"
 _AROUND_STEP = _VECTORS, "#include <opdock/loop/step.h>\n"
 _AROUND_TAIL = f"{_VECTORS}#include <opdock/state.h>\n", "#include <opdock/loop/tail.h>\n"
@@ -36,7 +44,8 @@ def can_join(link: NativeLink, level: isa.Level) -> bool:
     """If not, the loop calls its row function."""
     own = link.kernel.level
     is_alike = (own.headers, own.vector_bytes) == (level.headers, level.vector_bytes)
-    return is_alike and not (link.kernel.linked or link.library.is_outdated)
+    is_apart = link.kernel.linked or link.library.is_outdated
+    return is_alike and not (is_apart or _LASTING_PRAGMA.search(link.library.text))
 
 
 def _format(dtype: str) -> int:
@@ -72,6 +81,15 @@ def _known_integers(chain: Chain, constants: Mapping[int, int]) -> dict[int, int
             own = bits.to_bytes(row.size)
             known[len(chain.inputs) + scalar] = int.from_bytes(own, signed=row.kind == "i")
     return known
+
+
+def _number(scalar: int, dtype: str, bits: int | None) -> str:
+    """With -1, -0 or a NaN in sight, a compiler would rewrite a step and flip the sign of a NaN."""
+    row = TABLE[dtype]
+    if bits and row.kind == "f":
+        value = float(np.array(bits, f"u{row.size}").view(row.storage))
+        bits = None if value in (-1, 0) or value != value else bits
+    return f"OD_GIVEN({scalar})" if bits is None else f"{bits}u"
 
 
 class _Wiring(NamedTuple):
@@ -150,7 +168,7 @@ def unit(chain: Chain, constants: Mapping[int, int], called: Collection[str] = (
         "OD_APART_COUNT": len(steps) + len(chain.tails) - len(parts),
     }
     numbers = (
-        (inputs + n, _format(x.dtype), f"{constants[n]}u" if n in constants else f"OD_GIVEN({n})")
+        (inputs + n, _format(x.dtype), _number(n, x.dtype, constants.get(n)))
         for n, x in enumerate(chain.scalars)
     )
     folds = [(n, names[f"tail{n}"], arrays[tail.operands[0]]) for n, tail in enumerate(tails)]
