@@ -108,7 +108,7 @@ def _choices(
             else:
                 choices[value], bits = wrapping, low or _ALL_BITS
         for each, (lowest, highest) in zip(step.operands, operands, strict=True):
-            # The kernel's answer may rest on a small operand's range, as a shift's does on its count.
+            # The answer may rest on a small operand's range, as a shift's does on its count.
             is_small = lowest >= 0 and highest < 1 << bits
             needed[each] = max(needed.get(each, 0), _ALL_BITS if is_small else bits)
     return choices
