@@ -43,7 +43,10 @@ PyObject *array_allocate(PyArray_Descr *dtype, PyArray_Dims shape, PyObject *con
                          Py_ssize_t count) {
   PyArrayObject *model = find_model(shape, inputs, count);
   const npy_intp size = PyArray_OverflowMultiplyList(shape.ptr, shape.len);
-  PyObject *entered = recycling_enter((int64_t)((uint64_t)size * PyDataType_ELSIZE(dtype)));
+  PyArrayObject *first = count ? (PyArrayObject *)inputs[0] : NULL;
+  const bool is_alike = first && PyArray_ITEMSIZE(first) == PyDataType_ELSIZE(dtype);
+  PyObject *entered = recycling_enter((int64_t)((uint64_t)size * PyDataType_ELSIZE(dtype)),
+                                      is_alike ? PyArray_DATA(first) : NULL);
   Py_INCREF(dtype);
   PyObject *array =
       model ? PyArray_NewLikeArray(model, NPY_KEEPORDER, dtype, 0)

@@ -9,10 +9,15 @@
 #include <unistd.h>
 
 #include "pool.h"
+#include "processor.h"
 
 enum {
   MIN_BYTES = 1 << 20,
   MAX_BLOCKS = 64,
+  /* While operands stay in the caches, loads that straddle lines cost a tenth. So a result starts
+   * where its input does within a line. A larger one starts a line, for streaming stores. */
+  MAX_ALIKE_BYTES = 8 << 20,
+  MALLOC_ALIGNMENT = 16,
   /* NumPy's own threshold. */
   HUGE_PAGES_BYTES = 4 << 20,
   /* Smaller blocks are as much as malloc would hold on to, and marking them costs too much. */
@@ -21,7 +26,8 @@ enum {
   TICK_NANOSECONDS = 500000000,
 };
 
-/* A mapping. While an array has it, its first page holds `bytes`, and the data starts after that.
+/* A mapping. While an array has it, its first page holds `bytes`, and the data starts in its
+ * second.
  */
 typedef struct {
   char *base;
@@ -36,6 +42,7 @@ static size_t kept_bytes, bound, page;
 static int64_t tick;
 static bool has_sweeper, wants_huge_pages;
 static PyObject *capsule;
+static _Thread_local size_t next_offset;
 
 /* With the lock held. */
 static block remove_block(int index) {
@@ -78,7 +85,8 @@ static bool is_limited(void) {
 
 /* Eight sizes to each power of two, so that arrays of nearly one length share their blocks. */
 static size_t block_bytes_for(size_t bytes) {
-  const size_t needed = bytes + page, eighth = (size_t)1 << (60 - __builtin_clzll(needed));
+  const size_t needed = bytes + page + CACHE_LINE,
+               eighth = (size_t)1 << (60 - __builtin_clzll(needed));
   const size_t unit = eighth > page ? eighth : page;
   return (needed + unit - 1) / unit * unit;
 }
@@ -105,18 +113,18 @@ static void *take(void *Py_UNUSED(context), size_t size) {
     if (!(base = map(bytes))) return NULL;
   }
   *(size_t *)base = bytes;
-  return base + page;
+  return base + page + next_offset;
 }
 
 static block block_of(void *data) {
-  char *const base = (char *)data - page;
+  char *const base = (char *)data - (uintptr_t)data % page - page;
   return (block){base, *(size_t *)base, 0};
 }
 
 static void give_back(void *Py_UNUSED(context), void *data, size_t Py_UNUSED(size)) {
   if (!data) return;
   block freed = block_of(data);
-  const size_t room = is_limited() ? 0 : bound;
+  const size_t room = freed.bytes >= RECLAIMABLE_BYTES && is_limited() ? 0 : bound;
 #ifdef MADV_FREE
   /* The system may now take these pages whenever it is short, until they are written again. */
   if (freed.bytes >= RECLAIMABLE_BYTES && freed.bytes <= room)
@@ -147,7 +155,8 @@ static void *retake(void *context, void *data, size_t size) {
   if (size <= SIZE_MAX / 2 && held == block_bytes_for(size)) return data;
   void *moved = take(context, size);
   if (!moved || !data) return moved;
-  memcpy(moved, data, held - page < size ? held - page : size);
+  const size_t room = held - page - (uintptr_t)data % page;
+  memcpy(moved, data, room < size ? room : size);
   give_back(context, data, 0);
   return moved;
 }
@@ -172,9 +181,10 @@ int recycling_init(void) {
 
 void recycling_set_bound(int64_t bytes) { bound = (size_t)bytes; }
 
-PyObject *recycling_enter(int64_t bytes) {
+PyObject *recycling_enter(int64_t bytes, const void *beside) {
   if (bytes < MIN_BYTES) return NULL;
   if ((size_t)bytes > bound || is_limited()) return release_all(), NULL;
+  next_offset = bytes <= MAX_ALIKE_BYTES ? (uintptr_t)beside & (CACHE_LINE - MALLOC_ALIGNMENT) : 0;
   PyObject *usual = PyDataMem_SetHandler(capsule);
   if (!usual) PyErr_Clear();
   if (!usual || usual == PyDataMem_DefaultHandler) return usual;

@@ -54,7 +54,7 @@ static void OD_NAME(od_fold_rows)(void *groups, const od_rows *all, const od_par
   }
   const int64_t lead = rows.lanes > OD_GROUP_LANES ? OD_BATCH : 4 * OD_BATCH;
   for (int64_t row = 0, count; row < rows.rows; row += count) {
-    count = rows.rows - row >= OD_BATCH ? OD_BATCH : rows.rows - row >= 3 ? 3 : 1;
+    count = rows.rows - row >= OD_BATCH ? OD_BATCH : od_lesser(rows.rows - row, 3);
     const int64_t first = rows.first + row * rows.step;
     od_group *group = groups;
     for (int lane = 0; lane < rows.lanes; lane += OD_GROUP_LANES, group++) {
@@ -76,6 +76,7 @@ static void OD_NAME(od_fold_rows)(void *groups, const od_rows *all, const od_par
                          rows.offsets + lane, &params)
       OD_FOLD_BATCH(OD_BATCH);
       OD_FOLD_BATCH(3);
+      OD_FOLD_BATCH(2);
       OD_FOLD_BATCH(1);
     }
   }
