@@ -54,7 +54,7 @@ def histogram(x: Array) -> Any:
 
 
 def blend(a: Array, b: Array, m: Array) -> Any:
-    alpha = m.astype(np.int32)
+    alpha: Any = m.astype(np.int32)
     return ((a * alpha + b * (256 - alpha) + 128) >> 8).astype(np.uint8)
 
 

@@ -68,7 +68,7 @@ def run(
     subject: Subject, inputs: Sequence[Any], options: Mapping[str, Any]
 ) -> tuple[Any, str | None]:
     """The operator's result within a compiled pass, and the fault if there is one."""
-    scope = {
+    scope: dict[str, Any] = {
         "np": np,
         "od": subject.registry,
         "options": {**options, "kernel": subject.kernel.name},
