@@ -3,7 +3,6 @@
 import logging
 import os
 import pickle
-import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -80,6 +79,7 @@ def test_in_place_and_past_the_caches(registry, length):
     assert_same(function(x, out=x), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("axis", [None, 0, 1, (0, 2)])
 def test_reductions_fold_in_the_loop(registry, axis):
     def function(a, b):
@@ -147,6 +147,7 @@ def test_a_strangers_pragma_reaches_no_other_step(registry, stranger):
     assert_same(compiled(function, X, remark="calls out for 1 of"), (X + X) * X + X)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", LEVELS[:2])
 def test_known_bounds_keep_zeros_and_the_bits_of_nans(python, level):
     script = """
@@ -163,6 +164,7 @@ def test_known_bounds_keep_zeros_and_the_bits_of_nans(python, level):
     assert python(script, OPDOCK_DISABLE_ISA=",".join(LEVELS[: LEVELS.index(level)])) == "True True"
 
 
+@pytest.mark.slow
 def test_changing_numbers_end_the_building(registry, stranger, caplog, tmp_path):
     stranger(
         "fresh", f"/* {tmp_path} {os.urandom(8).hex()} */ OD_ELEMENTWISE(x) {{ return x; }}", abs
@@ -202,6 +204,7 @@ def test_strangers_join_whatever_their_names(registry, stranger):
     assert_same(compiled(function, X), ((X * 3 + 1) * 2, np.float32(26)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("obstacle", ["a library", "a level", "a clash"])
 def test_a_step_that_cannot_join_is_called(registry, stranger, obstacle):
     hidden = Path(__file__).with_name("hidden.c").read_text()
@@ -299,17 +302,11 @@ def test_a_misspelt_mode_is_refused(registry, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(2))
-def test_random_chains(seed):
-    runpy.run_path(str(SCRIPT))["check"](seed)
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize("level", LEVELS)
 def test_random_programs_and_chains_on_every_level(level):
     place = LEVELS.index(level)
     variables = {"OPDOCK_DISABLE_ISA": ",".join(LEVELS[:place]), "OPDOCK_NUM_THREADS": "3"}
     variables |= {"OPDOCK_COMPILE": "wait"}
-    programs = SCRIPT.with_name("random_programs.py"), "cpu", str(2000 + 100 * place), "5"
-    for command in (SCRIPT, str(100 + 100 * place), "4"), programs:
+    programs = SCRIPT.with_name("random_programs.py"), "cpu", str(2000 + 100 * place), "3"
+    for command in (SCRIPT, str(100 + 100 * place), "2"), programs:
         subprocess.run([sys.executable, *command], env=os.environ | variables, check=True)

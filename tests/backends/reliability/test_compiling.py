@@ -196,6 +196,7 @@ def test_calls_go_on_beside_a_compiler_of_low_priority(site):
 
 
 def end_during_a_build(how):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts deaf to it
     reach_the_gate()
     if how == "os._exit":
         os._exit(0)
