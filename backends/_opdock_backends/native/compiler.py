@@ -89,6 +89,11 @@ class Compiler:
     identity: str
     """Changes when the command or any program that it names does."""
 
+    @property
+    def mark(self) -> str:
+        """Ends the cache key of what it builds."""
+        return disk_cache.digest(self.identity)[:8]
+
     def compile(self, unit: str, flags: Sequence[str], libraries: Sequence[str] = ()) -> bytes:
         """The shared library built from the text `unit`."""
         return self.build(unit, flags, libraries)[0]

@@ -119,7 +119,7 @@ class Library:
 
     def _cache_key(self, built_by: compiler.Compiler | None) -> str:
         """Without a compiler, a prefix that matches what any compiler has built."""
-        return f"c-{self._digest}-{disk_cache.digest(built_by.identity)[:8] if built_by else ''}"
+        return f"c-{self._digest}-{built_by.mark if built_by else ''}"
 
     def _find_cached(self, probe: bool) -> Path | None:
         found = compiler.find()

@@ -40,16 +40,17 @@ def _blocks(chain: Chain, in_arrays: set[int]) -> dict[int, int]:
     return blocks
 
 
-def outputs_of(chain: Chain) -> list[int]:
-    """The values that are stored, and then those that are only folded. The inputs follow them."""
-    folded = (tail.operands[0] for tail in chain.tails if tail.operands[0] >= len(chain.inputs))
-    return list(dict.fromkeys([*chain.stored, *folded]))
+def arrays_of(chain: Chain) -> tuple[list[int], dict[int, int]]:
+    """The outputs, stored and then only folded, and each array's number: the inputs follow them."""
+    inputs = len(chain.inputs)
+    folded = (tail.operands[0] for tail in chain.tails if tail.operands[0] >= inputs)
+    outputs = list(dict.fromkeys([*chain.stored, *folded]))
+    return outputs, {value: place for place, value in enumerate([*outputs, *range(inputs)])}
 
 
 def build(chain: Chain, tier: _runtime.Tier) -> _runtime.Pass:
     inputs, sizes = len(chain.inputs), [info.storage.itemsize for info in chain.values]
-    outputs = outputs_of(chain)
-    arrays = {value: place for place, value in enumerate([*outputs, *range(inputs)])}
+    outputs, arrays = arrays_of(chain)
     blocks = _blocks(chain, set(arrays))
     count = max(blocks.values(), default=-1) + 1
     widest = max(sizes)

@@ -47,10 +47,6 @@ def _key(chain: Chain, constants: Mapping[int, int]) -> str:
     return f"{_prefix(chain)}{built_in:x}-{disk_cache.digest(text.unit(chain, constants))}-"
 
 
-def _mark(found: compiler.Compiler) -> str:
-    return disk_cache.digest(found.identity)[:8]
-
-
 def find(chain: Chain, steady: Mapping[int, int]) -> tuple[int, int] | None:
     """A cached loop, and the scalars that it holds. `steady` has the bits of those that it may.
 
@@ -60,7 +56,7 @@ def find(chain: Chain, steady: Mapping[int, int]) -> tuple[int, int] | None:
     for built_in in sorted(kinds, key=int.bit_count, reverse=True):
         constants = {scalar: bits for scalar, bits in steady.items() if built_in >> scalar & 1}
         key, found = _key(chain, constants), compiler.find()
-        mark = _mark(found) if found and found not in _broken else ""
+        mark = found.mark if found and found not in _broken else ""
         may_load = key not in _loaded and len(_loaded) < _MAX_LOOPS
         if may_load and (entry := disk_cache.find(key + mark, settings.log.info)):
             _loaded.update([(key, _address(x)) for x in [library.try_loading(entry)] if x])
@@ -89,11 +85,12 @@ def _compile(
             found.build_in(place, text.unit(chain, constants, called), flags)
             return ctypes.CDLL(str(path)), path
         except (DeviceError, OSError) as error:
-            if _suspects(chain, str(error)) <= called:
+            suspects = _suspects(chain, str(error))
+            if suspects <= called:
                 _probe(found, place)
                 raise
             settings.log.info("a source does not build within a pass: %s", error)
-            called |= _suspects(chain, str(error))
+            called |= suspects
 
 
 def _probe(found: compiler.Compiler, place: compiler.Workplace) -> None:
@@ -124,6 +121,6 @@ def build(chain: Chain, constants: Mapping[int, int], operands: Sequence[Array])
         raise DeviceError(_broken.get(found, f"its loop did not build ({error})")) from None
     if not comparing.gives_the_same(chain, _address(loaded), operands):
         raise DeviceError(f"the loop that {found} built gave other bits")
-    disk_cache.store(key + _mark(found), binary, settings.log.info)
+    disk_cache.store(key + found.mark, binary, settings.log.info)
     settings.log.info("compiled a pass in %.1f s", time.perf_counter() - started)
     return _loaded.setdefault(key, _address(loaded))

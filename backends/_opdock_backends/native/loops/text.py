@@ -15,7 +15,7 @@ from ... import sources
 from ...joining import Part, each_macro, isolated, padded, section
 from .. import compiler, isa, library
 from ..kernels import NativeLink
-from ..passes import outputs_of
+from ..passes import arrays_of
 from .narrowing import Typed, narrowed
 
 # A turn takes so many registers of the widest value, whose instructions then overlap. A long pass
@@ -52,8 +52,7 @@ def _format(dtype: str) -> int:
     return sources.format_of(TABLE[dtype])
 
 
-def _part(step: Typed, text: str) -> Part:
-    link = step.link
+def _part(link: NativeLink, text: str) -> Part:
     names = tuple(sources.params_for(link.kernel.params, link.operator))
     defines = link.kernel.defines + library.level_macro(link.kernel.level)
     part = Part(text, link.signature, defines, names, len(link.operator.inputs))
@@ -146,17 +145,17 @@ def unit(chain: Chain, constants: Mapping[int, int], called: Collection[str] = (
     typed = narrowed(chain, joined, _known_integers(chain, constants))
     tails = chain.tails if all(map(joins, chain.tails)) else ()
     parts: dict[object, tuple[Part, int]] = {
-        value: (_part(each, steps[value].link.library.text), each.mask_size)
+        value: (_part(each.link, steps[value].link.library.text), each.mask_size)
         for value, each in typed.items()
     }
     parts |= {
-        f"tail{number}": (_part(Typed(tail.link), tail.link.library.text), 1)
+        f"tail{number}": (_part(tail.link, tail.link.library.text), 1)
         for number, tail in enumerate(tails)
     }
     sections = {each: f"source{n}" for n, each in enumerate(dict.fromkeys(parts.values()))}
     names = {owner: sections[each] for owner, each in parts.items()}
-    wiring, values, outputs = _wire(chain, typed, names), chain.values, outputs_of(chain)
-    arrays = {value: array for array, value in enumerate([*outputs, *range(inputs)])}
+    wiring, values = _wire(chain, typed, names), chain.values
+    outputs, arrays = arrays_of(chain)
     sizes = wiring.sizes | {values[each].storage.itemsize for each in arrays}
     is_short = bool(tails) and len(steps) <= _MAX_SHORT_STEPS and len(sizes) == 1
     depth = 1 if is_short or len(steps) > _MAX_DEEP_STEPS else _DEPTH
