@@ -30,7 +30,7 @@ STUDIES = {
 }
 """Each is a function of that module, which is imported only when it is asked for."""
 
-_CPU_SIZES, _GPU_SIZES = [16 << 20, 1 << 20, 256 << 10, 1 << 10], [64 << 20]
+_CPU_SIZES, _GPU_SIZES = [16 << 20, 2 << 20, 1 << 20, 256 << 10, 1 << 10], [64 << 20]
 _MIN_SIZE = 1 << 8
 _ROUNDS, _QUICK_ROUNDS, _QUICK_TWIN_SIZE = 7, 3, 1 << 20
 _BANDWIDTH_ELEMENTS = 64 << 20

@@ -38,6 +38,8 @@ def difference(
     for got, wanted, share in zip(actual, expected, tolerances, strict=True):
         if got.dtype == wanted.dtype and torch.equal(got, wanted):
             continue
+        if got.is_floating_point() and torch.equal(got.isnan(), wanted.isnan()):
+            got, wanted = got.nan_to_num(0), wanted.nan_to_num(0)
         narrow = got.dtype == wanted.dtype and got.dtype in (torch.uint8, torch.float32)
         wide = torch.float32 if narrow else torch.float64
         error = float((got.to(wide) - wanted.to(wide)).abs_().max())

@@ -11,6 +11,7 @@ import attrs
 from _opdock_backends.native.loops import background
 from _opdock_tools.timing import Batch, Race, batch_of
 from . import checking
+from .cases import GROUPS
 from .cases.case import OPDOCK, PYTORCH, Case, Idiom
 from .libraries import Libraries, Namespace, set_deterministic
 from .targets import Record
@@ -140,7 +141,7 @@ def _until_compiled(batch: Batch) -> float:
 def _measure(case: Case, libraries: Libraries, rounds: int) -> Record:
     entrants, left_out = checked_entrants(case, libraries)
     batches = {entrant: entrant.batch() for entrant in entrants}
-    compiles = case.group == "jobs" and not libraries.on_device
+    compiles = GROUPS[case.group].is_fused and not libraries.on_device
     compiled_seconds = _until_compiled(batches[entrants[0]]) if compiles else None
     race = Race(batches, BATCH_SECONDS, settles=libraries.torch_device == "cpu")
     timings = race.run(min(rounds, _QUALIFYING_ROUNDS))

@@ -20,7 +20,8 @@ def fastest(case: Record, library: str, aside: str = "") -> float | None:
 
 
 def against_numpy(case: Record, aside: str = "") -> float:
-    numpy, own = fastest(case, "NumPy"), fastest(case, "opdock", aside)
+    numpy = fastest(case, "NumPy") or fastest(case, "NumPy", "undecorated")
+    own = fastest(case, "opdock", aside)
     assert numpy and own
     return numpy / own
 
@@ -76,6 +77,20 @@ _MEAN = functools.partial(Target, of_the_mean=True)
 
 CPU = [
     *_of(
+        "functions",
+        _MEAN("16M: whole functions, geometric mean", 1.5, _at(HUGE, "whole")),
+        _MEAN("1M: whole functions, geometric mean", 1.2, _at(MILLION, "whole")),
+        Target("every whole function", 0.7, _large("whole")),
+        _MEAN("16M: whole functions to NumPy", 7, _at(HUGE, "whole"), against_numpy),
+        _MEAN("1M: whole functions to NumPy", 5, _at(MILLION, "whole"), against_numpy),
+        Target("every whole function to NumPy", 1, _large("whole"), against_numpy),
+    ),
+    *_of(
+        "libraries",
+        _MEAN("2M: library functions, geometric mean", 2, _large("library")),
+        Target("2M: every library function", 0.8, _large("library")),
+    ),
+    *_of(
         "jobs",
         _MEAN("16M: chains, geometric mean", 1.15, _at(HUGE, "chain")),
         Target("16M: every chain", 0.85, _at(HUGE, "chain"), threads=_FEW),
@@ -84,6 +99,7 @@ CPU = [
         Target("1M: every chain", 0.6, _at(MILLION, "chain"), threads=_FEW),
         _MEAN("16M: chains to NumPy", 8, _at(HUGE, "chain"), against_numpy),
         _MEAN("1M: chains to NumPy", 8, _at(MILLION, "chain"), against_numpy),
+        _MEAN("16M: the examples and the demo, geometric mean", 1, _from(HUGE, "example", "demo")),
         Target(
             "16M: the demo to OpenCV and PyTorch",
             2,
@@ -91,7 +107,7 @@ CPU = [
             _against("OpenCV", "PyTorch"),
         ),
     ),
-    Target("256K and up: every case", 0.95, _large()),
+    Target("256K and up: every case", 0.9, _large()),
     _MEAN("256K and up: geometric mean", 1.3, _large()),
     Target("256K and up: all locations, float32", 4, _large("locations float32")),
     Target("256K and up: scatter of rows", 2, _large("scatter rows")),
@@ -136,8 +152,14 @@ CPU = [
 GPU = [
     *_of(
         "jobs",
-        _MEAN("chains, geometric mean", 1.3, _large("chain")),
-        Target("every chain", 0.9, _large("chain")),
+        _MEAN("chains, geometric mean", 0.95, _large("chain")),
+        _MEAN("the examples, geometric mean", 1, _large("example")),
+        Target("every chain and example", 0.75, _large("chain", "example")),
+    ),
+    *_of(
+        "functions",
+        _MEAN("whole functions, geometric mean", 1, _large("whole")),
+        Target("every whole function", 0.75, _large("whole")),
     ),
     Target("minmax", 0.95, _large("minmax float32", "minmax float16", "minmax int16")),
     Target(

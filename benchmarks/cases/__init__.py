@@ -10,6 +10,7 @@ from . import (
     changing,
     compare,
     elementwise,
+    functions,
     gather,
     jobs,
     math,
@@ -28,12 +29,15 @@ class Group:
     judged_sizes: tuple[int, ...]
     """Those that its targets on the CPU cover, which are all that a quick run takes."""
     sizes: tuple[int, ...] = (*_LARGE, 1 << 10)
+    is_fused: bool = False
 
 
 _JOB_SIZES = (16 << 20, 1 << 20)
 
 GROUPS = {
-    "jobs": Group((jobs.cases,), _JOB_SIZES, _JOB_SIZES),
+    "functions": Group((functions.whole,), _JOB_SIZES, _JOB_SIZES, is_fused=True),
+    "libraries": Group((functions.of_libraries,), (2 << 20,), (2 << 20,), is_fused=True),
+    "jobs": Group((jobs.cases,), _JOB_SIZES, _JOB_SIZES, is_fused=True),
     "base": Group((elementwise.cases, minmax.cases, scatter.cases), (*_LARGE, 1 << 10)),
     "types": Group((casts.cases, compare.cases), _LARGE),
     "calls": Group((changing.cases,), (1 << 10,)),

@@ -1,29 +1,14 @@
 """jax.jit of NumPy's functions, with jax.numpy in NumPy's place. Each waits for its result."""
 
-import types
-from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from examples import demo as _demo
 
+from ..functions.decorated import by_jax as _compiled
+from ..functions.decorated import ported as _ported
 from . import in_numpy
-
-# Otherwise it would take float64 arrays as float32. Python's numbers stay weakly typed.
-jax.config.update("jax_enable_x64", True)
-
-
-def _ported(function: Any) -> Any:
-    names = function.__globals__ | {"np": jnp}
-    return types.FunctionType(function.__code__, names, argdefs=function.__defaults__)
-
-
-def _compiled(function: Any) -> Callable[..., Any]:
-    jitted = jax.jit(_ported(function))
-    return lambda *arrays: jax.block_until_ready(jitted(*arrays))
-
 
 motion = _compiled(in_numpy.motion)
 ccd = _compiled(in_numpy.ccd)
@@ -44,12 +29,12 @@ quantize = _compiled(in_numpy.quantize)
 
 @_compiled
 def histogram(x: Any) -> Any:
-    return jnp.bincount(_ported(in_numpy.bins_of)(x).ravel(), length=in_numpy.BINS)
+    return jnp.bincount(_ported(in_numpy.bins_of, jnp)(x).ravel(), length=in_numpy.BINS)
 
 
 @_compiled
 def _develop(image: Any, sky: Any, mask: Any) -> Any:
-    poster, brightness, bins = _ported(_demo.develop)(image, sky, mask)
+    poster, brightness, bins = _ported(_demo.develop, jnp)(image, sky, mask)
     return poster, brightness == brightness.max(), jnp.bincount(bins.ravel(), length=_demo.BINS)
 
 

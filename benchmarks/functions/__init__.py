@@ -1,0 +1,1 @@
+"""Functions that every library gets unchanged. `whole` has them, and `decorated` the decorators."""
