@@ -24,6 +24,7 @@ from ._declare.operator import Attribute, Operand, Operator
 from ._declare.reduction import Reduction
 from ._declare.samples import Indices, Sample, Values
 from ._declare.tolerance import Ulps
+from ._values.chain import Count, Lookup
 from ._values.dtypes import ALL_FLOATS, FLOATS, INTEGERS, QUANTIZED, Array
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "Array",
     "Attribute",
     "Call",
+    "Count",
     "DeviceArray",
     "Elementwise",
     "Independent",
@@ -41,6 +43,7 @@ __all__ = [
     "Indexing",
     "Indices",
     "Launcher",
+    "Lookup",
     "Merged",
     "Operand",
     "Operator",

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 SMALL: int
+LARGE: int
 MANY_STEPS: int
 
 class Value:

@@ -20,13 +20,15 @@ from opdock._plans.operands import bind_call, typed
 from opdock._values import literals, providers
 from opdock._values.info import broadcast_shapes
 from opdock._values.tensor import info_of
-from . import _tracer, making, refusals, views
+from . import _tracer, joins, making, refusals, roles, views
 from ._tracer import Value
 from .steps import NUMBER, Recipe
 from .trace import Trace, describe, is_lazy, leaf
 
 plugin = contextvars.ContextVar[str | None]("plugin", default=None)
 """The one whose function is running. To it, an operator's name means its own operator."""
+OWN = making.FUNCTIONS | joins.FUNCTIONS
+"""What fusion claims for itself."""
 _UFUNC_DEFAULTS = {"where": True, "order": "K", "subok": True}
 # No ufuncs, but these places are promoted together as a ufunc's are, so numbers there are data.
 _PROMOTED = {np.where: (1, 2), np.clip: (0, 1, 2)}
@@ -86,7 +88,7 @@ class Claiming:
 
     def _claimed(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         catalog = self._trace.context.catalog
-        owner, target = catalog.claim(function) or (None, making.FUNCTIONS[function])
+        owner, target = catalog.claim(function) or (None, OWN[function])
         if isinstance(target, str):
             return _tracer.record(catalog.operator(target, owner), None, *args, **keywords)
         try:
@@ -178,6 +180,7 @@ class Claiming:
         forms = tuple(len(x) if type(x) is tuple else x is not None for x in call.inputs.values())
         settled = {**call.attributes, "kernel": engine.selection.forced}
         is_whole = not (isinstance(op, Elementwise | Reduction) or engine.kernel._composer)
+        is_whole = is_whole and roles.may_fail(engine)
         recipe = Recipe(op, forms, settled, is_whole)
         with contextlib.suppress(TypeError, ValueError):  # an attribute may have no hash
             recipe = context.recipes.get(

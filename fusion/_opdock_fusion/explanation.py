@@ -9,17 +9,16 @@ from typing import Any
 import attrs
 
 from opdock._declare.kernel import Kernel
-from opdock._declare.reduction import Reduction
 from opdock._select.explanation import printable
 from opdock._values.device import Device
 from opdock._values.info import Shape, TensorInfo
 from .graph import Node, in_order
-from .grouping import PlannedPass, Stage
 from .handover import HandOver
 from .passes import engine_of
-from .program import Program, writes
+from .program import Program
 from .refusals import Line
-from .steps import Join, View
+from .steps import TAILS, InPass, Join, View
+from .sweeping import Stage, passes_of, writes
 
 RETURNED = "its results are returned"
 
@@ -111,38 +110,40 @@ def _obstacle(node: Node, user: Node, later_stages: Sequence[Stage]) -> str:
     if user.is_a(Join):
         return f"the result of {_op(node)} goes into a joined array."
     later = engine_of(user)
-    if not later.executor.link:
+    if not (later.executor.link or user.is_a(InPass)):
         return f"{later.call.op} takes whole arrays."
     if node not in user.operands:
         return f"the result of {_op(node)} is stored, for {later.call.op} to read a view of it."
-    shape = (user.operands[0] if user.is_a(Reduction) else user).info.shape
+    shape = (user.operands[0] if user.is_a(TAILS) else user).info.shape
     if shape != node.info.shape:
         return f"{later.call.op} works over another shape, {shape}."
     needs = set(in_order([user]))
     between = itertools.takewhile(lambda x: user not in _nodes(x), later_stages)
     if awaited := [x for stage in between for x in _nodes(stage) if x.engine and x in needs]:
         return f"{later.call.op} also needs the result of {_op(awaited[-1])}, which comes later."
-    if user.is_a(Reduction):
+    if user.is_a(TAILS):
         return f"{later.call.op} reduces other axes."
     return f"{later.call.op} also reads a view or a joined array that is made after this pass."
 
 
 def _nodes(stage: Stage) -> list[Node]:
-    return [*stage.steps, *stage.tails] if isinstance(stage, PlannedPass) else [stage]
+    if isinstance(stage, Node):
+        return [stage]
+    return list(dict.fromkeys(x for each in passes_of(stage) for x in (*each.steps, *each.tails)))
 
 
 def _reason(program: Program, stage: Stage, users: dict[Node, list[Node]], why: str) -> str:
     if isinstance(stage, Node):
         return f"the kernel {engine_of(stage).kernel} runs its own loops, over whole arrays."
-    if fault := program.faults[stage]:
+    if fault := program.faults.get(stage):
         return fault
-    if stage.is_cut:
+    inside, later = set(_nodes(stage)), program.stages[program.stages.index(stage) + 1 :]
+    leaving = [(x, user) for x in writes(stage) for user in _readers(x, users) if user not in inside]
+    if passes_of(stage)[-1].is_cut:
         return "it has as many steps or arrays as one pass takes."
-    if used := dict.fromkeys(_op(x) for x in stage.tails if any(_readers(x, users))):
+    if used := dict.fromkeys(_op(x) for x, _ in leaving if x.is_a(TAILS)):
         whose = "their results" if len(used) > 1 else "its result"
         return f"{' and '.join(used)} must see every element before {whose} can be used."
-    inside, later = set(_nodes(stage)), program.stages[program.stages.index(stage) + 1 :]
-    leaving = ((x, user) for x in stage.stored for user in _readers(x, users) if user not in inside)
     return next((_obstacle(*pair, later) for pair in leaving), f"{why}.")
 
 
@@ -169,7 +170,7 @@ def _events(program: Program, why: str, outs: int) -> Iterator[ExplainedPass | s
             users[operand].append(node)
     final = program.results if why == RETURNED else program.results[:outs]
     for stage in program.stages:
-        shape = stage.shape if isinstance(stage, PlannedPass) else stage.info.shape
+        shape = stage.info.shape if isinstance(stage, Node) else stage.shape
         if steps := [x for x in _nodes(stage) if x.engine]:
             reason = _reason(program, stage, users, why)
             yield ExplainedPass(shape, tuple(map(_step, steps)), reason, *program.state_of(stage))

@@ -44,10 +44,10 @@ _STANDARD_LIBRARY = collections.__path__[0].removesuffix("collections")
 # NumPy's own Python, where it comes down to views and to what is claimed.
 _NAMES = """atleast_1d atleast_2d atleast_3d stack hstack vstack dstack column_stack unstack append
 split array_split hsplit vsplit dsplit flip flipud fliplr rot90 moveaxis rollaxis expand_dims
-roll diff outer real imag isclose allclose polyval gradient average"""
+diff outer real imag isclose allclose polyval gradient average"""
 FOLLOWED = {getattr(np, name): getattr(np, name)._implementation for name in _NAMES.split()}
 # These branch on data or write, where Dask's own stay lazy.
-EAGER = {np.gradient, np.average, np.allclose}
+EAGER = {np.gradient, np.average, np.allclose, np.bincount, np.histogram}
 _INNER = {*FOLLOWED.values(), FOLLOWED[np.average].__globals__.get("_weights_are_valid")}
 
 

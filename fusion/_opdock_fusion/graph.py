@@ -30,8 +30,8 @@ class Node:
     source: Any = None
     """Of a leaf: its place among the inputs, or the array itself if it is a kernel's constant."""
 
-    def is_a(self, kind: type) -> bool:
-        return isinstance(self.engine.operator if self.engine else self.what, kind)
+    def is_a(self, kind: type | tuple[type, ...]) -> bool:
+        return isinstance(self.what.operator if type(self.what) is Recipe else self.what, kind)
 
 
 class Graph:
@@ -47,12 +47,16 @@ class Graph:
             engine = self._context.engine(what, [each.info for each in operands])
             node = Node(what, operands, engine.call.out or info, engine, line)
         else:
-            node = Node(what, operands, info, None, line)
+            node = Node(what, operands, info, getattr(what, "engine", None), line)
         if node.engine and node.engine.kernel._composer:  # its own steps take its place
             inner, self.has_inlined = node.engine.settings, True
             sources = [operands[x] if type(x) is int else x for x in inner.sources]
             (node,) = self.read(inner.steps, [inner.result], sources, line)
         return self._known.setdefault((what, operands, node.info), node)
+
+    def view(self, node: Node, how: str, argument: Any, shape: Shape) -> Node:
+        info = known_info(shape, node.info.dtype, node.info.quant)
+        return self.node(view_of(how, argument), (node,), info, node.line)
 
     def read(self, steps: Any, roots: Any, sources: Iterable[Any], line: Any = None) -> list[Node]:
         """Of the steps that `flatten` gives, with a node or a source for each leaf."""

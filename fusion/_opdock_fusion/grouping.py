@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import collections
 import heapq
+import math
 from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 
-from opdock._declare.elementwise import Elementwise
 from opdock._declare.reduction import Reduction, reduced_axes
 from opdock._values.chain import MAX_ARRAYS, MAX_TAILS
 from opdock._values.info import Shape
 from .graph import Node, in_order
-from .steps import View
+from .steps import STEPS, TAILS, View
 
 # With these, a launch has under 1,024 bytes of arguments, and a program builds in about a second.
-_MAX_SCALARS = 64
-_MAX_STEPS = 96
+MAX_SCALARS = 64
+MAX_STEPS = 96
 # So few steps are computed again in a later pass, which is cheaper than an array in between.
 _MAX_RECOMPUTED = 4
+# A longer row would not stay in a cache from one pass to the next.
+MAX_ROW = 1 << 17
 
 
 @attrs.define(eq=False)
@@ -32,8 +34,20 @@ class PlannedPass:
     stored: list[Node] = attrs.field(factory=list)
     is_cut: bool = False
 
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return _axes_of(self.tails[0]) if self.tails else ()
 
-Stage = PlannedPass | Node
+    @property
+    def rows(self) -> Shape:
+        """The first axes, as far as it treats their positions apart."""
+        return self.shape[: min(self.axes, default=None)]
+
+
+def _axes_of(tail: Node) -> tuple[int, ...]:
+    assert tail.engine
+    every = tuple(range(tail.operands[0].info.ndim))
+    return reduced_axes(tail.engine.call) if tail.is_a(Reduction) else every
 
 
 def _bits_of(node: Node) -> Node:
@@ -53,7 +67,8 @@ class Scheduler:
     of it can run. If none can, the one with the earliest ready root runs what it has.
 
     A root is a step whose result is needed outside its pass. `joins` says which nodes can be in a
-    pass, and `is_scalar` which inputs need no array.
+    pass, and `is_scalar` which inputs need no array. With `hopes_for_sweeps`, a pass that reduces
+    short rows stores whatever a later one needs; `hoped` has what it would not have stored without.
     """
 
     def __init__(
@@ -61,8 +76,9 @@ class Scheduler:
         results: Sequence[Node],
         joins: Callable[[Node], bool],
         is_scalar: Callable[[Node], bool],
+        hopes_for_sweeps: bool = False,
     ) -> None:
-        self._is_scalar = is_scalar
+        self._is_scalar, self._hopes, self.hoped = is_scalar, hopes_for_sweeps, set[Node]()
         self._order = in_order(results)
         self._joining = {node for node in self._order if joins(node)}
         self._users: dict[Node, list[Node]] = {node: [] for node in self._order}
@@ -83,15 +99,15 @@ class Scheduler:
         self._runnable: collections.deque[Node] = collections.deque()
         self._done: set[Node] = set()
         self._finished: set[Node] = set()
-        self.stages: list[Stage] = []
+        self.stages: list[PlannedPass | Node] = []
 
     def _shape(self, node: Node) -> Shape:
-        return (node.operands[0] if node.is_a(Reduction) else node).info.shape
+        return (node.operands[0] if node.is_a(TAILS) else node).info.shape
 
     def _chains(self, node: Node, user: Node) -> bool:
         """Whether `user` can take each element of `node` as it is computed."""
         both = node in self._joining and user in self._joining
-        return both and node.is_a(Elementwise) and node.info.shape == self._shape(user)
+        return both and node.is_a(STEPS) and node.info.shape == self._shape(user)
 
     def _find_families(self) -> dict[Node, Node]:
         parents = {node: node for node in self._order}
@@ -126,7 +142,7 @@ class Scheduler:
             if not self._unready[family]:
                 self._runnable.append(family)
 
-    def run(self) -> list[Stage]:
+    def run(self) -> list[PlannedPass | Node]:
         self._release(node for node in reversed(self._order) if not node.operands)
         while self._runnable or self._earliest:
             if self._runnable:
@@ -151,24 +167,28 @@ class Scheduler:
             self._done.update(roots)
             self.stages += [node for node in roots if node.operands]
             return
-        by_axes: dict[tuple[int, ...], list[Node]] = {}
-        for tail in (x for x in roots if x.is_a(Reduction)):
-            assert tail.engine
-            by_axes.setdefault(reduced_axes(tail.engine.call), []).append(tail)
+        by_axes: dict[object, list[Node]] = {}
+        for tail in (x for x in roots if x.is_a(TAILS)):
+            by_axes.setdefault(_axes_of(tail) if tail.is_a(Reduction) else tail, []).append(tail)
         first, *others = [*by_axes.values()] or [[]]
-        for group in [[*(x for x in roots if not x.is_a(Reduction)), *first], *others]:
+        for group in [[*(x for x in roots if not x.is_a(TAILS)), *first], *others]:
             if cone := in_order(group, self._done):
                 self._cut(cone, self._kept(cone))
 
     def _kept(self, cone: list[Node]) -> set[Node]:
         """The roots, and the steps that a later pass needs and should not compute again."""
         inside, kept, weights = set(cone), set(), dict[Node, int]()
+        shape, axes = self._shape(cone[-1]), _axes_of(cone[-1]) if cone[-1].is_a(TAILS) else ()
+        hopes = self._hopes and axes and axes[0] > 0 and math.prod(shape[axes[0] :]) <= MAX_ROW
         for node in cone:
             weight = 1 + sum(weights.get(each, 0) for each in set(node.operands))
             later = any(x not in inside and x not in self._done for x in self._users[node])
             if node in self._roots or (later and weight > _MAX_RECOMPUTED):
                 kept.add(node)
                 weight = 0
+            elif later and hopes:
+                kept.add(node)
+                self.hoped.add(node)
             weights[node] = min(weight, _MAX_RECOMPUTED + 1)
         return kept
 
@@ -183,14 +203,14 @@ class Scheduler:
             self.stages.append(current)
 
         for node in cone:
-            folded = len(current.tails) + node.is_a(Reduction)
+            folded = len(current.tails) + node.is_a(TAILS)
             # At worst, every operand is one more input, and the result one more output.
             arrays = len(current.inputs) + len(live) + folded + len(node.operands) + 1
             if (
                 arrays > MAX_ARRAYS
                 or folded > MAX_TAILS
-                or len(current.scalars) + len(node.operands) > _MAX_SCALARS
-                or len(current.steps) == _MAX_STEPS
+                or len(current.scalars) + len(node.operands) > MAX_SCALARS
+                or len(current.steps) == MAX_STEPS
             ):
                 current.is_cut = True
                 close()
@@ -204,8 +224,8 @@ class Scheduler:
                 elif not uses[operand] and operand not in kept:
                     live.pop(operand, None)
             inside.add(node)
-            (current.tails if node.is_a(Reduction) else current.steps).append(node)
-            if not node.is_a(Reduction):
+            (current.tails if node.is_a(TAILS) else current.steps).append(node)
+            if not node.is_a(TAILS):
                 live[node] = None
         close()
 

@@ -1,22 +1,21 @@
-"""The NumPy functions that make arrays and need no operator: conversions, fills and joins."""
+"""The NumPy functions that make arrays and need no operator: conversions and fills."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from opdock._base.errors import ValidationError
 from opdock._base.trees import find_within, map_within
 from opdock._values import dtypes
 from opdock._values.info import as_shape
 from . import _tracer, refusals, views
-from .steps import NUMBER, join_of
+from .steps import NUMBER
 from .trace import is_array, is_lazy, leaf
 
 CONVERSIONS: dict[Any, dict[str, Any]] = {
@@ -108,7 +107,7 @@ def as_array(function: Any, /, *args: Any, **keywords: Any) -> Any:
     return lazy[(None,) * missing] if (missing := options.get("ndmin", 0) - lazy.ndim) > 0 else lazy
 
 
-def _filled(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
+def filled(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
     shape, given = as_shape(shape), fill_value if is_lazy(fill_value) else np.asarray(fill_value)
     model = np.empty([min(n, 2) for n in shape], given.dtype if dtype is None else dtype, order)
     if dtypes.name_of(model.dtype) and not (model.dtype.isnative and model.ndim == len(shape)):
@@ -132,9 +131,9 @@ def new_array(function: Any, /, *args: Any, **keywords: Any) -> Any:
         )
         if not (is_cheap or trace.dask):
             return (
-                _filled(*args[:1], *fill, *args[1:], **keywords)
+                filled(*args[:1], *fill, *args[1:], **keywords)
                 if args
-                else _filled(**keywords, **dict(zip(["fill_value"], fill, strict=False)))
+                else filled(**keywords, **dict(zip(["fill_value"], fill, strict=False)))
             )
     return (
         _tracer.hand_over(function, None, *args, **keywords)
@@ -152,26 +151,9 @@ def _full_like(
     shape: Any = None,
 ) -> Any:
     _tracer.current().looked |= shape is not None
-    return _filled(
+    return filled(
         a._value.shape if shape is None else shape, fill_value, a.dtype if dtype is None else dtype
     )
-
-
-def _concatenate(
-    arrays: Sequence[Any], /, axis: int | None = 0, *, dtype: Any = None, casting: Any = "same_kind"
-) -> Any:
-    weak = [x if type(x) in (int, float) else np.empty(0, lift(x).dtype) for x in arrays]
-    joint = np.concatenate(weak, None, dtype=dtype, casting=casting).dtype
-    parts = [as_type(lift(x, joint if type(x) in (int, float) else None), joint) for x in arrays]
-    if axis is None:
-        parts, axis = list(map(np.ravel, parts)), 0
-    shapes = [each.shape for each in parts]
-    axis = normalize_axis_index(axis, len(shapes[0]))
-    if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) > 1:
-        raise ValidationError(f"the shapes must agree but for axis {axis}, and are {shapes}.")
-    shape = (*shapes[0][:axis], sum(each[axis] for each in shapes), *shapes[0][axis + 1 :])
-    values = tuple(map(views.value_of, parts))
-    return _tracer.current().lazy(views.derived(parts[0], join_of(axis), values, shape, 0))
 
 
 def _meshgrid(*lines: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
@@ -218,7 +200,6 @@ SERVED: dict[Any, Callable[..., Any]] = {
 # These are run as claims are, so NumPy shows which memory order they give.
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.copy: lambda a, order="K", subok=False: a._trace.lazy(views.copy_of(a)),
-    np.concatenate: _concatenate,
     np.full_like: _full_like,
     np.zeros_like: functools.partial(_like, 0),
     np.empty_like: functools.partial(_like, 0),

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from opdock._base.errors import DeviceError, OutOfMemoryError, warn_once
-from opdock._declare.reduction import Reduction, reduced_axes
+from opdock._declare.call import flatten
+from opdock._declare.reduction import reduced_axes
 from opdock._plans.engine import Engine
 from opdock._values.backend import Session
-from opdock._values.chain import Chain, ChainStep
+from opdock._values.chain import Chain, ChainStep, Sweep
 from .graph import Node
 from .grouping import PlannedPass
+from .steps import Counting, InPass, Unrolled
+from .sweeping import PlannedSweep, operands_of, writes
 
 
 def engine_of(node: Node) -> Engine:
@@ -23,10 +26,9 @@ def _chain_of(stage: PlannedPass) -> Chain:
     numbers = {node: n for n, node in enumerate([*stage.inputs, *stage.scalars, *stage.steps])}
 
     def step(node: Node) -> ChainStep:
-        operands = tuple(numbers[each] for each in node.operands)
-        return ChainStep(engine_of(node).executor.link, operands, node.info)
+        link = getattr(node.what, "role", None) or engine_of(node).executor.link
+        return ChainStep(link, tuple(numbers[each] for each in node.operands), node.info)
 
-    operators = [engine_of(tail).operator for tail in stage.tails]
     return Chain(
         stage.shape,
         inputs=tuple(node.info for node in stage.inputs),
@@ -34,9 +36,34 @@ def _chain_of(stage: PlannedPass) -> Chain:
         steps=tuple(map(step, stage.steps)),
         stored=tuple(numbers[node] for node in stage.stored),
         tails=tuple(map(step, stage.tails)),
-        axes=reduced_axes(engine_of(stage.tails[0]).call) if stage.tails else (),
-        positions=any(isinstance(each, Reduction) and each.positions for each in operators),
+        axes=stage.axes,
+        positions=any(getattr(engine_of(x).operator, "positions", False) for x in stage.tails),
     )
+
+
+def sweep_of(stage: PlannedSweep) -> Sweep:
+    values = [*stage.inputs, *(node for each in stage.passes for node in writes(each))]
+    numbers = {value: number for number, value in enumerate(values)}
+    operands = (
+        tuple(numbers[stage.made.get(x[0], x)] for x in operands_of(each)) for each in stage.passes
+    )
+    chains, stored = map(_chain_of, stage.passes), (numbers[node] for node in stage.stored)
+    return Sweep(len(stage.rows), len(stage.inputs), tuple(chains), tuple(operands), tuple(stored))
+
+
+def _as_its_operator_takes(node: Node, operands: list[Any], session: Session) -> list[Any]:
+    infos = [info for _, info in flatten(engine_of(node).call.inputs) if info]
+    if node.is_a(Unrolled):
+        whole = session.empty(infos[0].shape, infos[0].storage)
+        axis = next(n for n in reduced_axes(engine_of(node).call) if whole.shape[n] > 1)
+        for place, plane in enumerate(operands):
+            target = whole[(*[slice(None)] * axis, slice(place, place + 1))]
+            session.copy(session.clone(plane).view(whole.dtype).reshape(target.shape), target)
+        return [whole]
+    if node.is_a(Counting):
+        operands[0] = session.clone(operands[0]).reshape(infos[0].shape)
+    rest = (x.view(info.storage) for x, info in zip(operands, infos, strict=True))
+    return [info and next(rest) for _, info in flatten(engine_of(node).call.inputs)]
 
 
 class _OneByOne:
@@ -49,14 +76,10 @@ class _OneByOne:
         stage, session = self._stage, self._session
         results = [*stage.stored, *stage.tails]
         values = dict(zip([*stage.inputs, *stage.scalars], operands[len(results) :], strict=True))
-        values |= {node: session.constant(values[node]) for node in stage.scalars}
+        values |= {x: session.constant(values[x]) for x in stage.scalars if not x.info.shape}
         for node in [*stage.steps, *stage.tails]:
-            engine = engine_of(node)
-            infos = engine.call.inputs.values()
-            inputs = (
-                values[x].view(info.storage) for x, info in zip(node.operands, infos, strict=True)
-            )
-            values[node] = engine.executor.run_resident(*inputs, None)
+            inputs = _as_its_operator_takes(node, [values[x] for x in node.operands], session)
+            values[node] = engine_of(node).executor.run_resident(*inputs, None)
         for node, out in zip(results, operands, strict=False):
             if out is not None:
                 session.copy(values[node], out)
@@ -71,10 +94,20 @@ def _as_call(stage: PlannedPass, node: Node) -> Any:
     return lambda out, *inputs: (executor.runner(*[inputs[n] for n in places], out),)
 
 
+def sweep_function(stage: PlannedSweep, session: Session) -> Any:
+    """None if its passes only build apart."""
+    try:
+        return session.build_pass(sweep_of(stage))
+    except OutOfMemoryError:
+        raise
+    except DeviceError:
+        return None
+
+
 def function_of(stage: PlannedPass, session: Session) -> tuple[Any, str | None]:
     """The function, and the reason if it is not one pass after all."""
     nodes = [*stage.steps, *stage.tails]
-    if len(nodes) == 1 and not (stage.scalars or session.device.is_host):
+    if len(nodes) == 1 and not (stage.scalars or session.device.is_host or nodes[0].is_a(InPass)):
         return _as_call(stage, nodes[0]), None
     try:
         return session.build_pass(_chain_of(stage)), None

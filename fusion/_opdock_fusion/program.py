@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,31 +12,26 @@ from opdock._declare.call import flatten
 from opdock._values.backend import Session
 from opdock._values.info import TensorInfo, known_info
 from opdock._values.overlap import clashes
-from . import grouping
+from . import grouping, regions
+from ._tracer import LARGE
 from .graph import Graph, Node, in_order, push_views
-from .grouping import PlannedPass, Stage
-from .passes import engine_of, function_of
-from .steps import NUMBER, Context, Join, Recipe, View, join_of
+from .grouping import PlannedPass
+from .passes import engine_of, function_of, sweep_function, sweep_of
+from .shaping import shaped
+from .steps import NUMBER, TAILS, Context, InPass, Join, Recipe, View, join_of
+from .sweeping import PlannedSweep, Stage, reads, swept, writes
 
 Action = tuple[Callable[..., Sequence[Any]], tuple[int, ...], tuple[int, ...], tuple[int, ...]]
 """A function, and the slots that it takes, that get its results, and that are then emptied."""
 
 
 def _joins(node: Node) -> bool:
-    return bool(node.engine and node.engine.executor.link)
+    return node.is_a(InPass) or bool(node.engine and node.engine.executor.link)
 
 
 def _base(node: Node) -> Node:
     """The node whose memory this one is a view of."""
     return _base(node.operands[0]) if node.is_a(View) else node
-
-
-def _reads(stage: Stage) -> Sequence[Node]:
-    return [*stage.inputs, *stage.scalars] if isinstance(stage, PlannedPass) else stage.operands
-
-
-def writes(stage: Stage) -> Sequence[Node]:
-    return [*stage.stored, *stage.tails] if isinstance(stage, PlannedPass) else [stage]
 
 
 def _parts(node: Node, info: Callable[[Node], TensorInfo]) -> Iterator[tuple[Node, Any]]:
@@ -52,33 +48,43 @@ class Program:
     """Each array has a slot, and the inputs come first. A slot that is filled before its stage
     runs is that stage's `out`."""
 
-    def __init__(self, context: Context, steps: Any, roots: Any, lengths: Sequence[int]) -> None:
+    def __init__(self, context: Context, steps: Any, roots: Any, lengths: Sequence[int], session: Session) -> None:
+        self._passes: dict[Any, Any] = {}
         self._context, self.lengths, self._on_host = context, lengths, context.device.is_host
         graph, inputs = Graph(context), sum(not operands for _, _, operands in steps)
         self.results: list[Node] = []
-        nodes = push_views(context, graph.read(steps, roots, range(inputs)))
+        nodes = graph.read(steps, roots, range(inputs))
+        large = [value for value, _, _ in steps if math.prod(value.shape) >= LARGE]
+        nodes = push_views(context, shaped(context, nodes) if large else nodes)
+        has_joins = bool(large) and any(x.is_a(Join) for x in in_order(nodes))
+        nodes = regions.split(context, nodes) if has_joins else nodes
         for node, root in zip(nodes, roots, strict=True):
             # Each result has an array of its own. A Join of one part copies.
-            is_own = isinstance(node.what, Recipe | Join) and node not in self.results
+            is_own = isinstance(node.what, Recipe | InPass | Join) and node not in self.results
             self.results.append(
                 node if is_own else Node(join_of(0), (node,), node.info, line=root.line)
             )
         grouping.skip_bit_views(self.results, _joins)
-        self.stages = grouping.Scheduler(self.results, _joins, self.is_scalar).run()
         self.nodes, self.faults = in_order(self.results), dict[Stage, str | None]()
-        self._passes: dict[Any, Any] = {}
+        self.transposes = any(x.is_a(View) and x.what.how == "transpose" for x in self.nodes)
+        # Rows that lie across the memory are no gain in a cache.
+        has_rows = bool(large) and not (self.transposes or any(value.order for value in large))
+        self.stages = self._scheduled(has_rows, session)
+        shapes = {x.info.shape for x in self.nodes} if large and self._has_lines() else ()
+        self._settled = {n for shape in shapes for n in shape[0 if has_joins else 1 :] if n > 1}
+        """The lengths that its stages were chosen for."""
+        self.may_fail = any(x.is_a(InPass) and x.what.role and not x.what.role.skips for x in self.nodes)
         # Its key has the addresses of these, which must not be reused while it is in use.
         self._kept = [(what, value.quant) for value, what, _ in steps]
         self._has_inlined = graph.has_inlined
-        self.transposes = any(x.is_a(View) and x.what.how == "transpose" for x in self.nodes)
         self.slots = {node: node.source for node in self.nodes if type(node.source) is int}
-        others = (x for stage in self.stages for x in (*_reads(stage), *writes(stage)))
+        others = (x for stage in self.stages for x in (*reads(stage), *writes(stage)))
         fresh = dict.fromkeys(node for node in others if node not in self.slots)
         self.slots |= {node: slot for slot, node in enumerate(fresh, inputs)}
         self.constants = [node.source for node in fresh]
         self.result_slots = self._slots_of(self.results)
-        self._last_read = {x: n for n, stage in enumerate(self.stages) for x in _reads(stage)}
-        self._readers = collections.Counter(x for stage in self.stages for x in _reads(stage))
+        self._last_read = {x: n for n, stage in enumerate(self.stages) for x in reads(stage)}
+        self._readers = collections.Counter(x for stage in self.stages for x in reads(stage))
         self.placed: dict[Node, Node] = {}
         """The parts that are computed straight into their place, each with its join."""
         for join in (node for node in self.nodes if node.is_a(Join)):
@@ -88,21 +94,51 @@ class Program:
         self.late: set[Node] = set()
         """The results that have gone to their `out` by way of a copy."""
 
+    def _has_lines(self) -> bool:
+        """Whether it has joins or reductions that keep axes, whose lengths decide on stages."""
+        kinds = Join, InPass, *TAILS
+        return any(x.is_a(kinds) and x.info.size > 1 for x in self.nodes)
+
+    def _scheduled(self, has_rows: bool, session: Session, hopes: bool = True) -> Sequence[Stage]:
+        hopes &= has_rows and self._on_host
+        scheduler = grouping.Scheduler(self.results, _joins, self.is_scalar, hopes)
+        passes = scheduler.run()
+        stages = swept(passes, self.results, self._on_host) if has_rows else passes
+        if any(x in scheduler.hoped for stage in stages for x in writes(stage)):
+            return self._scheduled(has_rows, session, hopes=False)
+        for sweep in (each for each in stages if isinstance(each, PlannedSweep)):
+            if not (function := sweep_function(sweep, session)):
+                return passes
+            self._passes[sweep, session] = function
+        return stages
+
     def _slots_of(self, nodes: Sequence[Node]) -> tuple[int, ...]:
         return tuple([self.slots[node] for node in nodes])
 
     def _is_temporary(self, node: Node) -> bool:
-        is_new = isinstance(node.what, Recipe | Join)
+        is_new = isinstance(node.what, Recipe | InPass | Join)
         return is_new and node not in self.results and node not in self.placed
 
     def is_scalar(self, node: Node) -> bool:
+        if node.is_a(View) and node.what.how == "table":
+            return True
         return not node.info.shape if self._on_host else node.what is NUMBER
 
     @functools.cached_property
-    def fits_all_lengths(self) -> bool:
-        """If so, its actions can be made for other lengths in place of its own."""
+    def _is_blind(self) -> bool:
         blind = (engine_of(x).fits_all_lengths for x in self.nodes if _joins(x))
         return self._on_host and not self._has_inlined and all(blind)
+
+    def suits(self, lengths: Sequence[int]) -> bool:
+        """If so, its actions can be made for these lengths in place of its own."""
+        changed = {a for a, b in zip(self.lengths, lengths, strict=True) if a != b}
+        return not changed or (self._is_blind and changed.isdisjoint(self._settled))
+
+    @property
+    def fits_all_lengths(self) -> bool:
+        """If so, the very same actions serve them."""
+        has_only_passes = not any(isinstance(each, Node) for each in self.stages)
+        return has_only_passes and not self._settled and self._is_blind
 
     def actions(self, session: Session, lengths: Sequence[int]) -> tuple[Action, ...]:
         """Builds the passes."""
@@ -114,22 +150,27 @@ class Program:
 
         found: list[Action] = []
         for number, stage in enumerate(self.stages):
-            reads, targets = _reads(stage), writes(stage)
+            sources, targets = reads(stage), writes(stage)
             for node in targets:
                 found += self._allocations(node, session, info)
-            if isinstance(stage, PlannedPass):
-                if (stage, session) not in self._passes:
-                    self._passes[stage, session], self.faults[stage] = function_of(stage, session)
-                function = self._passes[stage, session]
-            else:
+            if isinstance(stage, Node):
                 function = self._function_of(stage, session, info)
-            for node in () if self._on_host else getattr(stage, "inputs", reads):
-                if node.what is NUMBER:  # it goes to the device only where an array is needed
-                    place = len(targets) + reads.index(node)
-                    function = functools.partial(_with_array, function, session, place)
-            dead = [x for x in reads if self._last_read[x] == number and x not in self.results]
-            found.append((function, *map(self._slots_of, ([*targets, *reads], targets, dead))))  # type: ignore[arg-type]
+            else:
+                function = self._built(stage, session)
+            for place in () if self._on_host else _taken_as_arrays(stage):
+                if sources[place].what is NUMBER:  # it goes to the device only where it must
+                    function = functools.partial(_with_array, function, session, len(targets) + place)
+            dead = [x for x in sources if self._last_read[x] == number and x not in self.results]
+            found.append((function, *map(self._slots_of, ([*targets, *sources], targets, dead))))  # type: ignore[arg-type]
         return tuple(found)
+
+    def _built(self, stage: PlannedPass | PlannedSweep, session: Session) -> Any:
+        if (stage, session) not in self._passes:
+            if isinstance(stage, PlannedSweep):
+                self._passes[stage, session] = session.build_pass(sweep_of(stage))
+            else:
+                self._passes[stage, session], self.faults[stage] = function_of(stage, session)
+        return self._passes[stage, session]
 
     def state_of(self, stage: Stage) -> tuple[bool, str | None]:
         """As the session says of a pass; `explain` builds a program for only one."""
@@ -152,7 +193,9 @@ class Program:
     def _function_of(self, node: Node, session: Session, info: Any) -> Callable[..., Any]:
         """As a pass's: it takes `out` or None and then the operands, and returns one result."""
         if node.is_a(View):
-            shape = info(node).shape
+            shape, key = info(node).shape, node.what.how == "index" and node.what.key
+            if key:
+                return lambda out, array: (array[key],)
             return lambda out, array: (node.what.apply(array, shape),)
         if node.is_a(Join):
             places = [None if self.placed.get(x) is node else at for x, at in _parts(node, info)]
@@ -197,26 +240,32 @@ class Program:
 
         first = next(n for n, stage in enumerate(self.stages) if any(map(lands, writes(stage))))
         writer, *later = self.stages[first:]
-        if any(isinstance(stage, Node) and stage.engine for stage in later):
+        if self.may_fail or any(isinstance(stage, Node) and stage.engine for stage in later):
             return None
-        reads = [(x, False) for stage in later for x in _reads(stage)]
+        read = [(x, False) for stage in later for x in reads(stage)]
         if isinstance(writer, PlannedPass):
             # A reduction may read its elements again, and so may the steps that follow.
             in_place = not writer.tails and result in writer.steps
             after = writer.steps[writer.steps.index(result) + 1 :] if in_place else []
-            reads += [
+            read += [
                 (x, in_place and not any(x in step.operands for step in after))
-                for x in _reads(writer)
+                for x in reads(writer)
             ]
-        elif not writer.engine:  # an operator's own call looks after its overlaps
-            reads += [(x, False) for x in writer.operands]
+        elif not getattr(writer, "engine", None):  # an operator's own call sees to its overlaps
+            read += [(x, False) for x in reads(writer)]
         return {
             (self.slots[_base(x)], may and not x.operands)
-            for x, may in reads
+            for x, may in read
             if not _base(x).operands
         }
 
 
+def _taken_as_arrays(stage: Stage) -> Sequence[int]:
+    """Places among what it reads."""
+    if isinstance(stage, PlannedSweep):
+        return [place for place, (_, lacking) in enumerate(stage.inputs) if lacking is not None]
+    return range(len(stage.inputs if isinstance(stage, PlannedPass) else stage.operands))
+
+
 def _with_array(function: Any, session: Session, place: int, *operands: Any) -> Any:
-    number = operands[place]
-    return function(*[session.constant(x) if x is number else x for x in operands])
+    return function(*operands[:place], session.constant(operands[place]), *operands[place + 1 :])

@@ -89,9 +89,14 @@ def locate(error: BaseException) -> None:
     """Start the message of one of opdock's errors with the user's innermost line."""
     places = [x for x in traceback.walk_tb(error.__traceback__) if is_users(x[0])]
     if places and isinstance(error, Error) and "line" not in vars(error):
-        line = vars(error)["line"] = Line(places[-1][0].f_code.co_filename, places[-1][1])
-        quoted = f"\n    {printable(linecache.getline(*line).strip())}".rstrip()
-        if len(error.args) == 1:
-            error.args = (f"{line}: {error.args[0]}{quoted}",)
-        else:
-            error.add_note(f"at {line}{quoted}")
+        at_line(error, Line(places[-1][0].f_code.co_filename, places[-1][1]))
+
+
+def at_line(error: BaseException, line: Line) -> BaseException:
+    vars(error)["line"] = line
+    quoted = f"\n    {printable(linecache.getline(*line).strip())}".rstrip()
+    if len(error.args) == 1:
+        error.args = (f"{line}: {error.args[0]}{quoted}",)
+    else:
+        error.add_note(f"at {line}{quoted}")
+    return error

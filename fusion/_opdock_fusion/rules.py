@@ -42,7 +42,7 @@ def make_rule(call: Any, /, *args: Any, **keywords: Any) -> tuple[Any, ...]:
         return *trace.attempt(derive), kept
     if find_within(given, _has_own_meaning):
         return _MORE, refusals.option(function, "an operand that has a meaning of its own"), kept
-    if not (function in making.FUNCTIONS or trace.context.catalog.claim(function)):
+    if not (function in claims.OWN or trace.context.catalog.claim(function)):
         server = (
             views.FUNCTIONS.get(function)
             or making.SERVED.get(function)

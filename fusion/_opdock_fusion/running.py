@@ -14,7 +14,6 @@ from opdock._values import arrays
 from opdock._values.backend import Session
 from . import _tracer
 from ._tracer import Value
-from .grouping import PlannedPass
 from .program import Program
 from .steps import NUMBER, Context
 
@@ -40,16 +39,15 @@ def allocate(empty: Callable[..., Any], value: Value) -> Any:
 
 def build(flat: Flat, roots: Any, session: Session, is_plain: bool, context: Context) -> Any:
     """A program and its actions. Where no layout needs care, the extension gets them too."""
-    plan = functools.partial(Program, context, flat.steps, roots, flat.lengths)
+    plan = functools.partial(Program, context, flat.steps, roots, flat.lengths, session)
     program = context.plans.get((flat.form, session), plan)
-    program = program if program.lengths == flat.lengths or program.fits_all_lengths else plan()
+    program = program if program.suits(flat.lengths) else plan()
     actions = program.actions(session, flat.lengths)
     ends = (value for value, _, operands in flat.steps if not operands or value in roots)
-    if is_plain and not (program.transposes or any(each.order for each in ends)):
+    if is_plain and not (program.may_fail or program.transposes or any(each.order for each in ends)):
         if len(context.programs) > _MAX_PROGRAMS:
             context.programs.clear()
-        has_only_passes = all(type(each) is PlannedPass for each in program.stages)
-        key = flat.form if has_only_passes and program.fits_all_lengths else flat.key
+        key = flat.form if program.fits_all_lengths else flat.key
         context.programs[key] = actions, program.constants, program.result_slots, program
     return context.built.get((flat.key, session), lambda: (program, actions))
 

@@ -15,11 +15,14 @@ import numpy as np
 
 from opdock._base.errors import errors_about
 from opdock._base.memo import Memo
+from opdock._declare.elementwise import Elementwise
 from opdock._declare.operator import Operator
+from opdock._declare.reduction import Reduction
 from opdock._plans.engine import Engine
 from opdock._plans.planner import Planner
 from opdock._select.catalog import Catalog
 from opdock._values import arrays
+from opdock._values.chain import Count, Lookup
 from opdock._values.device import Device
 from opdock._values.info import Shape, TensorInfo
 from opdock._values.tensor import info_of
@@ -42,7 +45,7 @@ class Recipe:
     """For each input: whether it is given, or the length of its tuple."""
     options: Mapping[str, Any]
     is_whole: bool
-    """If so it joins no pass, and runs at its own line, where it may refuse its data."""
+    """If so it may refuse its data, and runs at its own line unless checks.py can put that off."""
 
     def arguments(self, operands: Iterable[Any]) -> dict[str, Any]:
         """By name, as a call takes them."""
@@ -57,8 +60,9 @@ class Recipe:
 
 @attrs.frozen(eq=False)
 class View:
-    """`how` is "index", "transpose", "reshape", "broadcast" or "bits". An index has an item for
-    each axis, and slices as triples, since they have no hash before Python 3.12."""
+    """`how` is "index", "transpose", "reshape", "broadcast", "bits" or "table". An index has an item for
+    each axis, and slices as triples, since they have no hash before Python 3.12. A table is
+    the array itself, as a lookup reads it."""
 
     how: str
     argument: Any = None
@@ -67,10 +71,16 @@ class View:
     def is_whole(self) -> bool:
         return self.how == "index" and set(self.argument) <= {WHOLE}
 
+    @functools.cached_property
+    def key(self) -> tuple[Any, ...]:
+        return *(slice(*x) if type(x) is tuple else x for x in self.argument), ...
+
     def apply(self, array: Any, shape: Shape) -> Any:
         """To a NumPy array, a Resident or a Dask array."""
         if self.how == "index":
-            return array[(*(slice(*x) if type(x) is tuple else x for x in self.argument), ...)]
+            return array[self.key]
+        if self.how == "table":
+            return array
         if self.how == "transpose":
             return array.transpose(self.argument)
         if isinstance(array, np.ndarray) and self.how == "bits":
@@ -88,6 +98,28 @@ class Join:
 
     axis: int
 
+
+@attrs.frozen(eq=False)
+class InPass:
+    """A call that a pass does in another form than its operator's."""
+
+    engine: Engine
+    role: Lookup | Count | None = None
+
+
+class Unrolled(InPass):
+    """A reduction over a short axis, as a step whose operands are that axis's planes."""
+
+
+class LookingUp(InPass):
+    """A step whose operands are a table and indices."""
+
+
+class Counting(InPass):
+    """A tail whose operands are indices, of any shape, and a number."""
+
+
+STEPS, TAILS = (Elementwise, Unrolled, LookingUp), (Reduction, Counting)
 
 view_of, join_of = functools.lru_cache(maxsize=4096)(View), functools.cache(Join)
 

@@ -16,8 +16,9 @@ from opdock._values.backend import Resident, Session
 from opdock._values.info import TensorInfo
 from opdock._values.overlap import clashes
 from opdock._values.tensor import Tensor
-from . import _tracer, refusals, running
+from . import _tracer, checks, refusals, running
 from ._tracer import Value
+from .checks import check as _check
 from .graph import Graph, push_views
 from .steps import Context, context_for, info_of_value
 
@@ -83,6 +84,8 @@ class Trace(_tracer.Trace):
     """Whether PyTorch's tensors are among its arrays, and whether memory maps are."""
     visitors: tuple[Any, ...] = ()
     """The arrays of a device that are on the host for now; see handover.py."""
+    checks: tuple[Any, ...] = ()
+    check = _check
 
     def __init__(self, context: Context, **fields: Any) -> None:
         self.use(context)
@@ -158,7 +161,16 @@ class Trace(_tracer.Trace):
         """Fills the values with their data. The first ones go into `outs`, or None for new."""
         if self.pure:
             raise refusals.NoDataError(refusals.NO_DATA.format("this line"))
+        roots, waiting = checks.take_up(self, roots) if self.checks else (roots, {})
         flat = running.Flat(*_tracer.flatten(roots))
+        try:
+            self._compute(roots, flat, why, outs)
+        except IndexError as error:
+            if waiting or type(error) is IndexError:
+                checks.report(self, flat.steps, waiting)
+            raise
+
+    def _compute(self, roots: list[Value], flat: running.Flat, why: str, outs: Sequence[Any]) -> None:
         if self.dask and any(map(arrays.is_dask, flat.data)):
             nodes = Graph(self.context).read(flat.steps, roots, range(len(flat.data)))
             nodes = push_views(self.context, nodes)

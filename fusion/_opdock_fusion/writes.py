@@ -1,7 +1,7 @@
 """Subscripts and writes.
 
 A write to all of an array that nothing else can see gives it another value, and computes nothing.
-Any other happens at its own line, after the pending values that read the same memory.
+So does the first write to most of a large one. Any other happens at its own line, after the pending values that read the same memory.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from opdock._values import watched
 from opdock._values.backend import Resident
 from opdock._values.info import broadcast_shapes
 from opdock._values.overlap import same_view
-from . import _tracer, handover, making, refusals, views
+from . import _tracer, handover, joins, making, refusals, views
 from ._tracer import Value
 from .steps import COPY, Recipe
 from .trace import Trace, is_lazy, leaf
@@ -70,11 +70,20 @@ def store(target: Any, lazy: Any, at_once: bool = False) -> None:
     if not views.shadow_of(target).flags.writeable:
         raise ValidationError("it writes to an array that is read-only.")
     steps = target._source.views if target._source else ()
+    if steps and type(source := lazy._source) is views.Source and source.base is base:
+        if [view for view, _ in source.views] == [view for view, _ in steps] and all(x.how == "index" for x, _ in steps) and source.layout.shape == target._source.layout.shape:
+            return  # as after `x[1:] += 1`
     is_whole = all(view.is_whole for view, _ in steps)
     value = views.copy_of(lazy, base._value.order if is_whole else 0, target.shape)
     if is_whole and base._is_private() and not at_once:
         base._become(value)
         return
+    is_part = len(steps) == 1 and steps[0][0].how == "index" and base._value.data is None
+    if is_part and base._is_private() and not (at_once or trace.dask or trace.eager):
+        new = joins.updated(base, steps[0][0].argument, value) if base.size >= _tracer.LARGE else None
+        if new:
+            base._become(new)
+            return
     if base._value.data is None:
         trace.compute([base._value], "a part of its result is written to")
     data, given = views.value_of(target).data, value.operands[0].data

@@ -12,6 +12,8 @@ _R = TypeVar("_R")
 
 ABI_VERSION: int
 MAX_THREADS: int
+LOOKUP_ENTRY: int
+UNROLLED_ENTRY: int
 PASS_ARRAYS: int
 SCALAR_BYTES: int
 
@@ -64,7 +66,8 @@ class Pass:
     with a (base, offset) for its result and each input. The base is an array's number, PASS_ARRAYS
     for the scalars, or one more for the scratch. A tail is (od_fold, params, an array's number).
     `results` gives (dtype, rank) of the stored results and then of the tails. The inputs give the
-    lengths. `min_workloads` has that of the chain, and that of a compiled loop.
+    lengths. `min_workloads` has that of the chain, and that of a compiled loop. `count` has
+    the fields of a count_end (see tables.h).
     """
 
     tier: Any
@@ -84,9 +87,29 @@ class Pass:
         reduced: int,
         positions: bool,
         tier: Tier,
+        count: tuple[int, int, int, bool, int],
     ) -> None: ...
     def __call__(self, *operands: Any) -> tuple[Any, ...]:
         """Takes an array or None for each result, the inputs, and the scalars as 0-d arrays."""
+
+class Sweep:
+    """Passes that run band by band; see the core's Sweep for its numbers and its call.
+
+    A member is a pass, and for each of its inputs and scalars a value with a bit for each of the
+    pass's axes along which that has one element. `wake` gets the inputs when a tier is due.
+    """
+
+    members: tuple[tuple[Pass, tuple[tuple[int, int], ...]], ...]
+
+    def __init__(
+        self,
+        members: tuple[tuple[Pass, tuple[tuple[int, int], ...]], ...],
+        rank: int,
+        inputs: int,
+        stored: tuple[int, ...],
+        wake: Callable[..., None],
+    ) -> None: ...
+    def __call__(self, *operands: Any) -> tuple[Any, ...]: ...
 
 class Dispatcher:
     """Calls `resolve`, which returns (result, route), unless it has a route for such arguments."""
@@ -114,6 +137,9 @@ def keep_freed(size: int, /) -> None:
 
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any], /) -> Any:
     """As np.empty, in such memory."""
+
+def copy(source: Any, target: Any, /) -> None:
+    """Of one type, with broadcasting and threads. They are the same view or do not overlap."""
 
 def set_serial(serial: bool, /) -> bool:
     """Keep this thread's calls off the pool, or let them on again. Returns the previous state."""

@@ -9,11 +9,14 @@ import numpy as np
 
 from opdock._values import arrays
 from opdock._values.backend import Backend, Session
-from opdock._values.chain import Chain
+from opdock._values.chain import Chain, Sweep
 from opdock._values.device import Device
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape
-from . import _runtime, passes, processor, threads
+from . import _runtime, passes, processor, sweeps, threads
+
+# From so many bytes on, a copy gains by threads.
+_MIN_SHARED_COPY = 256 << 10
 
 
 class _HostSession:
@@ -37,7 +40,10 @@ class _HostSession:
         return out
 
     def copy(self, source: Array, target: Array) -> None:
-        target[...] = source
+        if target.nbytes < _MIN_SHARED_COPY or source.dtype != target.dtype:
+            target[...] = source
+        else:
+            _runtime.copy(source, target)
 
     def fill(self, target: Array, value: float | Array) -> None:
         target[...] = value
@@ -45,13 +51,20 @@ class _HostSession:
     def clone(self, array: Array) -> Array:
         return arrays.clean_copy(array)
 
-    def build_pass(self, chain: Chain) -> _runtime.Pass:
+    def build_pass(self, chain: Chain | Sweep) -> Any:
         from .loops.tiers import tier_of
 
-        return passes.build(chain, tier_of(chain))
+        if isinstance(chain, Sweep):
+            return sweeps.build(chain, list(map(self.build_pass, chain.chains)))
+        return passes.build(chain, tier_of(passes.uncounted(chain)))
 
     def state_of(self, function: Any) -> tuple[bool, str | None]:
-        return function.tier.is_compiled, function.tier.remark()
+        is_sweep = isinstance(function, _runtime.Sweep)
+        tiers = [each.tier for each, _ in function.members] if is_sweep else [function.tier]
+        tier = min(tiers, key=lambda each: each.is_compiled)
+        if is_sweep and tier.is_compiled:
+            return True, f"It is compiled into {len(tiers)} loops, which take turns on a few rows."
+        return tier.is_compiled, tier.remark()
 
 
 _session_of = functools.cache(_HostSession)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import ctypes
 
-from opdock._values.chain import Chain
+from opdock._values.chain import Chain, ChainStep, Count, Lookup
+from opdock._values.dtypes import TABLE
+from .. import sources
 from . import _runtime
+from .abi import Fold
 from .kernels import DEFAULT_MIN_WORKLOAD_BYTES
 
 _SCALARS, _SCRATCH = _runtime.PASS_ARRAYS, _runtime.PASS_ARRAYS + 1
@@ -48,6 +51,32 @@ def arrays_of(chain: Chain) -> tuple[list[int], dict[int, int]]:
     return outputs, {value: place for place, value in enumerate([*outputs, *range(inputs)])}
 
 
+def uncounted(chain: Chain) -> Chain:
+    """To its loop, indices that are counted are one more output."""
+    if not (chain.tails and type(chain.tails[0].link) is Count):
+        return chain
+    return chain._replace(stored=tuple(arrays_of(chain)[0]), tails=())
+
+
+def format_of(dtype: str) -> int:
+    return sources.format_of(TABLE[dtype])
+
+
+def _row_function(chain: Chain, step: ChainStep) -> tuple[int, bytes]:
+    """Its entry and its params. Those of the extension's own start with a few integers."""
+    link, last = step.link, chain.values[step.operands[-1]]
+
+    def packed(*numbers: int) -> bytes:
+        return b"".join(sources.PARAM.pack(each, 0, 0) for each in numbers)
+
+    if type(link) is Lookup:
+        return _runtime.LOOKUP_ENTRY, packed(*map(format_of, (step.out.dtype, last.dtype)), *link)
+    entry, sizes = ctypes.addressof(link.entry), (last.storage.itemsize, step.out.storage.itemsize)
+    if isinstance(link.entry, Fold):
+        return _runtime.UNROLLED_ENTRY, packed(entry, len(step.operands), *sizes) + link.params
+    return entry, link.params
+
+
 def build(chain: Chain, tier: _runtime.Tier) -> _runtime.Pass:
     inputs, sizes = len(chain.inputs), [info.storage.itemsize for info in chain.values]
     outputs, arrays = arrays_of(chain)
@@ -67,8 +96,7 @@ def build(chain: Chain, tier: _runtime.Tier) -> _runtime.Pass:
     read = {each for step in (*chain.steps, *chain.tails) for each in step.operands}
     steps = (
         (
-            ctypes.addressof(step.link.entry),
-            step.link.params,
+            *_row_function(chain, step),
             value not in read,
             tuple(map(place, (value, *step.operands))),
         )
@@ -76,8 +104,12 @@ def build(chain: Chain, tier: _runtime.Tier) -> _runtime.Pass:
     )
     tails = (
         (ctypes.addressof(tail.link.entry), tail.link.params, arrays[tail.operands[0]])
-        for tail in chain.tails
+        for tail in uncounted(chain).tails
     )
+    count_end = 0, 0, 0, False, 0
+    for link, (indices, number), out in (x for x in chain.tails if type(x.link) is Count):
+        index_format = format_of(chain.values[indices].dtype)
+        count_end = arrays[indices], index_format, number - inputs, link.skips, out.size
     work, lone = len(chain.steps) + len(chain.tails), DEFAULT_MIN_WORKLOAD_BYTES // widest
     workload = max(lone * 2 // (work + 1), 4 * block)
     return _runtime.Pass(
@@ -94,4 +126,5 @@ def build(chain: Chain, tier: _runtime.Tier) -> _runtime.Pass:
         reduced=sum(1 << axis for axis in chain.axes),
         positions=chain.positions,
         tier=tier,
+        count=count_end,
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from opdock._values.chain import Chain, ChainStep
@@ -21,39 +20,39 @@ class OpenCLLink(NamedTuple):
     group_size: int
 
 
-def _section(part: Part, name: str) -> str:
+def _section(part: Part, name: str, planes: int, is_second: bool) -> str:
+    """`planes` are those of a reduction that is a step."""
     before, after = core_source("element.cl"), core_source("step.cl")
+    macros = sources.type_macros(part.signature, opencl=True) | {"OD_SECOND_FOLD": is_second}
     if part.signature.loop:
         before, after = before + core_source("state.cl"), core_source("tail.cl")
-    return section(part, name, sources.type_macros(part.signature, opencl=True), before, after)
+    if not planes:
+        return section(part, name, macros, before, after)
+    after, macros = after + core_source("unrolled.cl"), macros | {"OD_PLANES": planes}
+    folds = (f"{name}_again", {"OD_SECOND_FOLD": 1}), (name, {"OD_SECOND_FOLD": 0})
+    return "".join(section(part, own, macros | fold, before, after) for own, fold in folds)
 
 
 def with_sources_apart(chain: Chain) -> Chain:
     def apart(steps: tuple[ChainStep, ...]) -> tuple[ChainStep, ...]:
         return tuple(
-            x._replace(link=x.link._replace(part=isolated(x.link.part, INCLUDE))) for x in steps
+            x._replace(link=x.link._replace(part=isolated(x.link.part, INCLUDE)))
+            if type(x.link) is OpenCLLink
+            else x
+            for x in steps
         )
 
     return chain._replace(steps=apart(chain.steps), tails=apart(chain.tails))
 
 
-def _operands_text(inputs: Sequence[int], outputs: Sequence[int], scalars: int, tails: int) -> str:
-    """The macros that operands.cl needs, for arrays of these item sizes."""
-    counts = {
-        "OD_INPUT_COUNT": len(inputs),
-        "OD_OUTPUT_COUNT": len(outputs),
-        "OD_SCALAR_COUNT": scalars,
-        "OD_TAIL_COUNT": tails,
-        "OD_RESULT_COUNT": len(outputs) + tails,
-        "OD_VIEW_COUNT": len(inputs) + len(outputs) + tails,
-        "OD_ITEM_LANES": item_lanes([*inputs, *outputs]),
-    }
-    return (
-        sources.define_lines(counts)
-        + each_macro("INPUT", enumerate(inputs))
-        + each_macro("OUTPUT", enumerate(outputs))
-        + each_macro("SCALAR", zip(range(scalars)))
-    )
+class Ending(NamedTuple):
+    """The kernels around a chain's arithmetic."""
+
+    source: str
+    macros: str = ""
+    results: tuple[int, ...] = ()
+    """The values that they take besides the stored and the folded ones."""
+    stores_tails: bool = True
 
 
 class Form(NamedTuple):
@@ -62,50 +61,74 @@ class Form(NamedTuple):
     sizes: tuple[int, ...]
     """Of each value's elements, and then of each tail's."""
     inputs: int
-    scalars: int
+    scalars: tuple[bool, ...]
+    """Whether each is an address."""
     steps: tuple[tuple[Part, tuple[int, ...]], ...]
     tails: tuple[tuple[Part, tuple[int, ...]], ...]
     stored: tuple[int, ...]
+    ending: Ending
 
 
-def form_of(chain: Chain) -> Form:
+def form_of(chain: Chain, ending: Ending) -> Form:
     infos = [*chain.values, *(tail.out for tail in chain.tails)]
     return Form(
         tuple([info.storage.itemsize for info in infos]),
         len(chain.inputs),
-        len(chain.scalars),
+        tuple([bool(info.shape) for info in chain.scalars]),
         tuple([(step.link.part, step.operands) for step in chain.steps]),
         tuple([(tail.link.part, tail.operands) for tail in chain.tails]),
         chain.stored,
+        ending,
+    )
+
+
+def _operands_text(form: Form, results: int) -> str:
+    """The macros that operands.cl needs."""
+    inputs, outputs = form.sizes[: form.inputs], [form.sizes[value] for value in form.stored]
+    counts = {
+        "OD_INPUT_COUNT": len(inputs),
+        "OD_OUTPUT_COUNT": len(outputs),
+        "OD_SCALAR_COUNT": len(form.scalars),
+        "OD_TAIL_COUNT": len(form.tails),
+        "OD_RESULT_COUNT": results,
+        "OD_VIEW_COUNT": len(inputs) + len(outputs) + len(form.tails) * form.ending.stores_tails,
+        "OD_ITEM_LANES": item_lanes([*inputs, *outputs]),
+    }
+    types = ("global uchar *" if is_address else "const od_word" for is_address in form.scalars)
+    return (
+        sources.define_lines(counts)
+        + each_macro("INPUT", enumerate(inputs))
+        + each_macro("OUTPUT", enumerate(outputs))
+        + each_macro("SCALAR", enumerate(types))
     )
 
 
 @functools.lru_cache(maxsize=512)
-def chain_text(form: Form, macros: str) -> str:
+def chain_text(form: Form, macros: str, is_second: bool) -> str:
     """No source may clash with another: each keeps its names in OD_NAME, and undoes its macros."""
-    parts = dict.fromkeys(part for part, _ in (*form.steps, *form.tails))
-    names = {part: f"source{number}" for number, part in enumerate(parts)}
-    sizes, first = form.sizes, form.inputs + form.scalars
+    uses = [(part, len(operands) if part.signature.loop else 0) for part, operands in form.steps]
+    folds = [(part, 0) for part, _ in form.tails]
+    names = {use: f"source{number}" for number, use in enumerate(dict.fromkeys(uses + folds))}
+    first = form.inputs + len(form.scalars)
     values = first + len(form.steps)
-    steps = (
-        (value, names[part], *padded(operands))
-        for value, (part, operands) in enumerate(form.steps, first)
-    )
-    tails = ((n, names[part], sizes[values + n]) for n, (part, _) in enumerate(form.tails))
-    results = [*form.stored, *(operands[0] for _, operands in form.tails)]
-    stored = [sizes[value] for value in form.stored]
+    steps = ((first + n, names[use], *padded(form.steps[n][1])) for n, use in enumerate(uses))
+    tails = ((n, names[use], form.sizes[values + n]) for n, use in enumerate(folds))
+    results = [*form.stored, *(operands[0] for _, operands in form.tails), *form.ending.results]
     pieces = [
         macros,
         sources.define_lines({"OD_SEVERAL_SOURCES": 1, "OD_VALUE_COUNT": values}),
         preamble(),
+        core_source("slot.cl"),
         "#define od_params OD_NAME(od_params)\n",
-        *(_section(part, name) for part, name in names.items()),
-        _operands_text(sizes[: form.inputs], stored, form.scalars, len(form.tails)),
+        *(_section(part, name, planes, is_second) for (part, planes), name in names.items()),
+        sources.define_lines({"OD_SECOND_FOLD": is_second}),
+        _operands_text(form, len(results)),
         each_macro("STEP", steps),
         each_macro("RESULT", enumerate(results)),
         each_macro("TAIL", tails),
         core_source("chain.cl"),
         core_source("operands.cl"),
-        core_source("reduce.cl" if form.tails else "elementwise.cl"),
+        form.ending.macros,
+        core_source(form.ending.source),
     ]
     return "".join(pieces)

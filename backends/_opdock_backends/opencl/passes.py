@@ -17,7 +17,7 @@ from opdock._values.info import TensorInfo
 from .. import sources
 from ..joining import Part
 from . import folding, views
-from .chain_text import OpenCLLink, chain_text, form_of
+from .chain_text import Ending, OpenCLLink, chain_text, form_of
 from .device_array import DeviceArray
 from .layout import Layout
 from .program_text import DEFAULT_GROUP_SIZE, VIEW_AXES, core_source
@@ -68,7 +68,10 @@ def _describe(session: Queue, program: Program) -> list[int]:
     return _facts[program]
 
 
-def _scalar_bytes(number: Any) -> bytes:
+def scalar_argument(number: Any) -> Any:
+    """Its bytes, or the buffer of a dense table."""
+    if type(number) is DeviceArray:
+        return number._buffer
     native = number if number.dtype.isnative else number.byteswap()
     return bytes(native.tobytes().ljust(8, b"\0"))
 
@@ -76,22 +79,23 @@ def _scalar_bytes(number: Any) -> bytes:
 class OpenCLPass:
     """Built for a session, which `run` takes before the arguments that Chain describes."""
 
-    def __init__(self, chain: Chain, session: Queue) -> None:
+    def __init__(self, chain: Chain, session: Queue, ending: Ending | None = None) -> None:
+        ending = ending or Ending("reduce.cl" if chain.tails else "elementwise.cl")
         self._chain = chain
         self._results = [(info.shape, info.storage) for info in chain.results]
         steps = (*chain.steps, *chain.tails)
-        group_size = min(step.link.group_size for step in steps)
+        group_size = min((step.link.group_size for step in steps), default=DEFAULT_GROUP_SIZE)
         self._params = b"".join(step.link.params for step in steps)
         arrays = len(chain.inputs) + len(self._results)
         arguments = 8 * (arrays + len(chain.scalars)) + 96 + _VIEW_BYTES * arrays
         self._in_buffer = arguments + len(self._params) > _GUARANTEED_ARGUMENT_BYTES
         self._uploaded: Memo[Any] = Memo(8)
         self._plans: Memo[_Plan] = Memo(8)
-        form, macros = form_of(chain), "#define OD_LAUNCH_IN_BUFFER\n" * self._in_buffer
+        form, macros = form_of(chain, ending), "#define OD_LAUNCH_IN_BUFFER\n" * self._in_buffer
         label = " and ".join(dict.fromkeys(step.link.label for step in steps))
         self._folds: list[_Fold] = []
         for second in (False, True):
-            text = chain_text(form, f"#define OD_SECOND_FOLD {second:d}\n{macros}")
+            text = chain_text(form, macros, second)
             program = session.program(text, group_size, label)
             size, large, may_ask = _describe(session, program) if chain.tails else (0, 0, 0)
             grid = folding.Grid(program.group_size, session.compute_units, bool(large), second)
@@ -101,14 +105,16 @@ class OpenCLPass:
         self.group_size = self._folds[0].program.group_size
         self._asks_again = len(self._folds) > 1
 
-    def run(self, session: Queue, *operands: Any) -> Sequence[DeviceArray]:
-        count = len(self._results)
-        results = [
+    def _outs(self, session: Queue, operands: Sequence[Any]) -> list[DeviceArray]:
+        return [
             operands[place] or session.empty(shape, storage)
             for place, (shape, storage) in enumerate(self._results)
         ]
+
+    def run(self, session: Queue, *operands: Any) -> Sequence[DeviceArray]:
+        count, results = len(self._results), self._outs(session, operands)
         inputs = operands[count : count + len(self._chain.inputs)]
-        scalars = list(map(_scalar_bytes, operands[count + len(inputs) :]))
+        scalars = list(map(scalar_argument, operands[count + len(inputs) :]))
         (self._reduce if self._chain.tails else self.map)(session, [*inputs, *results], scalars)
         return results
 
@@ -118,7 +124,7 @@ class OpenCLPass:
         return self._uploaded.get(launch, lambda: session.buffer_of(launch + self._params))
 
     def map(
-        self, session: Queue, arrays: Sequence[DeviceArray], scalars: Sequence[bytes] = ()
+        self, session: Queue, arrays: Sequence[DeviceArray], scalars: Sequence[Any] = ()
     ) -> None:
         """Without tails, on the inputs and then the results. They may have any one shape."""
         program, layouts = self._folds[0].program, tuple([each._layout for each in arrays])
@@ -158,7 +164,7 @@ class OpenCLPass:
         launch = struct.pack("=QQ", 0, 0) + b"".join(map(views.pack_view, layouts))
         return _Plan(order, layouts, launch, kernels, scratch)
 
-    def _reduce(self, session: Queue, arrays: list[DeviceArray], scalars: list[bytes]) -> None:
+    def _reduce(self, session: Queue, arrays: list[DeviceArray], scalars: list[Any]) -> None:
         chain = self._chain
         given = tuple([each._layout for each in arrays])
         plan = self._plans.find(given) or self._plans.get(given, lambda: self._plan(given))

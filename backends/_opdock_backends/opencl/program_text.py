@@ -15,6 +15,8 @@ INCLUDE = Path(__file__).parent / "include"
 # Five views of this many axes fit in the 1,024 bytes of arguments that every device takes.
 VIEW_AXES = 6
 CHUNK_BYTES = 16
+# The most axes that the kernels for long rows take, and a work-item's elements if they lie apart.
+LINE_AXES, LINE_LANES = 4, 4
 DEFAULT_GROUP_SIZE = 256
 
 
@@ -24,7 +26,8 @@ def core_source(name: str) -> str:
 
 
 def preamble() -> str:
-    return f"#define OD_VIEW_AXES {VIEW_AXES}\n{core_source('kernel.cl')}"
+    counts = {"OD_VIEW_AXES": VIEW_AXES, "OD_LINE_AXES": LINE_AXES, "OD_LINE_LANES": LINE_LANES}
+    return sources.define_lines(counts) + core_source("kernel.cl")
 
 
 def item_lanes(sizes: Iterable[int]) -> int:

@@ -16,7 +16,7 @@ from opdock._base.errors import DeviceError, OutOfMemoryError
 from opdock._base.locks import ForkSafeLock
 from opdock._base.memo import Memo
 from opdock._values import arrays
-from opdock._values.chain import Chain
+from opdock._values.chain import Chain, Sweep
 from opdock._values.device import Device
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape
@@ -26,6 +26,8 @@ from .device_array import DeviceArray
 from .layout import Layout, layout_of
 from .passes import OpenCLPass, copier
 from .program import Program, Variant
+from .sweeps import SweepPass
+from .tables import TablePass, has_tables
 
 # The pool keeps freed buffers for reuse, up to this share of the device's memory.
 _IDLE_SHARE = 1 / 8
@@ -271,8 +273,11 @@ class Session:
         except cl.Error as error:
             raise self._error(error) from None
 
-    def build_pass(self, chain: Chain) -> Callable[..., Sequence[DeviceArray]]:
-        return functools.partial(OpenCLPass(chain_text.with_sources_apart(chain), self).run, self)
+    def build_pass(self, chain: Chain | Sweep) -> Callable[..., Sequence[DeviceArray]]:
+        if isinstance(chain, Sweep):
+            return functools.partial(SweepPass(chain, self).run, self)
+        kind = TablePass if has_tables(chain) else OpenCLPass
+        return functools.partial(kind(chain_text.with_sources_apart(chain), self).run, self)
 
     def state_of(self, function: object) -> tuple[bool, None]:
         return True, None

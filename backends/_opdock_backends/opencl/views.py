@@ -8,11 +8,13 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from opdock._values.backend import Session
 from .device_array import DeviceArray
 from .layout import Layout, layout_of
-from .program_text import VIEW_AXES, item_lanes
+from .program_text import LINE_AXES, LINE_LANES, VIEW_AXES, item_lanes
 
 _MAX_PERIOD, _TURNS, _WARP = 64, 8, 32
+_MIN_LINE = 32
 
 
 class View(NamedTuple):
@@ -25,14 +27,22 @@ def fits_view(layout: Layout) -> bool:
     return len(layout.axes) <= VIEW_AXES
 
 
+def fitting(session: Session, arrays: Sequence[DeviceArray]) -> list[DeviceArray]:
+    """With a dense copy in place of each that has too many axes."""
+    return [each if fits_view(each._layout) else session.clone(each) for each in arrays]
+
+
+def pack_axes(offset: int, axes: Sequence[tuple[int, int]]) -> bytes:
+    packed = (
+        struct.pack("=QqQ", extent, stride, (2**64 - 1) // max(extent, 1))
+        for extent, stride in reversed(axes)
+    )
+    return struct.pack("=qq", offset, len(axes)) + b"".join(packed).ljust(24 * VIEW_AXES, b"\0")
+
+
 @functools.lru_cache(maxsize=1024)
 def pack_view(layout: Layout) -> bytes:
-    axes = (
-        struct.pack("=QqQ", extent, stride, (2**64 - 1) // max(extent, 1))
-        for extent, stride in reversed(layout.axes)
-    )
-    header = struct.pack("=qq", layout.offset, len(layout.axes))
-    return header + b"".join(axes).ljust(24 * VIEW_AXES, b"\0")
+    return pack_axes(layout.offset, layout.axes)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -93,14 +103,46 @@ def _kernel_for(layouts: Sequence[Layout], chunks: int) -> tuple[str, int]:
     return "od_repeating", unit * -(-chunks // (turns * unit))
 
 
+def _joint_axes(layouts: Sequence[Layout]) -> list[tuple[int, tuple[int, ...]]]:
+    """As few as suit all layouts, each with every one's stride."""
+    axes: list[tuple[int, tuple[int, ...]]] = []
+    for extent, *strides in zip(layouts[0].shape, *(x.strides for x in layouts), strict=True):
+        if axes and axes[-1][1] == tuple(extent * each for each in strides):
+            extent *= axes.pop()[0]
+        axes += [(extent, tuple(strides))] if extent > 1 else []
+    return axes
+
+
+def _in_lines(layouts: Sequence[Layout], outputs: int) -> tuple[str, int, bytes] | None:
+    """Their kernels count in 32 bits."""
+    axes, lanes = _joint_axes(layouts), item_lanes(each.dtype.itemsize for each in layouts)
+    if not (0 < len(axes) <= LINE_AXES and (width := axes[-1][0]) >= _MIN_LINE):
+        return None
+    if max(layouts[0].size, *(abs(each) for _, strides in axes for each in strides)) >= 2**31:
+        return None
+    own = [[(extent, strides[place]) for extent, strides in axes] for place in range(len(layouts))]
+    has_runs = width % lanes == 0 and all(
+        (step == 0 and place < len(layouts) - outputs)
+        or (step == 1 and math.gcd(lanes, layout.offset, *(x for _, x in outer)) == lanes)
+        for place, (layout, (*outer, (_, step))) in enumerate(zip(layouts, own, strict=True))
+    )
+    span = width // lanes if has_runs else -(-width // LINE_LANES)
+    items = layouts[0].size // width * span
+    packed = b"".join(map(pack_axes, (each.offset for each in layouts), own))
+    return "od_runs_of_lines" if has_runs else "od_lines", items, struct.pack("=QQ", span, items) + packed
+
+
 def _launches(layouts: Sequence[Layout], outputs: int) -> Iterator[tuple[str, int, bytes]]:
     out, packed = layouts[-1], b"".join(map(pack_view, layouts))
     lanes = item_lanes(each.dtype.itemsize for each in layouts)
     chunked = reads_in_runs(layouts, outputs)
     chunks = out.size // lanes if chunked else 0
     body = chunks * lanes
+    kernel, items = _kernel_for(layouts, chunks)
+    if (kernel == "od_chunks" or not chunked) and (launch := _in_lines(layouts, outputs)):
+        yield launch
+        return
     if chunks:
-        kernel, items = _kernel_for(layouts, chunks)
         yield kernel, items, struct.pack("=QQ", items, body) + packed
     if body < out.size:
         yield "od_elements", out.size - body, struct.pack("=QQ", body, out.size) + packed

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, TypedDict
 import attrs
 
 from .._base.errors import PluginError
+from .._values.chain import Count, Lookup
 from .._values.device import Device
 from .._values.dtypes import DTypeLike
 from .._values.info import Shape
@@ -18,6 +19,7 @@ Runner: TypeAlias = Callable[..., Any]
 """Takes the flattened inputs and then `out` or None; returns the output or the host result."""
 
 Condition: TypeAlias = Callable[[Call], str | None]
+Role: TypeAlias = Callable[[Call], Lookup | Count | None]
 
 
 class Built(NamedTuple):
@@ -115,6 +117,8 @@ class KernelOptions(TypedDict, total=False):
     """Returns why another kernel would serve a call better, or None. Forcing overrides it."""
     attributes: Iterable[str] | str
     """The attributes with `added=True` that the kernel knows."""
+    role: Role
+    """Returns what a call amounts to, if a fused pass may do that in the kernel's place."""
 
 
 @attrs.frozen(repr=False, cache_hash=True)
@@ -133,6 +137,7 @@ class Kernel:
     _declines: Condition | None = attrs.field(default=None, eq=False)
     _defers: Condition | None = attrs.field(default=None, eq=False)
     _attributes: tuple[str, ...] = attrs.field(default=(), eq=False)
+    _role: Role | None = attrs.field(default=None, eq=False)
     _composer: Callable[[Kernel, Any, Call], Any] | None = attrs.field(default=None, eq=False)
     """Of a fused kernel: gives its steps for a call in a catalog, or why it has none."""
     _implementation: Implementation = attrs.field(default=None, eq=False)
@@ -188,5 +193,6 @@ def declare(
         declines=options.get("declines"),
         defers=options.get("defers"),
         attributes=known_attributes(options),
+        role=options.get("role"),
         implementation=implementation,
     )

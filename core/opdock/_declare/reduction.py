@@ -81,6 +81,8 @@ class Reduction(Operator):
     """Whether the fold reads each element's `position`. It then takes one axis, or None."""
     takes_empty: bool = attrs.field(default=True, kw_only=True)
     """Whether no elements have a result."""
+    nests: bool = attrs.field(default=False, kw_only=True)
+    """Whether reducing the results of parts gives the result of the whole, as for a maximum."""
     infer: Any = attrs.field(init=False, default=attrs.Factory(lambda op: op._infer, True))
     law: Law = attrs.field(default=Independent(slices=_slices), init=False)
     _output: output_type.OutputType = attrs.field(init=False)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol, Self
 import numpy as np
 
 from .._base.errors import DeviceError, ValidationError
-from .chain import Chain
+from .chain import Chain, Sweep
 from .device import Device
 from .dtypes import Array
 from .info import Shape
@@ -72,8 +72,8 @@ class Session(Protocol):
     def clone(self, array: Any) -> Any:
         """A copy that every kernel can read."""
 
-    def build_pass(self, chain: Chain) -> Callable[..., Sequence[Any]]:
-        """The chain as one function. A DeviceError may mean that its steps only build apart."""
+    def build_pass(self, chain: Chain | Sweep) -> Callable[..., Sequence[Any]]:
+        """As one function. A DeviceError may mean that its steps only build apart."""
 
     def state_of(self, function: Any) -> tuple[bool, str | None]:
         """Whether such a function runs as one compiled loop just now, and what to say of that."""

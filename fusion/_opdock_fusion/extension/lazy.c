@@ -111,7 +111,7 @@ bool is_small(PyObject *object) {
   if (!IS_LAZY(object))
     return !PyArray_Check(object) || PyArray_SIZE((PyArrayObject *)object) <= SMALL;
   lazy *self = (lazy *)object;
-  return self->trace->plain && !self->source &&
+  return self->trace->plain && !self->source && (self->value->data || !self->trace->has_large) &&
          PyArray_MultiplyList(self->value->shape, RANK(self->value)) <= SMALL;
 }
 

@@ -178,7 +178,7 @@ static value *apply_step(call *self, PyObject *step, value **values, arguments g
   return made;
 }
 
-static bool compute_if_due(trace *owner, PyObject *rule, value *last) {
+static bool compute_if_due(trace *owner, PyObject *function, PyObject *rule, value *last) {
   const bool is_in_phase = rule == owner->cut_after || !owner->cut_after;
   if (owner->steps > (is_in_phase ? FEW_STEPS : MANY_STEPS)) {
     owner->cut_after = rule;
@@ -187,12 +187,11 @@ static bool compute_if_due(trace *owner, PyObject *rule, value *last) {
   if (owner->eager || owner->unseen)
     return compute_all(owner, "code that is not followed may write to its inputs");
   if (PyTuple_GET_ITEM(rule, 2) != Py_True || owner->defers) return true;
-  const char *why = "an operator that takes whole arrays checks them at its own line";
-  return succeeded(PyObject_CallMethod((PyObject *)owner, "compute", "[O]s", last, why));
+  return succeeded(PyObject_CallMethod((PyObject *)owner, "check", "OO", last, function));
 }
 
 /* A rule has its steps, whether it gives a scalar, and whether it must run at once. */
-static PyObject *apply(call *self, PyObject *rule, arguments given) {
+static PyObject *apply(call *self, PyObject *function, PyObject *rule, arguments given) {
   PyObject *steps = PyTuple_GET_ITEM(rule, 0);
   trace *owner = self->owner;
   value *values[self->count + Py_SIZE(steps)], *last = NULL;
@@ -206,8 +205,9 @@ static PyObject *apply(call *self, PyObject *rule, arguments given) {
                                            : new_lazy(owner, (value *)Py_NewRef(last),
                                                       PyTuple_GET_ITEM(rule, 1) == Py_True);
   owner->steps += made;
+  for (int n = 0; n < self->count + made; n++) owner->has_large |= is_large(values[n]);
   while (made--) Py_DECREF(values[self->count + made]);
-  if (result && result != Py_None && !owner->pure && !compute_if_due(owner, rule, last))
+  if (result && result != Py_None && !owner->pure && !compute_if_due(owner, function, rule, last))
     Py_CLEAR(result);
   return result;
 }
@@ -259,7 +259,7 @@ static PyObject *by_rule(call *self, PyObject *function, PyObject *fallback, arg
       result = fallback == Py_None ? Py_NewRef(rule) : hand_over(fallback, rule, given);
     else if (!PyTuple_Check(rule))
       result = call_after(rule, BY_PLACE(3, (PyObject *)self->owner, function, fallback), given);
-    else if ((result = apply(self, rule, given)) == Py_None)
+    else if ((result = apply(self, function, rule, given)) == Py_None)
       Py_CLEAR(result);
     Py_DECREF(entry);
   }

@@ -21,6 +21,8 @@
 
 /* Up to this many elements, NumPy moves data sooner than Python could plan to avoid it. */
 enum { SMALL = 8192, MANY_STEPS = 384, MAX_LENGTHS = 64 };
+/* From this many on, a program is shaped to its lengths; see program.py. */
+enum { LARGE = 1 << 15 };
 enum { MAX_ARGUMENTS = 1 << 15 }; /* they are copied to the stack */
 
 typedef struct value {
@@ -41,6 +43,7 @@ typedef struct {
   PyObject *out; /* borrowed, at the end of a call whose only pending value it may take */
   const void *cut_after; /* the rule at which a long loop was last cut */
   bool plain, pure, eager, closed, locates, looked, has_read, defers;
+  bool has_large; /* among the pending steps, whose pass a small result must not end */
 } trace;
 
 typedef struct lazy {
@@ -97,6 +100,12 @@ static inline Py_ssize_t as_int(PyObject *object) {
   if ((size_t)Py_SIZE(object) + 1 < 3) return Py_SIZE(object) * (Py_ssize_t)self->ob_digit[0];
 #endif
   return PyLong_AsSsize_t(object);
+}
+
+static inline bool is_large(const value *item) {
+  uint64_t size = 1;
+  for (int axis = 0; axis < RANK(item); axis++) size *= item->shape[axis];
+  return size >= LARGE;
 }
 
 /* keys.c */

@@ -107,7 +107,8 @@ typedef struct {
   key key;
   uint64_t visit;
   int count;
-  npy_intp largest;
+  npy_intp largest; /* of the roots */
+  bool has_large;
   PyObject *data, *steps; /* the second only for Python */
 } walk;
 
@@ -117,6 +118,7 @@ static void visit(walk *self, value *item) {
   value **operands = OPERANDS(item);
   for (Py_ssize_t n = 0; n < count; n++) visit(self, operands[n]);
   item->visit = self->visit, item->number = self->count++;
+  self->has_large |= is_large(item);
   PUT(&self->key, item->what), key_put_value(&self->key, item);
   for (Py_ssize_t n = 0; n < count; n++)
     PUT(&self->key, (uint64_t)count << 32 | operands[n]->number);
@@ -130,13 +132,14 @@ static void visit(walk *self, value *item) {
 static void walk_from(walk *self, PyObject *roots, PyObject *steps) {
   static uint64_t visits;
   key_start(&self->key);
-  self->visit = ++visits, self->count = 0, self->largest = 0, self->steps = steps;
+  self->visit = ++visits, self->count = 0, self->largest = self->has_large = 0, self->steps = steps;
   self->key.failed = !(self->data = PyList_New(0));
   for (Py_ssize_t n = 0; self->data && n < PyList_GET_SIZE(roots); n++) {
     value *root = (value *)PyList_GET_ITEM(roots, n);
     self->largest |= PyArray_MultiplyList(root->shape, RANK(root));
     visit(self, root), PUT(&self->key, ~root->number);
   }
+  PUT(&self->key, self->has_large);
 }
 
 /* The collector could run Python in the middle of the walk, and another thread with it. */
@@ -221,7 +224,7 @@ PyObject *pending_values(trace *owner) {
 }
 
 bool compute_all(trace *owner, const char *why) {
-  owner->steps = 0;
+  owner->steps = 0, owner->has_large = false;
   return !owner->pending || owner->pure || compute(owner, pending_values(owner), why);
 }
 

@@ -37,6 +37,7 @@ EXTREMES = [
         dtypes=TYPES,
         attributes=[NAN],
         takes_empty=False,
+        nests=True,
         reference=reference,
         doc=f"""The {name}imum along `axis`, which is None for all, an integer or a tuple.
 

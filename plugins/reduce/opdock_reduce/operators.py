@@ -46,6 +46,7 @@ OPERATORS = [
             name,
             dtypes=TYPES,
             out_dtype=out_dtype,
+            nests=out_dtype == "bool",
             reference=reference,
             doc=f"{summary} along `axis`. NaN is not zero.",
         )

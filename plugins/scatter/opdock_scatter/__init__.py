@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from opdock import Kernel
-from opdock.plugin import Call, Operator, hookimpl, native_kernels, opencl_kernel
+from opdock.plugin import INTEGERS, Call, Count, Operator, hookimpl, native_kernels, opencl_kernel
 from . import batches, histogram, launches, strategies
 from .claims import CLAIMS
 from .geometry import of_call
@@ -25,6 +25,13 @@ _MIN_WORKLOAD = 16384
 _GROUP_SIZE = 128
 
 
+def _role(call: Call) -> Count | None:
+    geometry, adds = of_call(call), call["reduce"] == "add" and call.dtype in INTEGERS
+    is_line = len(geometry.addressed) == 1 and not (geometry.leading or geometry.row or geometry.packed)
+    fits = adds and is_line and call["src"] is None and not call["updates"].shape
+    return Count(call["out_of_range"] == "skip") if fits else None
+
+
 @hookimpl
 def opdock_operators() -> list[Operator]:
     return [SCATTER]
@@ -40,6 +47,7 @@ def opdock_kernels() -> list[Kernel]:
         params=PARAMS,
         min_workload=_MIN_WORKLOAD,
         any_layout=True,
+        role=_role,
         priority=0,
     )
     opencl = partial(
@@ -50,6 +58,7 @@ def opdock_kernels() -> list[Kernel]:
         defines=batches.defines,
         group_size=_GROUP_SIZE,
         any_layout=True,
+        role=_role,
         priority=0,
     )
     return [

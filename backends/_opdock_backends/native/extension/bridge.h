@@ -18,7 +18,7 @@
 /* As in opdock/_plans/describe.py. */
 enum { MAX_OPERANDS = 48 };
 
-extern PyTypeObject runner_type, dispatcher_type, pass_type, untraced_type;
+extern PyTypeObject runner_type, dispatcher_type, pass_type, sweep_type, untraced_type;
 
 /* PyObject_Vectorcall, with torch.compile's tracer paused if it is at work. */
 PyObject *call_untraced(PyObject *callable, PyObject *const *args, size_t count, PyObject *names);

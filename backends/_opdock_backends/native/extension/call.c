@@ -65,25 +65,9 @@ static void *add_result(od_call *call, od_kind kind, int item_size, int rank,
   return result->data;
 }
 
-static void copy_row(const od_row *row) {
-  const int64_t bytes = row->count * row->params->i64;
-  if (row->advances[0]) {
-    memcpy(row->out, row->inputs[0], (size_t)bytes);
-    return;
-  }
-  const int64_t whole = bytes - bytes % OD_MAX_VECTOR_BYTES;
-  for (int64_t done = 0; done < whole; done += OD_MAX_VECTOR_BYTES)
-    memcpy(row->out + done, row->inputs[0], OD_MAX_VECTOR_BYTES);
-  memcpy(row->out + whole, row->inputs[0], (size_t)(bytes - whole));
-}
-
 static od_status copy_tensor(od_call *call, const od_tensor *from, const od_tensor *to) {
-  enum { MIN_BYTES_PER_THREAD = 128 << 10 };
   (void)call;
-  if (layout_same_view(from, to)) return OD_OK;
-  const od_param item_size = {.i64 = to->item_size};
-  const od_call copy = {.inputs = from, .input_count = 1, .out = to, .params = &item_size};
-  return window_loop(&copy, copy_row, MIN_BYTES_PER_THREAD / to->item_size);
+  return window_loop_copy(from, to);
 }
 
 static od_status report_bad_data(od_call *call, const char *message) {

@@ -32,10 +32,17 @@ typedef struct {
   char *scalars;
   const od_loop *loop; /* if set, it runs in place of the steps, and reads `numbers` */
   const uint64_t *numbers;
+  int64_t ahead[LAYOUT_MAX_OPERANDS]; /* see od_loop_operands */
 } chain;
 
 /* The `run` of a window_job whose context is a chain. */
 void chain_run(const void *context, const window_row *row, char *scratch);
+
+/* Its `run_tile`. */
+bool compiled_run_tile(const void *context, const window_row *row, const int64_t *strides, int64_t rows);
+
+/* See unrolled.c. */
+extern const od_entry unrolled_entry;
 
 /* For a chain that has a loop. */
 void compiled_run(const chain *self, const window_row *row);

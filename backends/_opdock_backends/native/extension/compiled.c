@@ -10,6 +10,8 @@ enum {
   MIN_ALIGNED_ROW = 2048,
 };
 
+static const int64_t no_strides[LAYOUT_MAX_OPERANDS];
+
 static void call_step(const void *steps, int index, od_row *row) {
   const chain_step *step = (const chain_step *)steps + index;
   row->params = step->params;
@@ -17,7 +19,7 @@ static void call_step(const void *steps, int index, od_row *row) {
 }
 
 od_loop_operands compiled_operands(const chain *self, char *const *data, bool distant) {
-  return (od_loop_operands){data, self->numbers, distant, call_step, self->steps};
+  return (od_loop_operands){data, self->numbers, distant, self->ahead, call_step, self->steps};
 }
 
 static void run_turns(const chain *self, const window_row *row, int64_t start, int64_t count,
@@ -29,7 +31,7 @@ static void run_turns(const chain *self, const window_row *row, int64_t start, i
     distant |= row->distant[array];
   }
   const od_loop_operands operands = compiled_operands(self, data, distant);
-  self->loop->row(&operands, row->advances, count, stream);
+  self->loop->rows(&operands, no_strides, row->advances, 1, count, stream);
 }
 
 /* Less than a turn. Spare lanes repeat a real element: zeros could trap in a division. */
@@ -45,7 +47,7 @@ static void run_padded(const chain *self, const window_row *row, int64_t start, 
     memcpy(padded[array], first, (size_t)(count * size));
   }
   const od_loop_operands operands = compiled_operands(self, data, false);
-  self->loop->row(&operands, row->advances, self->loop->lanes, false);
+  self->loop->rows(&operands, no_strides, row->advances, 1, self->loop->lanes, false);
   for (int out = 0; out < self->outputs; out++)
     memcpy(row->data[out] + start * self->sizes[out], padded[out],
            (size_t)(count * self->sizes[out]));
@@ -58,11 +60,28 @@ static bool is_in_place(const chain *self, const window_row *row) {
   return false;
 }
 
+/* Less than a turn, of a whole one that lies within the row. */
+static void run_overlapping(const chain *self, const window_row *row, int64_t start, int64_t count) {
+  const int64_t turn = lesser(start, row->count - self->loop->lanes);
+  _Alignas(CACHE_LINE) char results[self->outputs][TURN_BYTES];
+  char *data[LAYOUT_MAX_OPERANDS];
+  for (int array = 0; array < self->arrays; array++)
+    data[array] = array < self->outputs ? results[array] : row->data[array] + row->advances[array] * turn * self->sizes[array];
+  const od_loop_operands operands = compiled_operands(self, data, false);
+  self->loop->rows(&operands, no_strides, row->advances, 1, self->loop->lanes, false);
+  for (int out = 0; out < self->outputs; out++)
+    memcpy(row->data[out] + start * self->sizes[out], results[out] + (start - turn) * self->sizes[out],
+           (size_t)(count * self->sizes[out]));
+}
+
 /* Any number of elements at one end of the row. */
 static void run_end(const chain *self, const window_row *row, int64_t start, int64_t count) {
   const int64_t rest = count % self->loop->lanes;
   if (count > rest) run_turns(self, row, start, count - rest, false);
-  if (rest) run_padded(self, row, start + count - rest, rest);
+  if (rest && (row->count < self->loop->lanes || is_in_place(self, row)))
+    run_padded(self, row, start + count - rest, rest);
+  else if (rest)
+    run_overlapping(self, row, start + count - rest, rest);
 }
 
 void compiled_run(const chain *self, const window_row *row) {
@@ -78,4 +97,22 @@ void compiled_run(const chain *self, const window_row *row) {
     run_end(self, row, count - tail, tail);
   else
     run_turns(self, row, count - lanes, lanes, false);
+}
+
+bool compiled_run_tile(const void *context, const window_row *row, const int64_t *strides,
+                       int64_t rows) {
+  const chain *self = context;
+  const int64_t count = row->count;
+  if (!self->loop || count < self->loop->lanes || count >= MIN_ALIGNED_ROW ||
+      (count % self->loop->lanes && is_in_place(self, row)))
+    return false;
+  bool distant = false;
+  for (int array = 0; array < self->arrays; array++) {
+    distant |= row->distant[array];
+    const uintptr_t ends = (uintptr_t)row->data[array] | strides[array] | count * self->sizes[array];
+    if (row->stream && array < self->outputs && ends % CACHE_LINE) return false;
+  }
+  const od_loop_operands operands = compiled_operands(self, row->data, distant);
+  self->loop->rows(&operands, strides, row->advances, rows, count, row->stream);
+  return true;
 }

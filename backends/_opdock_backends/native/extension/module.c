@@ -7,6 +7,7 @@
 #include "processor.h"
 #include "recycling.h"
 #include "reduce_loop.h"
+#include "tables.h"
 #include "tier.h"
 
 _Static_assert(sizeof(void *) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
@@ -53,6 +54,16 @@ static PyObject *empty(PyObject *Py_UNUSED(module), PyObject *args) {
   return array;
 }
 
+static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+  if (!arrays_fit(args, (size_t)count, NULL, 0, 2)) return NULL;
+  od_tensor from, to;
+  array_describe(args[0], &from), array_describe(args[1], &to);
+  PyThreadState *thread = PyEval_SaveThread();
+  const od_status status = window_loop_copy(&from, &to);
+  PyEval_RestoreThread(thread);
+  return status == OD_OK ? Py_NewRef(Py_None) : PyErr_NoMemory();
+}
+
 static PyObject *set_serial(PyObject *Py_UNUSED(module), PyObject *serial) {
   return PyBool_FromLong(pool_set_serial(serial == Py_True));
 }
@@ -86,6 +97,7 @@ static PyMethodDef functions[] = {
     {"resize_pool", resize_pool, METH_VARARGS, NULL},
     {"keep_freed", keep_freed, METH_VARARGS, NULL},
     {"empty", empty, METH_VARARGS, NULL},
+    {"copy", (PyCFunction)(void (*)(void))copy, METH_FASTCALL, NULL},
     {"set_serial", set_serial, METH_O, NULL},
     {"in_default_float_mode", (PyCFunction)(void (*)(void))in_default_float_mode,
      METH_FASTCALL | METH_KEYWORDS, NULL},
@@ -111,6 +123,9 @@ PyMODINIT_FUNC PyInit__runtime(void) {
       (PyModule_AddType(module, &runner_type) < 0 ||
        PyModule_AddType(module, &dispatcher_type) < 0 || PyModule_AddType(module, &pass_type) < 0 ||
        PyModule_AddType(module, &untraced_type) < 0 || PyModule_AddType(module, &tier_type) < 0 ||
+       PyModule_AddType(module, &sweep_type) < 0 ||
+       PyModule_AddIntConstant(module, "LOOKUP_ENTRY", (intptr_t)&lookup_entry) < 0 ||
+       PyModule_AddIntConstant(module, "UNROLLED_ENTRY", (intptr_t)&unrolled_entry) < 0 ||
        PyModule_AddIntConstant(module, "PASS_ARRAYS", LAYOUT_MAX_OPERANDS) < 0 ||
        PyModule_AddIntConstant(module, "SCALAR_BYTES", CHAIN_SCALAR_BYTES) < 0 ||
        PyModule_AddIntConstant(module, "ABI_VERSION", OD_ABI_VERSION) < 0 ||

@@ -1,8 +1,9 @@
 /* Every fold takes rows of elements into a row of states. A batch of outputs gets its rows in one
- * of three ways, by the extents (outer, reduced, inner):
+ * of four ways, by the extents (outer, reduced, inner):
  *
  * WIDE   The inner axis is long, so a band of it is the row.
  * SHORT  An output has few elements. Those of many outputs are transposed into rows.
+ * ROWS   An output has a long row, and one register of lanes. Those of many are joined at once.
  * TALL   Several turns of a short inner axis make one row, whose lanes are joined at the end.
  *
  * Where batches are too few for the threads, the reduced axis is cut into slices too. */
@@ -28,7 +29,7 @@ enum {
   MAX_ITEM_SIZE = 8,
 };
 
-typedef enum { WIDE, SHORT, TALL } way;
+typedef enum { WIDE, SHORT, ROWS, TALL } way;
 
 typedef struct {
   reduce_source source;
@@ -36,8 +37,10 @@ typedef struct {
   int tails;
   way way;
   int lanes;          /* that a thread has states for */
-  int turns;          /* of the inner axis in a TALL row */
-  bool halves;        /* TALL, with a group of lanes for each of many outputs */
+  int turns;          /* of the inner axis in a TALL row; the ROWS that are read at a time */
+  const od_loop *compiled; /* if it folds */
+  bool direct;        /* no array is staged */
+  int row_lanes[REDUCE_MAX_TAILS];
   int64_t batch_size; /* in outputs */
   int64_t bands;      /* batches in one outer position, if WIDE */
   int64_t batches, slices, outputs;
@@ -87,32 +90,25 @@ static void start_lanes(const loop *self, const workspace *space, int lanes) {
   EACH_TAIL FOLD->start(space->groups[tail], lanes, TAIL.params);
 }
 
-/* Folds `rows` rows into the lanes from `group` on. The first is at `position` on the reduced axis.
+/* Folds `rows` rows into the lanes. The first is at `position` on the reduced axis.
  * A compiled loop takes the whole batches of whole groups. */
-static void fold_rows(const loop *self, const workspace *space, int64_t group, int64_t start,
+static void fold_rows(const loop *self, const workspace *space, int64_t start,
                       int64_t rows, int64_t pitch, int lanes, int64_t position) {
   const reduce_source *source = &self->source;
-  const chain *chain = source->job->chain;
-  const bool is_compiled = chain && chain->loop && chain->loop->fold && !self->in_second_fold &&
-                           lanes % OD_GROUP_LANES == 0;
+  const bool is_compiled = self->compiled && lanes % OD_GROUP_LANES == 0;
   const int64_t compiled_rows = is_compiled ? rows - rows % OD_BATCH : 0;
   const int64_t block_rows = greater(READ_ELEMENTS / lanes / OD_BATCH, 1) * OD_BATCH;
-  void *groups[REDUCE_MAX_TAILS];
-  EACH_TAIL groups[tail] = space->groups[tail] + group * FOLD->group_size;
+  void *const *groups = (void *const *)space->groups;
   od_rows piece = {.lanes = lanes, .step = self->turns, .offsets = self->offsets};
   for (int64_t row = 0; row < rows; row += piece.rows) {
     piece.first = source->job->axes->first_position + position + row * self->turns;
     if (row < compiled_rows) {
-      piece.rows = lesser(source->direct ? rows : block_rows, compiled_rows - row);
-      /* Lanes that are all joined in the end may be fewer, so that memory is read in its order. */
-      const int cuts = self->halves ? lanes / chain->loop->lanes : 1;
-      od_rows cut = piece;
-      cut.rows *= cuts, cut.lanes /= cuts, cut.step /= cuts;
-      source_fold(source, start + row * pitch, pitch / cuts, &cut, space->reading, groups);
+      piece.rows = lesser(self->direct ? rows : block_rows, compiled_rows - row);
+      source_fold(source, start + row * pitch, pitch, &piece, false, space->reading, groups);
       continue;
     }
     tile tiles[LAYOUT_MAX_OPERANDS];
-    piece.rows = lesser(source->plain ? rows : block_rows, rows - row);
+    piece.rows = lesser(self->direct && !source->computes ? rows : block_rows, rows - row);
     source_read(source, start + row * pitch, piece.rows, pitch, lanes, space->reading, tiles);
     EACH_TAIL {
       piece.data = tiles[TAIL.operand].data;
@@ -127,7 +123,7 @@ static void fold_wide(const loop *self, const workspace *space, int64_t first, i
   const int64_t inner = self->source.inner;
   const int64_t start = (first / inner * self->source.reduced + from) * inner + first % inner;
   start_lanes(self, space, count);
-  fold_rows(self, space, 0, start, to - from, inner, count, from);
+  fold_rows(self, space, start, to - from, inner, count, from);
 }
 
 static void fold_short(const loop *self, const workspace *space, int64_t first, int count) {
@@ -154,28 +150,58 @@ static void fold_short(const loop *self, const workspace *space, int64_t first, 
   }
 }
 
-static void fold_tall(const loop *self, const workspace *space, int64_t first, int count,
-                      int64_t from, int64_t to) {
-  const int inner = (int)self->source.inner, width = self->turns * inner, runs = count / inner;
-  const int64_t rows = (to - from) / self->turns, rest = (to - from) % self->turns * inner;
-  start_lanes(self, space, runs * width);
-  for (int run = 0; run < runs; run++) {
-    const int64_t start = ((first / inner + run) * self->source.reduced + from) * inner;
-    fold_rows(self, space, run, start, rows, width, width, from);
-    if (rest)
-      fold_rows(self, space, run, start + rows * width, 1, rest, (int)rest,
-                from + rows * self->turns);
+/* From position `start`, into the lanes of the batch's row number `row` and those after it. */
+static void fold_along(const loop *self, const workspace *space, int64_t row, int64_t start,
+                       od_rows *piece) {
+  const reduce_source *source = &self->source;
+  void *groups[REDUCE_MAX_TAILS];
+  EACH_TAIL groups[tail] =
+      space->groups[tail] + row * self->row_lanes[tail] / OD_GROUP_LANES * FOLD->group_size;
+  if (self->compiled) {
+    source_fold(source, start, source->reduced, piece, true, space->reading, groups);
+    return;
   }
+  tile tiles[LAYOUT_MAX_OPERANDS];
+  source_read(source, start, piece->rows, source->reduced, piece->lanes, space->reading, tiles);
   EACH_TAIL {
-    if (self->halves) {
-      for (int lanes = count * width; lanes > count; lanes /= 2)
-        FOLD->halve(space->groups[tail], lanes, TAIL.params);
-    } else if (self->turns > 1) {
-      FOLD->save(space->staged, space->groups[tail], width);
-      for (int lanes = width / 2; lanes >= inner; lanes /= 2)
-        FOLD->join(space->staged, space->staged + lanes * FOLD->state_size, lanes, TAIL.params);
-      FOLD->load(space->groups[tail], space->staged, inner);
+    piece->data = tiles[TAIL.operand].data;
+    piece->stride = tiles[TAIL.operand].row_stride;
+    FOLD->along(groups[tail], piece, TAIL.params);
+  }
+}
+
+static void fold_long_rows(const loop *self, const workspace *space, int64_t first, int count,
+                           int64_t from, int64_t to) {
+  const reduce_source *source = &self->source;
+  const bool is_free = self->direct && (self->compiled || !source->computes);
+  const int64_t rows = is_free ? count : lesser(count, self->turns);
+  const int64_t block = is_free ? 1 << 30 : SOURCE_BLOCK / rows - OD_GROUP_LANES;
+  od_rows piece = {.offsets = self->offsets, .distant = source->distant && is_free};
+  EACH_TAIL FOLD->start(space->groups[tail], count * self->row_lanes[tail], TAIL.params);
+  for (int64_t row = 0; row < count; row += rows)
+    for (int64_t column = from; column < to; column += piece.lanes) {
+      piece.rows = lesser(rows, count - row);
+      piece.lanes = (int)(to - column < block + OD_GROUP_LANES ? to - column : block);
+      piece.first = source->job->axes->first_position + column;
+      fold_along(self, space, row, (first + row) * source->reduced + column, &piece);
     }
+  EACH_TAIL for (int lanes = count * self->row_lanes[tail]; lanes > count; lanes /= 2)
+      FOLD->halve(space->groups[tail], lanes, TAIL.params);
+}
+
+static void fold_tall(const loop *self, const workspace *space, int64_t first, int64_t from,
+                      int64_t to) {
+  const int inner = (int)self->source.inner, width = self->turns * inner;
+  const int64_t rows = (to - from) / self->turns, rest = (to - from) % self->turns * inner;
+  const int64_t start = (first / inner * self->source.reduced + from) * inner;
+  start_lanes(self, space, width);
+  fold_rows(self, space, start, rows, width, width, from);
+  if (rest) fold_rows(self, space, start + rows * width, 1, rest, (int)rest, from + rows * self->turns);
+  for (int tail = 0; self->turns > 1 && tail < self->tails; tail++) {
+    FOLD->save(space->staged, space->groups[tail], width);
+    for (int lanes = width / 2; lanes >= inner; lanes /= 2)
+      FOLD->join(space->staged, space->staged + lanes * FOLD->state_size, lanes, TAIL.params);
+    FOLD->load(space->groups[tail], space->staged, inner);
   }
 }
 
@@ -217,19 +243,24 @@ static int find_batch(const loop *self, int64_t batch, int64_t *first) {
   return (int)(end - start);
 }
 
+static int64_t slice_start(const loop *self, int64_t slice) {
+  const int64_t reduced = self->source.reduced, unit = self->way == ROWS ? MIN_SLICE : self->turns;
+  return slice == self->slices ? reduced : reduced / unit * slice / self->slices * unit;
+}
+
 static void run_piece(loop *self, const workspace *space, int64_t piece) {
-  const int64_t tasks = self->batches * self->slices, reduced = self->source.reduced;
+  const int64_t tasks = self->batches * self->slices;
   for (int64_t task = tasks * piece / self->pieces; task < tasks * (piece + 1) / self->pieces;
        task++) {
     int64_t first;
     const int count = find_batch(self, task / self->slices, &first);
     if (!count) continue;
-    const int64_t slice = task % self->slices,
-                  share = divide_up(divide_up(reduced, self->slices), self->turns) * self->turns;
-    const int64_t from = lesser(slice * share, reduced), to = lesser(from + share, reduced);
+    const int64_t slice = task % self->slices, from = slice_start(self, slice),
+                  to = slice_start(self, slice + 1);
     if (self->way == WIDE) fold_wide(self, space, first, count, from, to);
     if (self->way == SHORT) fold_short(self, space, first, count);
-    if (self->way == TALL) fold_tall(self, space, first, count, from, to);
+    if (self->way == ROWS) fold_long_rows(self, space, first, count, from, to);
+    if (self->way == TALL) fold_tall(self, space, first, from, to);
     if (self->slices == 1)
       deliver(self, space, first, count);
     else
@@ -265,17 +296,42 @@ static void join_slices(loop *self) {
   }
 }
 
+static void choose_long_rows(loop *self) {
+  enum { STATES_BYTES = 16 << 10 };
+  int64_t fewest = OD_GROUP_LANES, most = 1, bytes = 0;
+  EACH_TAIL {
+    self->row_lanes[tail] = self->compiled ? self->compiled->row_lanes : FOLD->row_lanes;
+    fewest = lesser(fewest, self->row_lanes[tail]), most = greater(most, self->row_lanes[tail]);
+    bytes += self->row_lanes[tail] * FOLD->state_size;
+  }
+  /* So many rows are staged at a time. They must fill whole groups. */
+  const int64_t unit = OD_GROUP_LANES / fewest;
+  self->turns = (int)(unit * greater(READ_ELEMENTS / unit / self->source.reduced, 1));
+  const int64_t rows = lesser(STATES_BYTES / bytes, divide_up(self->outputs, pool_threads()));
+  self->batch_size = lesser(greater(rows - rows % unit, unit), self->outputs);
+  self->lanes = (int)divide_up(self->batch_size * most, OD_GROUP_LANES) * OD_GROUP_LANES;
+}
+
 static void choose_way(loop *self) {
   /* Joining lanes one by one is worth it for so many rows, and for a few large states at most. */
   enum { MIN_ROWS = 16, MAX_LARGE_TURNS = 4, MIN_LARGE_ROWS = 512 };
   const int64_t reduced = self->source.reduced, inner = self->source.inner;
-  bool large = false;
-  EACH_TAIL large |= FOLD->large;
+  const chain *chain = self->source.job->chain;
+  self->compiled = chain && chain->loop && chain->loop->fold && !self->in_second_fold ? chain->loop : NULL;
+  bool large = false, along = inner == 1;
+  EACH_TAIL {
+    large |= FOLD->large;
+    /* A state of several registers is dear to join. */
+    const bool is_small = FOLD->row_lanes * FOLD->state_size <= OD_MAX_VECTOR_BYTES;
+    along &= FOLD->row_lanes && reduced >= (is_small ? MIN_SLICE : SHORT_ELEMENTS);
+  }
   const int lanes = large ? LARGE_LANES : LANES;
-  self->way = inner >= OD_GROUP_LANES ? WIDE : reduced * inner < SHORT_ELEMENTS ? SHORT : TALL;
-  self->halves = self->way == TALL && inner == 1 && !large;
-  self->turns = self->halves ? OD_GROUP_LANES : 1;
-  while (self->way == TALL && !self->halves && 2 * self->turns * inner <= lanes &&
+  self->way = inner >= OD_GROUP_LANES            ? WIDE
+              : along ? ROWS
+              : reduced * inner < SHORT_ELEMENTS ? SHORT
+                                                 : TALL;
+  self->turns = 1;
+  while (self->way == TALL && 2 * self->turns * inner <= lanes &&
          (large ? self->turns < MAX_LARGE_TURNS && self->turns * MIN_LARGE_ROWS <= reduced
                 : self->turns * MIN_ROWS <= reduced))
     self->turns *= 2;
@@ -283,10 +339,13 @@ static void choose_way(loop *self) {
     const int64_t runs = lesser(lanes / inner, SOURCE_BLOCK / greater(reduced * inner, 1));
     self->batch_size = inner * (runs < OD_GROUP_LANES ? runs : runs - runs % OD_GROUP_LANES);
   } else {
-    self->batch_size = self->way == WIDE ? lanes : self->halves ? lanes / OD_GROUP_LANES : inner;
+    self->batch_size = self->way == WIDE ? lanes : inner;
   }
   self->batch_size = lesser(self->batch_size, self->way == WIDE ? inner : self->outputs);
   self->lanes = (int)divide_up(self->batch_size * self->turns, OD_GROUP_LANES) * OD_GROUP_LANES;
+  if (self->way == ROWS) choose_long_rows(self);
+  const int64_t pitch = self->way == WIDE ? inner : self->way == ROWS ? reduced : 0;
+  self->direct = source_is_direct(&self->source, pitch, self->way == ROWS && self->compiled);
   self->bands = divide_up(inner, self->batch_size);
   self->batches = self->way == WIDE ? self->source.outer * self->bands
                                     : divide_up(self->outputs, self->batch_size);
@@ -312,18 +371,18 @@ static od_status run_fold(loop *self) {
   choose_parts(self);
   self->part_bytes = lay_out(self, &(workspace){0}, 0);
   const int64_t sliced = self->slices > 1 ? self->slices * self->outputs : 0;
-  int64_t bytes = self->part_bytes * self->parts + in_lines(self->lanes * 8);
+  const int offset_count = self->way == ROWS ? OD_GROUP_LANES : self->lanes;
+  int64_t bytes = self->part_bytes * self->parts + in_lines(offset_count * 8);
   EACH_TAIL bytes += in_lines(sliced * FOLD->state_size);
   char *const memory = malloc((size_t)bytes + CACHE_LINE);
   if (!memory) return OD_OUT_OF_MEMORY;
 
   char *next = memory + -(uintptr_t)memory % CACHE_LINE;
-  int64_t *offsets = memset(next, 0, (size_t)self->lanes * 8);
-  if (self->way == TALL && self->source.job->axes->positions)
-    for (int lane = 0; lane < self->turns * self->source.inner; lane++)
-      offsets[lane] = lane / (int)self->source.inner;
+  int64_t *offsets = memset(next, 0, (size_t)offset_count * 8);
+  if (self->way >= ROWS && self->source.job->axes->positions)
+    for (int lane = 0; lane < offset_count; lane++) offsets[lane] = lane / (int)self->source.inner;
   self->offsets = offsets;
-  next += in_lines(self->lanes * 8);
+  next += in_lines(offset_count * 8);
   EACH_TAIL self->sliced[tail] = next, next += in_lines(sliced * FOLD->state_size);
   self->memory = next;
   pool_run(self->parts, run_part, self);

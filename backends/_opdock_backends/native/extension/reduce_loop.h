@@ -33,6 +33,7 @@ typedef struct {
   const reduce_tail *tails;
   int tail_count;
   int64_t min_workload;
+  data_place place;
 } reduce_job;
 
 od_status reduce_loop(const reduce_job *job);

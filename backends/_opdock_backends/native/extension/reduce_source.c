@@ -71,8 +71,6 @@ static void rearrange(od_tensor *to, const od_tensor *from, const reduce_axes *a
   layout_squash(to, false);
 }
 
-static bool has_steps(const reduce_job *job) { return job->chain && job->chain->step_count; }
-
 static bool is_plain(const od_tensor *tensor) {
   return tensor->data && tensor->rank == 1 && tensor->strides[0] == tensor->item_size &&
          tensor->aligned && !tensor->swapped;
@@ -85,75 +83,94 @@ void source_open(reduce_source *self, const reduce_job *job, od_tensor *room) {
   self->outs = room + job->count;
   const int count = order_axes(self, order);
   self->bytes = 0;
-  self->direct = true;
   self->scratch_bytes = job->chain ? job->chain->scratch_bytes : 0;
   for (int operand = 0; operand < job->count; operand++) {
     const od_tensor *given = job->operands[operand];
     rearrange(&self->operands[operand], given, job->axes, order, count, false);
     if (!is_plain(&self->operands[operand])) self->scratch_bytes += SOURCE_BLOCK * given->item_size;
-    self->direct &= !given->data || is_plain(&self->operands[operand]);
     self->bytes += given->data ? given->size * given->item_size : 0;
   }
   for (int tail = 0; tail < job->tail_count; tail++)
     rearrange(&self->outs[tail], job->tails[tail].out, job->axes, order, count, true);
-  self->plain = !has_steps(job) && !self->scratch_bytes;
-  self->distant = window_loop_is_distant(self->bytes);
+  self->computes = job->chain && job->chain->step_count;
+  self->distant = window_loop_is_distant(job->place, self->bytes);
 }
 
-static tile stage(const od_tensor *input, int64_t start, int64_t rows, int64_t pitch, tile block) {
-  const int64_t columns = block.row_stride / block.column_stride;
-  for (int64_t row = 0; row < rows; row++) {
-    char *to = block.data + row * block.row_stride;
-    const char *found = layout_read(input, start + row * pitch, columns, to);
-    if (rows == 1)
-      block.data = (char *)found;
-    else if (found != to)
-      memcpy(to, found, (size_t)block.row_stride);
+/* Whether rows that are `pitch` positions apart, and no longer than that, can stay where they lie. */
+static bool has_rows(const od_tensor *tensor, int64_t pitch, bool may_repeat) {
+  const int64_t step = tensor->strides[tensor->rank - 1];
+  return tensor->data && tensor->aligned && !tensor->swapped &&
+         (tensor->rank == 1 || (tensor->rank == 2 && tensor->shape[1] == pitch)) &&
+         (step == tensor->item_size || (may_repeat && !step));
+}
+
+/* In a SHORT or TALL reduction a row may start anywhere, so only plain memory has it. */
+static bool stays(const reduce_source *self, int operand, int64_t pitch, bool along) {
+  const od_tensor *tensor = &self->operands[operand];
+  const bool is_aligned = pitch == (self->inner == 1 ? self->reduced : self->inner);
+  return is_plain(tensor) || (is_aligned && has_rows(tensor, pitch, along));
+}
+
+bool source_is_direct(const reduce_source *self, int64_t pitch, bool along) {
+  for (int operand = 0; operand < self->job->count; operand++)
+    if (self->operands[operand].data && !stays(self, operand, pitch, along)) return false;
+  return true;
+}
+
+/* What one read covers. Rows that follow one another are moved as one run. */
+typedef struct {
+  int64_t start, rows, pitch, columns;
+  tile *tiles;
+  uint32_t staged; /* a bit for each operand */
+} reading;
+
+static void move_staged(const reduce_source *self, const reading *area, int operand) {
+  const od_tensor *tensor = &self->operands[operand];
+  const int64_t runs = area->pitch == area->columns ? 1 : area->rows;
+  const int64_t length = area->rows / runs * area->columns;
+  tile *const block = &area->tiles[operand];
+  for (int64_t run = 0; tensor->data && area->staged >> operand & 1 && run < runs; run++) {
+    char *const own = block->data + run * block->row_stride;
+    const int64_t start = area->start + run * area->pitch;
+    const char *found = operand < self->job->outputs ? own : layout_read(tensor, start, length, own);
+    if (operand < self->job->outputs)
+      layout_write(tensor, start, length, own);
+    else if (runs == 1)
+      block->data = (char *)found;
+    else if (found != own)
+      memcpy(own, found, (size_t)block->row_stride);
   }
-  return block;
 }
 
-/* Where each operand's elements are, or for an output are to go. Returns the scratch that is left.
- */
-static char *open_tiles(const reduce_source *self, int64_t start, int64_t rows, int64_t pitch,
-                        int64_t columns, char *scratch, tile *tiles) {
-  const int64_t runs = pitch == columns ? 1 : rows,
-                length = (pitch == columns ? rows : 1) * columns;
+/* Finds or stages the inputs, and finds room for the outputs. Returns the scratch that is left. */
+static char *open_tiles(const reduce_source *self, reading *area, bool along, bool as_one_run,
+                        char *scratch) {
   for (int operand = 0; operand < self->job->count; operand++) {
     const od_tensor *tensor = &self->operands[operand];
     const int size = tensor->item_size;
-    if (is_plain(tensor)) {
-      tiles[operand] = (tile){tensor->data + start * size, pitch * size, size};
+    if (as_one_run ? is_plain(tensor) : stays(self, operand, area->pitch, along)) {
+      const int64_t step = tensor->strides[tensor->rank - 1];
+      area->tiles[operand] = (tile){layout_address(tensor, area->start),
+                                    tensor->rank == 1 ? area->pitch * step : tensor->strides[0], step};
       continue;
     }
-    const tile block = {scratch, length * size, size};
-    tiles[operand] =
-        operand < self->job->outputs ? block : stage(tensor, start, runs, pitch, block);
-    tiles[operand].row_stride = columns * size;
+    area->staged |= 1u << operand;
+    area->tiles[operand] = (tile){scratch, area->columns * size, size};
+    if (operand >= self->job->outputs) move_staged(self, area, operand);
     scratch += SOURCE_BLOCK * size;
   }
   return scratch;
-}
-
-static void store_tiles(const reduce_source *self, int64_t start, int64_t rows, int64_t pitch,
-                        int64_t columns, const tile *tiles) {
-  const int64_t runs = pitch == columns ? 1 : rows,
-                length = (pitch == columns ? rows : 1) * columns;
-  for (int out = 0; out < self->job->outputs; out++)
-    if (self->operands[out].data && !is_plain(&self->operands[out]))
-      for (int64_t run = 0; run < runs; run++)
-        layout_write(&self->operands[out], start + run * pitch, length,
-                     tiles[out].data + run * tiles[out].row_stride);
 }
 
 void source_read(const reduce_source *self, int64_t start, int64_t rows, int64_t pitch,
                  int64_t columns, char *scratch, tile *tiles) {
   const reduce_job *job = self->job;
   const int64_t runs = pitch == columns ? 1 : rows;
-  scratch = open_tiles(self, start, rows, pitch, columns, scratch, tiles);
-  for (int64_t run = 0; has_steps(job) && run < runs; run++) {
+  reading area = {start, rows, pitch, columns, tiles};
+  scratch = open_tiles(self, &area, false, self->computes && runs < rows, scratch);
+  for (int64_t run = 0; self->computes && run < runs; run++) {
     window_row row;
-    row.count = (pitch == columns ? rows : 1) * columns;
+    row.count = rows / runs * columns;
     row.stream = false;
     for (int operand = 0; operand < job->count; operand++) {
       row.data[operand] = tiles[operand].data + run * tiles[operand].row_stride;
@@ -162,19 +179,26 @@ void source_read(const reduce_source *self, int64_t start, int64_t rows, int64_t
     }
     chain_run(job->chain, &row, scratch);
   }
-  store_tiles(self, start, rows, pitch, columns, tiles);
+  for (int out = 0; out < job->outputs; out++) move_staged(self, &area, out);
 }
 
 void source_fold(const reduce_source *self, int64_t start, int64_t pitch, const od_rows *rows,
-                 char *scratch, void *const *groups) {
+                 bool along, char *scratch, void *const *groups) {
+  const reduce_job *job = self->job;
   tile tiles[LAYOUT_MAX_OPERANDS];
   char *data[LAYOUT_MAX_OPERANDS];
   int64_t strides[LAYOUT_MAX_OPERANDS];
-  open_tiles(self, start, rows->rows, pitch, rows->lanes, scratch, tiles);
-  for (int operand = 0; operand < self->job->count; operand++)
+  bool advances[LAYOUT_MAX_OPERANDS];
+  reading area = {start, rows->rows, pitch, rows->lanes, tiles};
+  open_tiles(self, &area, along, false, scratch);
+  for (int operand = 0; operand < job->count; operand++) {
     data[operand] = tiles[operand].data, strides[operand] = tiles[operand].row_stride;
-  const bool is_run = pitch == rows->lanes && pitch == self->job->chain->loop->lanes;
-  const od_loop_operands operands = compiled_operands(self->job->chain, data, self->distant);
-  self->job->chain->loop->fold(&operands, is_run ? NULL : strides, rows, groups);
-  store_tiles(self, start, rows->rows, pitch, rows->lanes, tiles);
+    advances[operand] = tiles[operand].column_stride;
+  }
+  const od_loop_operands operands = compiled_operands(job->chain, data, self->distant);
+  if (along)
+    job->chain->loop->along(&operands, strides, advances, rows, groups);
+  else
+    job->chain->loop->fold(&operands, strides, rows, groups);
+  for (int out = 0; out < job->outputs; out++) move_staged(self, &area, out);
 }

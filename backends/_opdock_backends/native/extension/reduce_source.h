@@ -12,8 +12,7 @@ typedef struct {
   int64_t outer, reduced, inner;
   /* Squashed, in row-major order of (outer, reduced, inner) and of (outer, inner). */
   od_tensor *operands, *outs;
-  bool plain;  /* reading computes and copies nothing */
-  bool direct; /* every array is plain memory, so a compiled loop folds any number of rows */
+  bool computes;
   bool distant;
   int64_t bytes;         /* of all arrays */
   int64_t scratch_bytes; /* that one thread needs for reading */
@@ -27,8 +26,12 @@ void source_open(reduce_source *self, const reduce_job *job, od_tensor *room);
 void source_read(const reduce_source *self, int64_t start, int64_t rows, int64_t pitch,
                  int64_t columns, char *scratch, tile *tiles);
 
-/* Reads the same way, for the chain's compiled loop to fold into each tail's `groups`. */
+/* Whether every array has rows of this pitch where it lies, so that there is no limit to a read.
+ * `along` says that an input may have one element for a whole row. */
+bool source_is_direct(const reduce_source *self, int64_t pitch, bool along);
+
+/* Reads as source_read does, for the chain's compiled loop to fold into each tail's `groups`. */
 void source_fold(const reduce_source *self, int64_t start, int64_t pitch, const od_rows *rows,
-                 char *scratch, void *const *groups);
+                 bool along, char *scratch, void *const *groups);
 
 #endif

@@ -19,14 +19,16 @@ static void drop_unsuited_loop(tier *self) {
   self->patience = 0;
 }
 
-bool tier_enter(tier *self, const uint64_t *numbers, int count, PyObject *const *operands,
-                int operand_count) {
+bool tier_is_due(tier *self, const uint64_t *numbers, int count) {
   if (!self->has_run) memcpy(self->first, numbers, (size_t)count * sizeof *numbers);
   self->has_run = true;
   for (int index = 0; index < count; index++)
     self->changed |= (uint64_t)(numbers[index] != self->first[index]) << index;
   drop_unsuited_loop(self);
-  if (self->patience > 0) return true;
+  return self->patience <= 0;
+}
+
+bool tier_wake(tier *self, PyObject *const *operands, int operand_count) {
   if (!wake(self, operands, operand_count)) return false;
   drop_unsuited_loop(self);
   return true;

@@ -20,10 +20,12 @@ typedef struct {
 
 extern PyTypeObject tier_type;
 
-/* Before a call whose scalars have these bits. `operands` are its inputs and scalars. Afterwards
- * `loop` suits the call, or is NULL. False on an error. */
-bool tier_enter(tier *self, const uint64_t *numbers, int count, PyObject *const *operands,
-                int operand_count);
+/* Before a call whose scalars have these bits. Afterwards `loop` suits the call, or is NULL.
+ * Returns whether Python should be woken. */
+bool tier_is_due(tier *self, const uint64_t *numbers, int count);
+
+/* `operands` are the call's inputs and scalars. False on an error. */
+bool tier_wake(tier *self, PyObject *const *operands, int operand_count);
 
 /* Whether the chain's time still counts, and taking some off. */
 static inline bool tier_is_waiting(const tier *self) { return self->patience != INT64_MAX; }

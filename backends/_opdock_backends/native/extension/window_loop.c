@@ -13,6 +13,8 @@
 
 enum {
   TILE_BYTES = 16 << 10,
+  /* A tile of whole rows that needs no block may be so many times as high. */
+  UNSTAGED_GROWTH = 4,
   /* Below this a call per row costs more than staging, so a tile runs as one long row. */
   SHORT_ROW_BYTES = 192,
   /* Small, so that a staged pattern stays in the first-level cache while the rest passes by. */
@@ -52,7 +54,7 @@ static int64_t cache_bytes;
 void window_loop_init(void) { cache_bytes = processor_cache_bytes(); }
 
 /* The last level is shared, so it lets go of data long before a call could fill it. */
-bool window_loop_is_distant(int64_t bytes) { return bytes >= cache_bytes / 3; }
+bool window_loop_is_distant(data_place place, int64_t bytes) { return place == BY_SIZE ? bytes >= cache_bytes / 3 : place != CACHED; }
 
 static void run_rows(const loop *self, const tile *tiles, int64_t rows, int64_t columns,
                      char *scratch) {
@@ -61,10 +63,15 @@ static void run_rows(const loop *self, const tile *tiles, int64_t rows, int64_t 
   window_row row;
   row.count = columns;
   row.stream = self->stream;
+  int64_t strides[LAYOUT_MAX_OPERANDS];
+  bool is_offered = rows > 1 && self->job->run_tile;
   for (int operand = 0; operand < count; operand++) {
+    row.data[operand] = tiles[operand].data, strides[operand] = tiles[operand].row_stride;
     row.advances[operand] = self->accesses[operand] != REPEATED;
+    is_offered &= row.advances[operand] || !self->swapped[operand];
     row.distant[operand] = self->distant && self->accesses[operand] == DIRECT;
   }
+  if (is_offered && self->job->run_tile(self->job->context, &row, strides, rows)) return;
   for (int64_t index = 0; index < rows; index++) {
     for (int operand = 0; operand < count; operand++) {
       char *data = tiles[operand].data + index * tiles[operand].row_stride;
@@ -111,6 +118,7 @@ static void run_part(void *context, int part) {
   char *const scratch = blocks ? blocks + self->part_bytes - self->job->scratch_bytes : NULL;
   const int outputs = self->job->outputs;
 
+  if (self->job->open) self->job->open(self->job->context, scratch);
   const int64_t end = self->tiles * (part + 1) / self->parts;
   for (int64_t index = self->tiles * part / self->parts; index < end;) {
     const int64_t band = index / self->tiles_across, across = index % self->tiles_across;
@@ -145,6 +153,7 @@ static void run_part(void *context, int part) {
         layout_copy_tile(outs[out], tiles[out], rows, columns, self->sizes[out],
                          self->swapped[out]);
   }
+  if (self->job->close) self->job->close(self->job->context, scratch);
   if (self->stream) processor_finish_streaming();
 }
 
@@ -205,7 +214,7 @@ static void choose_tiles(loop *self, bool transposed, int64_t elements) {
     self->tile_rows = lesser(down->extent, rows < CACHE_LINE ? rows : rows - rows % CACHE_LINE);
   } else {
     self->tile_columns = lesser(across->extent, TILE_BYTES / size);
-    self->tile_rows = lesser(down->extent, TILE_BYTES / size / self->tile_columns);
+    self->tile_rows = lesser(down->extent, (self->any_staged ? 1 : UNSTAGED_GROWTH) * TILE_BYTES / size / self->tile_columns);
   }
   self->tiles_down = divide_up(down->extent, self->tile_rows);
   self->tiles_across = divide_up(across->extent, self->tile_columns);
@@ -224,15 +233,20 @@ static bool is_untouched(const char *data, int64_t bytes) {
   return !(is_there & 1);
 }
 
-/* Fresh pages are zeroed as they are touched, and an output that is also an input was just read:
- * both are in the cache already. */
-static bool should_stream(const loop *self) {
+/* Fresh pages are zeroed as they are touched, so they are in the cache already. */
+bool window_loop_may_stream(const od_tensor *out, int64_t bytes) {
+  return bytes >= cache_bytes && !is_untouched(out->data, out->size * out->item_size);
+}
+
+/* An output that is also an input was just read. */
+static bool should_stream(const loop *self, int64_t bytes) {
   const window_job *job = self->job;
+  if (job->place != BY_SIZE && job->place != STREAMED) return false;
   const int64_t width = self->layout.axes[self->layout.rank - 1].extent;
   for (int out = 0; out < job->outputs; out++) {
     const int size = self->sizes[out];
-    const bool fresh = is_untouched(self->layout.data[out], job->operands[out]->size * size);
-    if (fresh || self->accesses[out] != DIRECT ||
+    if ((job->place == BY_SIZE && !window_loop_may_stream(job->operands[out], bytes)) ||
+        self->accesses[out] != DIRECT ||
         (!self->joined_rows && width * size < MIN_STREAMED_ROW_BYTES))
       return false;
     for (int input = job->outputs; input < job->count; input++)
@@ -270,10 +284,10 @@ od_status window_loop_run(const window_job *job) {
   if (job->narrowest) self.narrowest = job->narrowest;
   const bool transposed = !self.joined_rows && face_transposed_input(&self.layout);
   choose_accesses(&self, job->operands);
-  self.distant = !transposed && window_loop_is_distant(bytes);
-  self.stream = !transposed && bytes >= cache_bytes && should_stream(&self);
+  self.distant = !transposed && window_loop_is_distant(job->place, bytes);
+  self.stream = !transposed && job->outputs && should_stream(&self, bytes);
 
-  if (!self.any_staged && !self.stream && elements == across->extent &&
+  if (!self.any_staged && !self.stream && !job->open && elements == across->extent &&
       elements / 2 < job->min_workload && job->scratch_bytes <= MAX_STACK_SCRATCH) {
     /* One plain row on one thread: for a small call, cutting tiles would be most of the time. */
     _Alignas(CACHE_LINE) char scratch[job->scratch_bytes + 1];
@@ -325,4 +339,24 @@ od_status window_loop(const od_call *call, od_row_function *function, int64_t mi
   for (int input = 0; input < call->input_count; input++)
     job.operands[input + 1] = &call->inputs[input];
   return window_loop_run(&job);
+}
+
+static void copy_row(const od_row *row) {
+  const int64_t bytes = row->count * row->params->i64;
+  if (row->advances[0]) {
+    memcpy(row->out, row->inputs[0], (size_t)bytes);
+    return;
+  }
+  const int64_t whole = bytes - bytes % OD_MAX_VECTOR_BYTES;
+  for (int64_t done = 0; done < whole; done += OD_MAX_VECTOR_BYTES)
+    memcpy(row->out + done, row->inputs[0], OD_MAX_VECTOR_BYTES);
+  memcpy(row->out + whole, row->inputs[0], (size_t)(bytes - whole));
+}
+
+od_status window_loop_copy(const od_tensor *from, const od_tensor *to) {
+  enum { MIN_BYTES_PER_THREAD = 128 << 10 };
+  if (layout_same_view(from, to)) return OD_OK;
+  const od_param item_size = {.i64 = to->item_size};
+  const od_call copy = {.inputs = from, .input_count = 1, .out = to, .params = &item_size};
+  return window_loop(&copy, copy_row, MIN_BYTES_PER_THREAD / to->item_size);
 }

@@ -32,11 +32,7 @@ def _address(loaded: ctypes.CDLL) -> int:
 
 def _prefix(chain: Chain) -> str:
     """Of all loops for the chain. It needs no text, so that a pass that has none pays little."""
-    steps = [
-        (x.link.library.stem, x.link.signature.name, x.link.params, x.operands)
-        for x in (*chain.steps, *chain.tails)
-    ]
-    form = [info.dtype for info in chain.values], len(chain.inputs), steps, chain.stored
+    form = text.identity(chain)
     flags = *compiler.FLAGS, *text.level_of(chain).flags
     return f"loop-{disk_cache.digest(repr(form), library.headers_digest(), *flags)}-"
 
@@ -67,7 +63,7 @@ def find(chain: Chain, steady: Mapping[int, int]) -> tuple[int, int] | None:
 
 def _suspects(chain: Chain, fault: str) -> set[str]:
     """The texts of the sources that the compiler or the loader names."""
-    texts = {step.link.library.text for step in (*chain.steps, *chain.tails)}
+    texts = {link.library.text for link in text.links_of(chain)}
     if missing := re.search(r"undefined symbol: (\w+?)(_source\d+)?$", fault):
         return {each for each in texts if missing[1] in each}
     files = _ERROR_PLACE.findall(fault)

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opdock._values.chain import Chain, ChainStep
+from opdock._values.chain import Chain, ChainStep, Lookup
 from opdock._values.dtypes import INTEGERS, TABLE
 from ... import sources
 from ...joining import Part, each_macro, isolated, padded, section
 from .. import compiler, isa, library
 from ..kernels import NativeLink
-from ..passes import arrays_of
+from ..passes import arrays_of, format_of
 from .narrowing import Typed, narrowed
 
 # A turn takes so many registers of the widest value, whose instructions then overlap. A long pass
@@ -34,10 +34,24 @@ _AROUND_STEP = _VECTORS, "#include <opdock/loop/step.h>\n"
 _AROUND_TAIL = f"{_VECTORS}#include <opdock/state.h>\n", "#include <opdock/loop/tail.h>\n"
 
 
+def links_of(chain: Chain) -> list[NativeLink]:
+    """Of the steps and tails that have a source."""
+    return [x.link for x in (*chain.steps, *chain.tails) if type(x.link) is not Lookup]
+
+
+def identity(chain: Chain) -> tuple[object, ...]:
+    """All that its loop depends on, but for the numbers that are built in. It prints alike in every
+    process."""
+    steps = (
+        (*(x if type(x) is Lookup else (x.library.stem, x.signature.name, x.params)), operands)
+        for x, operands, _ in (*chain.steps, *chain.tails)
+    )
+    types = (info.dtype for info in chain.values)
+    return *types, len(chain.inputs), *steps, chain.stored
+
+
 def level_of(chain: Chain) -> isa.Level:
-    kernels = (step.link.kernel for step in (*chain.steps, *chain.tails))
-    level: isa.Level = max(kernels, key=lambda kernel: kernel.rank).level
-    return level
+    return max((link.kernel for link in links_of(chain)), key=lambda kernel: kernel.rank).level
 
 
 def can_join(link: NativeLink, level: isa.Level) -> bool:
@@ -46,10 +60,6 @@ def can_join(link: NativeLink, level: isa.Level) -> bool:
     is_alike = (own.headers, own.vector_bytes) == (level.headers, level.vector_bytes)
     is_apart = link.kernel.linked or link.library.is_outdated
     return is_alike and not (is_apart or _LASTING_PRAGMA.search(link.library.text))
-
-
-def _format(dtype: str) -> int:
-    return sources.format_of(TABLE[dtype])
 
 
 def _part(link: NativeLink, text: str) -> Part:
@@ -63,7 +73,7 @@ def _section(part: Part, mask_size: int, name: str) -> str:
     macros = sources.type_macros(part.signature, opencl=False)
     macros |= {"OD_NARROWEST_SIZE": "OD_LOOP_NARROWEST", "OD_SECOND_FOLD": 0}
     if mask_size > 1:
-        bits, wide = 8 * mask_size, _format("bool") - 1 + mask_size
+        bits, wide = 8 * mask_size, format_of("bool") - 1 + mask_size
         macros |= {"OD_TYPE": f"uint{bits}_t", "OD_BITS": bits, "OD_FORMAT": wide}
     return section(part, name, macros, *(_AROUND_TAIL if part.signature.loop else _AROUND_STEP))
 
@@ -104,7 +114,7 @@ def _operands(chain: Chain, step: ChainStep, wiring: _Wiring) -> Iterator[int]:
     """One that the step takes as another type gets a value of its own."""
     values = chain.values
     for place, operand in enumerate(step.operands):
-        own, taken = _format(values[operand].dtype), _format(step.link.signature.input(place))
+        own, taken = format_of(values[operand].dtype), format_of(step.link.signature.input(place))
         if own != taken:
             view = len(values) + len(wiring.steps)
             wiring.steps.append(("VIEWED", view, taken, operand, own))
@@ -116,11 +126,24 @@ def _operands(chain: Chain, step: ChainStep, wiring: _Wiring) -> Iterator[int]:
 def _wire(chain: Chain, typed: Mapping[int, Typed], names: Mapping[object, str]) -> _Wiring:
     wiring, first = _Wiring([], [], [], set()), len(chain.inputs) + len(chain.scalars)
     for value, step in enumerate(chain.steps, first):
+        out = format_of(step.out.dtype)
+        if type(step.link) is Lookup:
+            indices = format_of(chain.values[step.operands[1]].dtype)
+            wiring.steps.append(("LOOKED_UP", value, out, *step.operands, indices, +step.link.skips))
+            wiring.sizes.update([step.out.storage.itemsize])
+            continue
         operands = list(_operands(chain, step, wiring))
+        if value in names and value not in typed:
+            signature, count = step.link.signature, len(operands)
+            folded = value - first, *padded(operands), format_of(signature.compute)
+            wiring.steps.append(("UNROLLED", value, out, names[value], count, *folded))
+            wiring.params.append(_params(value, names[value], step.link.params))
+            wiring.sizes.update(signature.sizes)
+            continue
         if value not in typed:
             signature, places = step.link.signature, padded(range(len(operands)))
-            pairs = (x for n in places for x in (operands[n], _format(signature.input(n))))
-            wiring.steps.append(("CALLED", value, _format(signature.out), value - first, *pairs))
+            pairs = (x for n in places for x in (operands[n], format_of(signature.input(n))))
+            wiring.steps.append(("CALLED", value, out, value - first, *pairs))
             wiring.sizes.update(signature.sizes)
             continue
         link, mask_size = typed[value]
@@ -138,20 +161,20 @@ def unit(chain: Chain, constants: Mapping[int, int], called: Collection[str] = (
     level, inputs = level_of(chain), len(chain.inputs)
 
     def joins(step: ChainStep) -> bool:
-        return can_join(step.link, level) and step.link.library.text not in called
+        link = step.link
+        return type(link) is not Lookup and can_join(link, level) and link.library.text not in called
 
     steps = dict(enumerate(chain.steps, inputs + len(chain.scalars)))
     joined = {value for value, step in steps.items() if joins(step)}
-    typed = narrowed(chain, joined, _known_integers(chain, constants))
+    unrolled = {value: steps[value] for value in sorted(joined) if steps[value].link.signature.loop}
+    typed = narrowed(chain, joined - unrolled.keys(), _known_integers(chain, constants))
     tails = chain.tails if all(map(joins, chain.tails)) else ()
     parts: dict[object, tuple[Part, int]] = {
         value: (_part(each.link, steps[value].link.library.text), each.mask_size)
         for value, each in typed.items()
     }
-    parts |= {
-        f"tail{number}": (_part(tail.link, tail.link.library.text), 1)
-        for number, tail in enumerate(tails)
-    }
+    folding = [*unrolled.items(), *((f"tail{n}", tail) for n, tail in enumerate(tails))]
+    parts |= {owner: (_part(x.link, x.link.library.text), 1) for owner, x in folding}
     sections = {each: f"source{n}" for n, each in enumerate(dict.fromkeys(parts.values()))}
     names = {owner: sections[each] for owner, each in parts.items()}
     wiring, values = _wire(chain, typed, names), chain.values
@@ -164,22 +187,22 @@ def unit(chain: Chain, constants: Mapping[int, int], called: Collection[str] = (
         "OD_IS_SHORT": is_short,
         "OD_ARRAY_COUNT": len(arrays),
         "OD_TAIL_COUNT": len(tails),
-        "OD_APART_COUNT": len(steps) + len(chain.tails) - len(parts),
+        "OD_APART_COUNT": len(links_of(chain)) - len(parts),
     }
     numbers = (
-        (inputs + n, _format(x.dtype), _number(n, x.dtype, constants.get(n)))
+        (inputs + n, format_of("uint64" if x.shape else x.dtype), _number(n, x.dtype, constants.get(n)))
         for n, x in enumerate(chain.scalars)
     )
     folds = [(n, names[f"tail{n}"], arrays[tail.operands[0]]) for n, tail in enumerate(tails)]
     params = (_params(f"tail{n}", source, tails[n].link.params) for n, source, _ in folds)
-    stores = ((arrays[x], x, _format(values[x].dtype), int(x in chain.stored)) for x in outputs)
+    stores = ((arrays[x], x, format_of(values[x].dtype), int(x in chain.stored)) for x in outputs)
     pieces = [
         sources.define_lines(counts),
         library.prelude(level),
         "#include <opdock/loop/values.h>\n",
         *(_section(*each, name) for each, name in sections.items()),
         '#line 1 "pass"\n',
-        each_macro("INPUT", ((x, arrays[x], _format(values[x].dtype)) for x in range(inputs))),
+        each_macro("INPUT", ((x, arrays[x], format_of(values[x].dtype)) for x in range(inputs))),
         each_macro("NUMBER", numbers),
         each_macro("PARAMS", [*wiring.params, *params]),
         each_macro("PREPARE", (x for x in wiring.lasts if 0 <= x[2] - inputs < len(chain.scalars))),

@@ -19,7 +19,7 @@ from opdock._values.chain import Chain
 from opdock._values.dtypes import Array
 from .. import _runtime, compiler
 from ..abi import Loop
-from . import background, building, comparing
+from . import background, building, comparing, text
 
 # A build takes about a second, at a low priority, and serves later processes too.
 _HOT_SECONDS = 0.1
@@ -31,6 +31,7 @@ _NEW = "it has not run yet"
 _OFF = "OPDOCK_COMPILE is off"
 _WARMING = f"it has run for less than {_HOT_SECONDS} s"
 _BUILDING = "its loop is being built"
+_NEEDLESS = "it has no arithmetic"
 _OUTDATED = "a number that its loop holds has changed"
 
 _tiers: weakref.WeakValueDictionary[Hashable, Tier] = weakref.WeakValueDictionary()
@@ -61,9 +62,14 @@ class Tier(_runtime.Tier):
         if mode == "off":
             self._reason = _OFF
             return
+        if not text.links_of(self._chain):
+            self._reason = _NEEDLESS
+            return
         scalars, guesses = operands[inputs:], self._loops < _MAX_GUESSES
         steady = {
-            n: _bits(x) for n, x in enumerate(scalars) if guesses and not self.changed >> n & 1
+            n: _bits(x)
+            for n, x in enumerate(scalars)
+            if guesses and not (x.ndim or self.changed >> n & 1)
         }
         if self._reason is not _WARMING and self._take_cached(steady):
             return
@@ -122,11 +128,7 @@ class Tier(_runtime.Tier):
 
 def tier_of(chain: Chain) -> Tier:
     """All passes of one form share it, whatever their shapes and axes."""
-    steps = (
-        (x.link.library, x.link.signature, x.link.params, x.operands)
-        for x in (*chain.steps, *chain.tails)
-    )
-    key = *(info.dtype for info in chain.values), len(chain.inputs), *steps, chain.stored
+    key = text.identity(chain), *(link.library for link in text.links_of(chain))
     return _tiers.setdefault(key, Tier(chain))
 
 

@@ -14,7 +14,7 @@ typedef struct {
 OD_INLINE void od_compute(od_word *results, const od_word *x, const od_word *scalars,
                           const od_all_params *params) {
 #define OD_NAME_INPUT(n, size) values[n] = x[n];
-#define OD_NAME_SCALAR(n) values[OD_INPUT_COUNT + n] = scalars[n];
+#define OD_NAME_SCALAR(n, type) values[OD_INPUT_COUNT + n] = scalars[n];
 #define OD_RUN_STEP(value, source, a, b, c, d) \
   values[value] =                              \
       od_step_##source(values[a], values[b], values[c], values[d], &params->step##value);

@@ -55,6 +55,63 @@ OD_KERNEL void od_chunks(OD_OPERAND_PARAMETERS) {
   if (position < od_this_launch.end) OD_COMPUTE_LANES(RUN)
 }
 
+/* For long rows in any layout. All views have the same axes, so a work-item finds its place once.
+ * A row has `start` work-items, and there are `end` in all. If every operand's runs are whole and
+ * aligned, an item takes one; else it takes elements that lie `start` apart, so that neighbouring
+ * items read neighbouring memory. */
+#define OD_AXIS(view, axis) od_this_launch.views[view].axes[axis]
+#define OD_ORIGIN(view) starts[view] = od_this_launch.views[view].offset
+#define OD_FIND_LINES                                                                        \
+  OD_TAKE_OPERANDS;                                                                          \
+  if (get_global_id(0) >= od_this_launch.end) return;                                        \
+  const uint item = get_global_id(0), span = od_this_launch.start;                           \
+  uint line = item / span;                                                                   \
+  const uint column = item - line * span;                                                    \
+  long starts[OD_VIEW_COUNT];                                                                \
+  _Pragma("unroll") for (int view = 0; view < OD_VIEW_COUNT; view++) OD_ORIGIN(view);        \
+  _Pragma("unroll") for (int axis = 1; axis < OD_LINE_AXES; axis++) {                        \
+    if (axis >= od_this_launch.views[0].rank) continue;                                      \
+    const uint extent = OD_AXIS(0, axis).extent;                                             \
+    const uint rest = axis + 1 < od_this_launch.views[0].rank ? line / extent : 0;           \
+    _Pragma("unroll") for (int view = 0; view < OD_VIEW_COUNT; view++) starts[view] +=       \
+        (long)(int)(line - rest * extent) * (int)OD_AXIS(view, axis).stride;                 \
+    line = rest;                                                                             \
+  }
+#define OD_AT(array, view, size, column) \
+  (array + (starts[view] + (long)(int)(column) * (int)OD_AXIS(view, 0).stride) * size)
+
+OD_KERNEL void od_runs_of_lines(OD_OPERAND_PARAMETERS) {
+#define OD_READ_LINE(n, size)                                                                    \
+  chunks[n] = od_read_lanes(OD_AT(od_input##n, n, size, column * OD_ITEM_LANES), OD_AXIS(n, 0).stride != 0, \
+                            OD_ITEM_LANES, size);
+#define OD_WRITE_LINE(n, size)                                                         \
+  od_write_lanes(OD_AT(od_output##n, OD_INPUT_COUNT + n, size, column * OD_ITEM_LANES), 1, \
+                 OD_ITEM_LANES, size, od_chunk_of_words(results[n], OD_ITEM_LANES, size));
+  OD_FIND_LINES
+  od_word results[OD_RESULT_COUNT][OD_ITEM_LANES];
+  OD_COMPUTE_LANES(LINE)
+}
+
+OD_KERNEL void od_lines(OD_OPERAND_PARAMETERS) {
+#define OD_READ_SPACED(n, size) \
+  words[lane][n] = od_read_word(OD_AT(od_input##n, n, size, column + (column + lane * span <= last ? lane * span : 0)), size);
+#define OD_WRITE_SPACED(n, size) \
+  od_write_word(OD_AT(od_output##n, OD_INPUT_COUNT + n, size, column + lane * span), size, results[n]);
+  OD_FIND_LINES
+  const uint last = OD_AXIS(0, 0).extent - 1;
+  od_word words[OD_LINE_LANES][OD_INPUT_COUNT + 1], results[OD_RESULT_COUNT];
+#pragma unroll
+  for (int lane = 0; lane < OD_LINE_LANES; lane++) {
+    OD_EACH_INPUT(OD_READ_SPACED)
+  }
+#pragma unroll
+  for (int lane = 0; lane < OD_LINE_LANES; lane++)
+    if (column + lane * span <= last) {
+      od_compute(results, words[lane], od_scalars, &od_these_params);
+      OD_EACH_OUTPUT(OD_WRITE_SPACED)
+    }
+}
+
 /* This one also takes what is left over after chunks. */
 OD_KERNEL void od_elements(OD_OPERAND_PARAMETERS) {
   OD_TAKE_OPERANDS;

@@ -1,7 +1,7 @@
 /* Computing at a position of a launch's operands. What precedes this defines:
  *
  * OD_EACH_INPUT(form), OD_EACH_OUTPUT(form)   form(number, size) for each array
- * OD_EACH_SCALAR(form)                        form(number) for each number that is an argument
+ * OD_EACH_SCALAR(form)                        form(number, type) for each number or address
  * OD_INPUT_COUNT, OD_OUTPUT_COUNT, OD_RESULT_COUNT, OD_SCALAR_COUNT, OD_VIEW_COUNT
  * OD_ITEM_LANES                               how many elements a work-item takes at once
  * od_all_params, od_compute                   the arithmetic. Its first results are the outputs. */
@@ -32,16 +32,16 @@ typedef struct {
 
 #define OD_INPUT_PARAMETER(n, size) global const uchar *od_input##n,
 #define OD_OUTPUT_PARAMETER(n, size) global uchar *od_output##n,
-#define OD_SCALAR_PARAMETER(n) const od_word od_scalar##n,
+#define OD_SCALAR_PARAMETER(n, type) type od_scalar##n,
 #define OD_OPERAND_PARAMETERS       \
   OD_EACH_INPUT(OD_INPUT_PARAMETER) \
   OD_EACH_OUTPUT(OD_OUTPUT_PARAMETER) OD_EACH_SCALAR(OD_SCALAR_PARAMETER) OD_LAUNCH_PARAMETER
 
 /* Starts a kernel. The macros below use its variables. */
-#define OD_SCALAR_VALUE(n) od_scalar##n,
+#define OD_SCALAR_VALUE(n, type) (od_word)od_scalar##n,
 #define OD_TAKE_OPERANDS                                       \
   const od_all_params od_these_params = od_this_launch.params; \
-  const od_word od_scalars[OD_SCALAR_COUNT + 1] = {OD_EACH_SCALAR(OD_SCALAR_VALUE) 0}
+  od_word od_scalars[OD_SCALAR_COUNT + 1] = {OD_EACH_SCALAR(OD_SCALAR_VALUE) 0}
 
 /* Sets results[OD_RESULT_COUNT] from the element at `position`, and stores the outputs. DENSE
  * operands are all contiguous, and ANY ones have any layout. */

@@ -113,17 +113,7 @@ OD_INLINE void od_join_team(od_states *state, local od_states *shared, uint team
   }
 }
 
-/* What the host cannot know of the sources. */
-OD_KERNEL void od_describe(global long *facts) {
-  if (get_global_id(0)) return;
-  facts[0] = sizeof(od_states);
-  facts[1] = OD_LARGE_STATES;
-#ifdef OD_ANY_MAY_ASK
-  facts[2] = 1;
-#else
-  facts[2] = 0;
-#endif
-}
+#include "describe.cl"
 
 /* A work-item for each unit, in any layout and for states of any size. */
 OD_KERNEL void od_fold_alone(OD_REDUCE_PARAMETERS) {

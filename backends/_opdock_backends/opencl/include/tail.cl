@@ -23,6 +23,6 @@ OD_INLINE od_word OD_NAME(od_finish_word)(od_state *state, uchar *unsure, const 
 #endif
 }
 
-#if defined(OD_MAY_ASK_AGAIN) && !defined(OD_ANY_MAY_ASK)
+#if defined(OD_MAY_ASK_AGAIN) && !defined(OD_ANY_MAY_ASK) && !defined(OD_PLANES)
 #define OD_ANY_MAY_ASK
 #endif

@@ -105,6 +105,9 @@ typedef struct {
  * The compiler also knows then that so short a sum of bytes fits 16 bits. */
 #define OD_BATCH 8
 
+/* How far ahead inputs are prefetched, in bytes. Half or twice that does nearly as well. */
+#define OD_AHEAD 2048
+
 /* A matrix of elements. Each column goes into the lane of its number. */
 typedef struct {
   const char *data;
@@ -115,6 +118,7 @@ typedef struct {
    * offsets for whole groups. */
   int64_t first, step;
   const int64_t *offsets;
+  bool distant; /* the elements are worth prefetching */
 } od_rows;
 
 /* What a library exports for a reduction, as od_fold_type_<name>. `groups` is an array of whole
@@ -124,6 +128,7 @@ typedef struct od_fold {
   int32_t abi_version;
   int32_t state_size, group_size;
   bool large; /* lanes are not computed together, so few are better than many */
+  uint8_t row_lanes; /* how many `along` takes for each row; 0 in a library that has none */
   const struct od_fold *second;
   void (*start)(void *groups, int lanes, const od_param *params);
   void (*fold)(void *groups, const od_rows *rows, const od_param *params);
@@ -134,6 +139,9 @@ typedef struct od_fold {
   void (*save)(void *states, const void *groups, int lanes);
   void (*load)(void *groups, const void *states, int lanes);
   void (*join)(void *states, const void *others, int64_t count, const od_param *params);
+  /* Folds each row along its length, `rows->lanes`, into `row_lanes` lanes of its own. The length
+   * is OD_GROUP_LANES or more, and the offsets count from 0. */
+  void (*along)(void *groups, const od_rows *rows, const od_param *params);
 } od_fold;
 
 #endif

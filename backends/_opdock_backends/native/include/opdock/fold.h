@@ -72,7 +72,7 @@ static void OD_NAME(od_fold_rows)(void *groups, const od_rows *all, const od_par
       }
 #define OD_FOLD_BATCH(size)                                                                       \
   if (count == size)                                                                              \
-  OD_NAME(od_fold_batch)(group, 0, OD_GROUP_LANES, values, stride, size, valid, first, rows.step, \
+  OD_NAME(od_fold_batch)(group, 0, OD_GROUP_LANES, values, stride, size, 0, valid, first, rows.step, \
                          rows.offsets + lane, &params)
       OD_FOLD_BATCH(OD_BATCH);
       OD_FOLD_BATCH(3);
@@ -82,16 +82,56 @@ static void OD_NAME(od_fold_rows)(void *groups, const od_rows *all, const od_par
   }
 }
 
+/* `count` vectors of a row. Those before lane `from` of a single one are folded already. */
+OD_INLINE void OD_NAME(od_fold_vectors)(void *groups, int64_t row, const od_type *elements,
+                                        int count, int from, const od_rows *rows, int64_t column,
+                                        const od_params *params) {
+  _Alignas(OD_VECTOR_BYTES) od_value staged[OD_BATCH * OD_LANES];
+  OD_EACH(index, OD_IS_WIDENED * count)
+  OD_NAME(od_stage_vector)(staged + index * OD_LANES, elements + column + index * OD_LANES);
+  OD_NAME(od_fold_batch)((od_group *)groups + (uint64_t)row * OD_LANES / OD_GROUP_LANES,
+                         (uint64_t)row * OD_LANES % OD_GROUP_LANES, OD_LANES,
+                         OD_IS_WIDENED ? (const char *)staged : (const char *)(elements + column),
+                         OD_VECTOR_BYTES, count, from, OD_LANES, rows->first + column, OD_LANES,
+                         rows->offsets, params);
+}
+
+#if OD_BITS == 8
+OD_KEEPS_SUMS_NARROW
+#endif
+static void OD_NAME(od_fold_along)(void *groups, const od_rows *all, const od_param *given) {
+  OD_OWN_PARAMS;
+  const od_rows rows = *all;
+  for (int64_t row = 0; !OD_LARGE && row < rows.rows; row++) {
+    const od_type *elements = (const od_type *)(rows.data + row * rows.stride);
+    int64_t column = 0;
+#define OD_FOLD_VECTORS(count)                                                               \
+  for (; column + count * OD_LANES <= rows.lanes; column += count * OD_LANES) {              \
+    if (rows.distant) OD_EACH(line, (count * OD_LANES * (int)sizeof(od_type) + 63) / 64)     \
+      __builtin_prefetch((const char *)(elements + column) + OD_AHEAD + line * 64);          \
+    OD_NAME(od_fold_vectors)(groups, row, elements, count, 0, &rows, column, &params);       \
+  }
+    OD_FOLD_VECTORS(OD_BATCH)
+    OD_FOLD_VECTORS(OD_BATCH / 2)
+    for (; column < rows.lanes; column += OD_LANES) {
+      const int64_t at = od_lesser(column, rows.lanes - OD_LANES);
+      OD_NAME(od_fold_vectors)(groups, row, elements, 1, (int)(column - at), &rows, at, &params);
+    }
+  }
+}
+
 static void OD_NAME(od_halve_lanes)(void *groups, int lanes, const od_param *given) {
   OD_OWN_PARAMS;
   enum { HALF = OD_GROUP_LANES / 2 };
   for (int index = 0; !OD_LARGE && index * OD_GROUP_LANES < lanes; index++) {
-    const od_group from = ((od_group *)groups)[index];
+    /* Only the first is joined into itself. */
+    od_group first;
+    const od_group *from = index ? (od_group *)groups + index : memcpy(&first, groups, sizeof first);
     od_group *to = (od_group *)groups + index / 2;
     const int64_t offset = index % 2 * HALF;
     OD_EACH_LANE(HALF) {
-      od_state state = OD_NAME(od_state_in)(&from, 2 * lane);
-      const od_state other = OD_NAME(od_state_in)(&from, 2 * lane + 1);
+      od_state state = OD_NAME(od_state_in)(from, 2 * lane);
+      const od_state other = OD_NAME(od_state_in)(from, 2 * lane + 1);
       OD_NAME(od_join)(&state, &other, &params);
       OD_NAME(od_set_state)(to, offset + lane, &state);
     }
@@ -113,15 +153,7 @@ static void OD_NAME(od_finish_lanes)(const void *groups, int lanes, void *out, u
       values[lane] = OD_NAME(od_finish)(&state, &is_unsure, &params);
       unsure[done + lane] = is_unsure;
     }
-#if OD_OUT_IS_FLOAT && OD_OUT_BITS == 16
-    for (int index = 0; index < OD_GROUP_LANES * 2 / OD_VECTOR_BYTES; index++) {
-      const od_floats *pair = (const od_floats *)values + 2 * index;
-      const od_bytes packed = od_pack_short_floats(pair[0], pair[1], OD_OUT_FORMAT);
-      memcpy((char *)out + done * 2 + index * OD_VECTOR_BYTES, &packed, sizeof packed);
-    }
-#else
-    memcpy((od_out_value *)out + done, values, sizeof values);
-#endif
+    OD_NAME(od_store_results)((char *)out + done * OD_OUT_BITS / 8, values, OD_GROUP_LANES);
   }
 }
 
@@ -161,6 +193,7 @@ __attribute__((visibility("default"))) const od_fold OD_NAME(od_fold) = {
     .state_size = sizeof(od_state),
     .group_size = OD_LARGE ? sizeof(od_state) * OD_GROUP_LANES : sizeof(od_group),
     .large = OD_LARGE,
+    .row_lanes = OD_LARGE ? 0 : OD_LANES,
 #if defined(OD_MAY_ASK_AGAIN) && !OD_SECOND_FOLD
     .second = &OD_PASTE(OD_NAME(od_fold), _again),
 #endif
@@ -171,4 +204,5 @@ __attribute__((visibility("default"))) const od_fold OD_NAME(od_fold) = {
     .save = OD_NAME(od_save_lanes),
     .load = OD_NAME(od_load_lanes),
     .join = OD_NAME(od_join_states),
+    .along = OD_NAME(od_fold_along),
 };

@@ -22,7 +22,7 @@
 #define OD_FIELD_LANES(type, name) type name[OD_GROUP_LANES];
 #define OD_GET_FIELD(type, name) state.name = group->name[lane];
 #define OD_SET_FIELD(type, name) group->name[lane] = state->name;
-#define OD_KEEP_FIELD(type, name) state.name = (int)lane < valid ? state.name : before.name;
+#define OD_KEEP_FIELD(type, name) state.name = ((int)lane >= from) & ((int)lane < to) ? state.name : before.name;
 #define OD_OWN_PARAMS const od_params params = *(const od_params *)given
 #define OD_LARGE OD_IS_LARGE(sizeof(od_state))
 #define od_group OD_NAME(od_group)
@@ -57,10 +57,22 @@ OD_INLINE void OD_NAME(od_stage_vector)(od_value *values, const od_type *element
   memcpy(values, &x, sizeof x);
 }
 
+OD_INLINE void OD_NAME(od_store_results)(void *out, const od_out_value *values, int count) {
+#if OD_OUT_IS_FLOAT && OD_OUT_BITS == 16
+  for (int index = 0; index < count * 2 / OD_VECTOR_BYTES; index++) {
+    const od_floats *pair = (const od_floats *)values + 2 * index;
+    const od_bytes packed = od_pack_short_floats(pair[0], pair[1], OD_OUT_FORMAT);
+    memcpy((char *)out + index * OD_VECTOR_BYTES, &packed, sizeof packed);
+  }
+#else
+  memcpy(out, values, count * sizeof *values);
+#endif
+}
+
 /* `count` rows of values, `stride` bytes apart, into `lanes` lanes of a group from `start` on. Of
- * one row only `valid` lanes count. */
+ * one row only the lanes `from` one `to` another count. */
 OD_INLINE void OD_NAME(od_fold_batch)(od_group *group, int64_t start, int lanes, const char *values,
-                                      int64_t stride, int count, int valid, int64_t first,
+                                      int64_t stride, int count, int from, int to, int64_t first,
                                       int64_t step, const int64_t *offsets,
                                       const od_params *params) {
   OD_EACH_LANE(lanes) {

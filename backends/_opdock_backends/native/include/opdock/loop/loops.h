@@ -5,7 +5,7 @@
  * OD_EACH_PARAMS(form)   form(owner, source, each OD_PARAM)
  * OD_EACH_PREPARE(form)  form(value, source, last operand), where that is a number
  * OD_EACH_WATCH(form)    form(value, source, last operand, its array), where that is an input
- * OD_EACH_STEP(form)     form(kind, value, ...), in order; see OD_RUN_JOINED and the two after it
+ * OD_EACH_STEP(form)     form(kind, value, ...), in order; see OD_RUN_JOINED and those after it
  * OD_EACH_OUTPUT(form)   form(array, value, format, whether it is stored or only folded)
  * OD_EACH_TAIL(form)     form(number, source, array)
  * OD_IS_SHORT            whether a turn is one register and a few steps, and so is worth unrolling
@@ -28,6 +28,8 @@ typedef struct {
 #define OD_STEP_FORMAT(kind, value, what, ...) od_format_##value = OD_FORMAT_OF_##kind(what),
 #define OD_FORMAT_OF_JOINED(source) od_result_format_##source
 #define OD_FORMAT_OF_CALLED(format) format
+#define OD_FORMAT_OF_LOOKED_UP(format) format
+#define OD_FORMAT_OF_UNROLLED(format) format
 #define OD_FORMAT_OF_VIEWED(format) format
 enum {
   OD_EACH_INPUT(OD_INPUT_FORMAT_OF) OD_EACH_NUMBER(OD_NUMBER_FORMAT) OD_EACH_STEP(OD_STEP_FORMAT)
@@ -73,6 +75,22 @@ OD_INLINE void od_set_up(od_setting *setting, const od_loop_operands *operands) 
     setting->operands.call(setting->operands.steps, step, &row);                               \
   }
 
+/* The indices stay as narrow as they are held. */
+#define OD_RUN_LOOKED_UP(value, format, table, index, own_format, skips)                        \
+  {                                                                                             \
+    od_registers room;                                                                          \
+    const int held = od_format_##index,                                                         \
+              taken = OD_FORMAT_IS(held, MASK) || held & OD_ONE_NUMBER ? own_format : held;     \
+    od_look_up((char *)value_##value, format, od_recast(room, taken, OD_HELD(index)), taken,    \
+               OD_LOOP_LANES, (const od_table *)(uintptr_t) * value_##table, skips);            \
+  }
+
+/* A reduction of its `count` operands. A turn that asks for the second fold goes to the row. */
+#define OD_RUN_UNROLLED(value, format, source, count, step, a, b, c, d, own_format)                \
+  if (__builtin_expect(od_fold_operands_##source(value_##value, count, OD_HELD(a), OD_HELD(b), OD_HELD(c),          \
+                                OD_HELD(d), &setting->params_##value), 0))                             \
+  OD_RUN_CALLED(value, format, step, a, own_format, b, own_format, c, own_format, d, own_format)
+
 /* One turn: from the inputs `at` these places to each output's registers. */
 OD_INLINE void od_compute(od_registers *outputs OD_UNUSED, char *const *at OD_UNUSED,
                           const od_setting *setting OD_UNUSED) {
@@ -108,32 +126,43 @@ OD_INLINE void od_store_turn(char *to, const od_bytes *x, int format, bool strea
   OD_EACH_REGISTER(index, format) memcpy(to + index * OD_VECTOR_BYTES, &x[index], OD_VECTOR_BYTES);
 }
 
-/* How far ahead inputs are prefetched, in bytes. Half or twice that does nearly as well. */
-enum { OD_AHEAD = 2048 };
-
 OD_INLINE od_word od_first_word(const char *repeated) {
   od_word word;
   return memcpy(&word, repeated, sizeof word), word;
 }
 
-static void od_loop_row(const od_loop_operands *operands, const bool *advances, int64_t count,
-                        bool stream OD_UNUSED) {
-  od_setting setting;
-  od_set_up(&setting, operands);
-  char *at[OD_ARRAY_COUNT];
-  int64_t moves[OD_ARRAY_COUNT];
-  unsigned streamed OD_UNUSED = 0;
-#define OD_OPEN_INPUT(value, array, format) \
-  at[array] = operands->data[array], moves[array] = advances[array] * OD_TURN_BYTES(format);
+/* Sets lines[array] to the start of row number `row`, and sizes[array] to its step. */
 #define OD_OPEN_OUTPUT(array, value, format, is_stored) \
-  at[array] = operands->data[array];                    \
-  streamed |= (unsigned)(stream && (uintptr_t)at[array] % OD_LINE_BYTES == 0) << array;
+  lines[array] = data[array] + row * pitches[array], sizes[array] = OD_SIZE_OF(format);
+#define OD_OPEN_INPUT(value, array, format)                                            \
+  OD_OPEN_OUTPUT(array, value, format, )                                               \
+  od_registers repeated_##value;                                                           \
+  if (!advances[array]) {                                                                  \
+    od_word word = 0;                                                                      \
+    memcpy(&word, lines[array], OD_SIZE_OF(format));                                       \
+    OD_EACH_REGISTER(index, format) repeated_##value[index] = od_repeat(word, OD_SIZE_OF(format)); \
+    lines[array] = (char *)repeated_##value, sizes[array] = 0;                             \
+  }
 #define OD_PREPARE_FOR_ROW(value, source, last, array) \
-  if (!advances[array])                                \
-    od_prepare_##source(&setting.params_##value, od_first_word(at[array]), od_format_##last);
-  OD_EACH_INPUT(OD_OPEN_INPUT)
+  if (!advances[array])                              \
+    od_prepare_##source(&setting.params_##value, od_first_word(lines[array]), od_format_##last);
+#define OD_OPEN_ROW                \
+  char *lines[OD_ARRAY_COUNT];     \
+  int64_t sizes[OD_ARRAY_COUNT];   \
+  OD_EACH_OUTPUT(OD_OPEN_OUTPUT)   \
+  OD_EACH_INPUT(OD_OPEN_INPUT)     \
   OD_EACH_WATCH(OD_PREPARE_FOR_ROW)
-  OD_EACH_OUTPUT(OD_OPEN_OUTPUT)
+
+OD_INLINE void od_run_turns(const od_setting *setting, char *const *lines, const int64_t *sizes,
+                            int64_t start, int64_t count, bool stream OD_UNUSED) {
+  char *at[OD_ARRAY_COUNT];
+  unsigned streamed OD_UNUSED = 0;
+#define OD_START_INPUT(value, array, format) at[array] = lines[array] + start * sizes[array];
+#define OD_START_OUTPUT(array, value, format, is_stored) \
+  OD_START_INPUT(value, array, format)                   \
+  streamed |= (unsigned)(stream && (uintptr_t)at[array] % OD_LINE_BYTES == 0) << array;
+  OD_EACH_INPUT(OD_START_INPUT)
+  OD_EACH_OUTPUT(OD_START_OUTPUT)
 #if OD_IS_SHORT
 #pragma GCC unroll 4
 #endif
@@ -144,100 +173,43 @@ static void od_loop_row(const od_loop_operands *operands, const bool *advances, 
 #define OD_STORE_OUTPUT(array, value, format, is_stored)                   \
   od_store_turn(at[array], outputs[array], format, streamed >> array & 1); \
   at[array] += OD_TURN_BYTES(format);
-#define OD_MOVE_INPUT(value, array, format) at[array] += moves[array];
-    if (setting.operands.distant) {
+#define OD_MOVE_INPUT(value, array, format) at[array] += sizes[array] * OD_LOOP_LANES;
+    if (setting->operands.distant) {
       OD_EACH_INPUT(OD_FETCH_INPUT)
     }
-    od_compute(outputs, at, &setting);
+    od_compute(outputs, at, setting);
     OD_EACH_OUTPUT(OD_STORE_OUTPUT)
     OD_EACH_INPUT(OD_MOVE_INPUT)
   }
 }
 
-#if OD_TAIL_COUNT
-#define OD_DECLARE_BATCH(number, source, array) \
-  _Alignas(OD_VECTOR_BYTES) od_value_##source batch_##number[OD_BATCH][OD_LOOP_LANES];
-#define OD_PLACE(array, format)                                                      \
-  (data[array] + (first + row) * (is_run ? OD_TURN_BYTES(format) : pitches[array]) + \
-   start * OD_SIZE_OF(format))
-/* The processor's own prefetcher loses track of several rows that are read side by side. */
-#define OD_FIND_INPUT(value, array, format)                                                       \
-  at[array] = OD_PLACE(array, format);                                                            \
-  if (!is_run || (setting->operands.distant && row * OD_TURN_BYTES(format) % OD_LINE_BYTES == 0)) \
-    od_fetch(at[array] + (is_run ? OD_AHEAD : OD_BATCH * pitches[array]), OD_TURN_BYTES(format),  \
-             is_run);
-#define OD_KEEP_OUTPUT(array, value, format, is_stored)                                 \
-  if (is_stored) od_store_turn(OD_PLACE(array, format), outputs[array], format, false); \
-  at[array] = (char *)outputs[array];
-#define OD_STAGE(number, source, array) od_stage_##source(batch_##number[row], at[array]);
-#define OD_BATCH_ROW                      \
-  {                                       \
-    od_registers outputs[OD_ARRAY_COUNT]; \
-    char *at[OD_ARRAY_COUNT];             \
-    OD_EACH_INPUT(OD_FIND_INPUT)          \
-    od_compute(outputs, at, setting);     \
-    OD_EACH_OUTPUT(OD_KEEP_OUTPUT)        \
-    OD_EACH_TAIL(OD_STAGE)                \
-  }
-/* Clang makes no vector code of a fold if it knows where the batch's first lanes came from. */
-#ifdef __clang__
-#define OD_HIDE(batch) __asm__("" : "+m"(batch));
-#else
-#define OD_HIDE(batch)
-#endif
-#define OD_FOLD_TAIL(number, source, array)                                                   \
-  OD_HIDE(batch_##number)                                                                     \
-  od_fold_batch_##source((od_group_##source *)groups[number] + start / OD_GROUP_LANES,        \
-                         start % OD_GROUP_LANES, OD_LOOP_LANES, (const char *)batch_##number, \
-                         sizeof *batch_##number, OD_BATCH, OD_GROUP_LANES,                    \
-                         rows->first + first * rows->step, rows->step, rows->offsets + start, \
-                         &setting->params_tail##number);
-
-/* A batch of turns, and then each tail's fold, which the compiler turns into vector code by itself.
- * With `is_run` the rows are one turn wide and follow one another in memory. */
-OD_INLINE void od_fold_turns(const od_setting *setting, char *const *data, const int64_t *pitches,
-                             const od_rows *rows, void *const *groups, bool is_run) {
-  for (int64_t first = 0; first < rows->rows; first += OD_BATCH)
-    for (int64_t start = 0; start < (is_run ? OD_LOOP_LANES : rows->lanes);
-         start += OD_LOOP_LANES) {
-      OD_EACH_TAIL(OD_DECLARE_BATCH)
-      if (is_run && OD_IS_SHORT) {
-        OD_EACH(row, OD_BATCH) OD_BATCH_ROW
-      } else {
-#pragma GCC unroll 1
-        for (int64_t row = 0; row < OD_BATCH; row++) OD_BATCH_ROW
-      }
-      OD_EACH_TAIL(OD_FOLD_TAIL)
-    }
-}
-
-OD_KEEPS_SUMS_NARROW static void od_loop_fold(const od_loop_operands *operands,
-                                              const int64_t *strides, const od_rows *given,
-                                              void *const *all_groups) {
+static void od_loop_rows(const od_loop_operands *operands, const int64_t *pitches,
+                         const bool *advances, int64_t rows, int64_t count, bool stream) {
   od_setting setting;
   od_set_up(&setting, operands);
-  /* Local copies, so that the compiler knows that stores leave them alone. */
-  const od_rows rows = *given;
-  char *data[OD_ARRAY_COUNT];
-  int64_t pitches[OD_ARRAY_COUNT];
-  void *groups[OD_TAIL_COUNT];
-  OD_EACH(tail, OD_TAIL_COUNT) groups[tail] = all_groups[tail];
-#pragma GCC unroll 16
-  for (int array = 0; array < OD_ARRAY_COUNT; array++)
-    data[array] = operands->data[array], pitches[array] = strides ? strides[array] : 0;
-  if (strides)
-    od_fold_turns(&setting, data, pitches, &rows, groups, false);
-  else
-    od_fold_turns(&setting, data, pitches, &rows, groups, true);
+  char *const *const data = operands->data;
+  for (int64_t row = 0; row < rows; row++) {
+    OD_OPEN_ROW
+    /* As a loop, so that the steps are compiled once. */
+#pragma GCC unroll 1
+    for (int64_t done = 0, run; done < count; done += run) {
+      run = done ? OD_LOOP_LANES : count - count % OD_LOOP_LANES;
+      od_run_turns(&setting, lines, sizes, od_lesser(done, count - run), run, stream);
+    }
+  }
 }
+
+#if OD_TAIL_COUNT
+#include "folds.h"
 #endif
 
 __attribute__((visibility("default"))) const od_loop od_pass_loop = {
     .lanes = OD_LOOP_LANES,
     .apart = OD_APART_COUNT,
-    .row = od_loop_row,
+    .rows = od_loop_rows,
 #if OD_TAIL_COUNT
-#define OD_OR_LARGE(number, source, array) || od_is_large_##source
-    .fold = 0 OD_EACH_TAIL(OD_OR_LARGE) ? NULL : od_loop_fold,
+    .fold = OD_HAS_LARGE ? NULL : od_loop_fold,
+    .along = OD_HAS_LARGE ? NULL : od_loop_along,
+    .row_lanes = OD_ROW_LANES,
 #endif
 };

@@ -2,7 +2,7 @@
  *
  * One turn of the loop takes OD_LOOP_LANES elements through all steps. Formats are constants, so
  * the compiler keeps only the conversions that a pass needs, and shares equal ones. */
-#include "abi.h"
+#include "table.h"
 
 #define OD_LOOP_LANES (OD_VECTOR_BYTES / OD_LOOP_NARROWEST)
 #define OD_EACH_REGISTER(index, format) OD_EACH(index, OD_SIZE_OF(format) / OD_LOOP_NARROWEST)
