@@ -2,6 +2,7 @@
 
 import ast
 import re
+import statistics
 import time
 import timeit
 from typing import Any
@@ -23,6 +24,7 @@ _HOPELESS, _QUALIFYING_ROUNDS = 2.5, 2
 _ROUND_SECONDS = {"cpu": 0.25, "cuda": 0.08}
 # A fused function is called until its passes have had this long to get hot, with no build going on.
 _QUIET_SECONDS = 0.6
+_HOST_CALLS = 31
 
 
 class Entrant:
@@ -51,6 +53,14 @@ class Entrant:
         """The kernel that serves an idiom that is one call of opdock."""
         code, found = re.subn(r"^od\.ops\.(\w+)\(", r"od.configure('\1', ", self.idiom.code)
         return eval(code, self._space).kernel.name if found else None
+
+    def host_seconds(self) -> float:
+        """Until a call on an idle device returns."""
+        timer, times = timeit.Timer(self.idiom.code, globals=self._space), []
+        for _ in range(_HOST_CALLS):
+            self._libraries.waiter(self.idiom.library)()
+            times.append(timer.timeit(1))
+        return statistics.median(times)
 
     def batch(self) -> Batch:
         # Every call frees what it made before the next, as a lone expression does.
@@ -162,6 +172,9 @@ def _measure(case: Case, libraries: Libraries, rounds: int) -> Record:
         | {"first_seconds": entrant.first_seconds}
         for entrant, timing in timings.items()
     ]
+    if libraries.on_device and GROUPS[case.group].is_fused:
+        for run, entrant in zip(runs, timings, strict=True):
+            run["host_seconds"] = entrant.host_seconds()
     seconds = timings[entrants[0]].median
     fastest = min(rivals, key=lambda each: timings[each].median)
     return {

@@ -39,7 +39,7 @@ def _time(seconds: float | None) -> str:
 
 
 def _share(run: Record, case: Record) -> str:
-    return f"{case['bytes_per_second'] / run['bandwidth']:.0%}"
+    return f"{case['bytes_per_second'] / run['bandwidth']:.0%}" if case["bytes_per_second"] else ""
 
 
 def progress_line(case: Record) -> str:
@@ -178,12 +178,16 @@ def markdown(run: Record) -> str:
     for size in sorted({case["size"] for case in timed}, reverse=True):
         of_size = [case for case in timed if case["size"] == size]
         sections += [f"## Size {show_count(size)}", _cases_table(run, of_size)]
-    if jobs := [row[0] for row in by_name(timed) if row[0].get("group") == "jobs"]:
+    if jobs := [row[0] for row in by_name(timed) if row[0].get("group") in ("functions", "jobs")]:
         note = (
             "In seconds, with whatever each library compiles or finds in its cache on disk. opdock "
             "is called without a pause while it compiles; the last column is empty if it need not."
         )
         sections += ["## First calls", note, _first_calls_table(jobs)]
+    if hosted := [case for case in timed if targets.host_seconds(case, "opdock")]:
+        libraries = "opdock", "torch.compile"
+        rows = ([x["name"], *(_time(targets.host_seconds(x, y)) for y in libraries)] for x in hosted)
+        sections += ["## The host's time", "Until a call on an idle device returns.", table(["case", *libraries], rows)]
     small = list(filter(targets.is_small_call, timed))
     if small and not run["on_device"] and not run.get("against"):
         sections += ["## Small calls with `out=`", _small_calls_table(small)]

@@ -52,6 +52,21 @@ def _against(*libraries: str, aside: str = "") -> Callable[[Record], float]:
     return ratio
 
 
+def host_seconds(case: Record, library: str) -> float | None:
+    runs = (run for run in case["runs"] if run["library"] == library)
+    return min((run["host_seconds"] for run in runs if "host_seconds" in run), default=None)
+
+
+def _has_host_times(case: Record) -> bool:
+    return "runs" in case and bool(host_seconds(case, "torch.compile"))
+
+
+def _on_the_host(case: Record) -> float:
+    peer, own = host_seconds(case, "torch.compile"), host_seconds(case, "opdock")
+    assert peer and own
+    return peer / own
+
+
 @attrs.frozen
 class Target:
     name: str
@@ -155,11 +170,13 @@ GPU = [
         _MEAN("chains, geometric mean", 0.95, _large("chain")),
         _MEAN("the examples, geometric mean", 1, _large("example")),
         Target("every chain and example", 0.75, _large("chain", "example")),
+        _MEAN("the host's time for a job, to torch.compile", 1, _has_host_times, _on_the_host),
     ),
     *_of(
         "functions",
         _MEAN("whole functions, geometric mean", 1, _large("whole")),
         Target("every whole function", 0.75, _large("whole")),
+        _MEAN("the host's time for a function, to torch.compile", 1, _has_host_times, _on_the_host),
     ),
     Target("minmax", 0.95, _large("minmax float32", "minmax float16", "minmax int16")),
     Target(

@@ -62,6 +62,19 @@ def _boxes(seed: int) -> Maker:
     return make
 
 
+def _centres(size: int) -> Array:
+    """With so few digits that no way of adding rounds a distance."""
+    return np.rint(data.between("float32", (_CENTRES, 3), 0, 512, 1)) / 16
+
+
+def _points(size: int) -> Array:
+    """None has two nearest centres."""
+    grid = np.indices((32, 32, 32), "float32").reshape(3, -1).T
+    distances = np.sort(((grid[:, None] - _centres(size)) ** 2).sum(-1))
+    clear = grid[distances[:, 0] < distances[:, 1]]
+    return data.aligned_copy(clear[data.indices(size // _CENTRES // 3, len(clear))])
+
+
 def _with_gaps(make: Maker, seed: int) -> Maker:
     def gapped(size: int) -> Array:
         values = make(size)
@@ -89,6 +102,7 @@ class Function:
     options: str = ""
     writes: bool = False
     has_gpu_peer: bool = True
+    """False if PyTorch cannot run it on a GPU, with or without compiling."""
 
 
 WHOLE = [
@@ -97,14 +111,7 @@ WHOLE = [
     Function("layer_norm", (_table, _line(seed=1), _line(seed=2))),
     Function("rms_norm", (_table, _line(seed=1))),
     Function("standardize", (_table,), 1e-4),
-    # Whole numbers, so that no way of adding changes which centre is the nearest.
-    Function(
-        "nearest_centre",
-        (
-            lambda n: np.rint(data.between("float32", (n // _CENTRES // 3, 3), 0, 255)),
-            lambda n: np.rint(data.between("float32", (_CENTRES, 3), 0, 255, 1)),
-        ),
-    ),
+    Function("nearest_centre", (_points, _centres)),
     Function("overlaps", (_boxes(0), _boxes(2))),
     Function("diffuse", (_image(),)),
     Function("laplacian", (_values(_volume),)),
@@ -114,10 +121,10 @@ WHOLE = [
     Function("leapfrog", (_image(), _image(seed=1)), writes=True),
     Function("linearize", (_values(_pixels, 0, 1),)),
     Function("vegetation", tuple(_bands)),
-    Function("composite", (_scenes,)),
+    Function("composite", (_scenes,), has_gpu_peer=False),
     Function("tone_curve", (_image(0, 256, "uint8"), _values(lambda n: (256,), 0, 256, "uint8"))),
     Function("colour_map", (_image(-0.1, 1.1), _values(lambda n: (256,), 0, 2**31, "int32"))),
-    # A speed on a bin's edge may round either way. PyTorch has no such histogram on a GPU.
+    # A speed on a bin's edge may round either way.
     Function("speeds", (_image(), _image(seed=1)), 16, has_gpu_peer=False),
     Function("grey", (_values(_pixels, 0, 256, "uint8"),), 1),
     Function("saturation", (_values(_pixels, 0, 1),)),

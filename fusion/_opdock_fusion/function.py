@@ -20,7 +20,7 @@ from opdock._values import providers
 from opdock._values.info import TensorInfo
 from opdock._values.overlap import clashes
 from opdock._values.tensor import unwrap
-from . import _tracer, gate, hooks, results, writes
+from . import _tracer, gate, hooks, resident, results, writes
 from .explanation import FusedExplanation
 from .plan import FusedPlan
 from .replacing import replace_within
@@ -59,6 +59,7 @@ class Fused(_Binding):
     """Call it as the function, with `out=` and `device=` besides."""
 
     _usual: tuple[Any, ...] | None = None
+    _is_followed = False
 
     def __init__(self, function: Any, strict: bool, registry: Any, fuse: Any) -> None:
         self._kind = type(function)
@@ -81,7 +82,20 @@ class Fused(_Binding):
 
     def __serve__(self, /, *args: Any, **keywords: Any) -> Any:
         """For the extension. torch.compile steps around special methods, but not private ones."""
-        return self._call(args, keywords)
+        is_usual = self._is_followed and not (keywords or _tracer.current())
+        if not (is_usual and (session := resident.session_of(args))):
+            return self._call(args, keywords)
+        trace, lazies = resident.traced(self._registry, session, args)
+        trace.strict = self._strict
+        try:
+            box = [trace.run(self._function, *lazies)]
+            del lazies
+            if resident.finish(trace, box):
+                return box[0]
+        except BaseException as error:
+            self._finish(trace, [], None, args, error)
+            raise
+        return self._finish(trace, box, None, args, None)
 
     def _call(self, args: Any, keywords: dict[str, Any], log: list[Any] | None = None) -> Any:
         """With a `log`, for a plan: it gets the device, and then all that happens."""
@@ -132,6 +146,7 @@ class Fused(_Binding):
     def _run(self, trace: Trace, given: Any, found: list[Any], out: Any) -> Any:
         reached = _unseen_arrays(self._function, given[0])
         trace.eager = any(clashes(x, y, False) for x in reached or () for y in found)
+        self._is_followed = reached is None
         if trace.plain and reached is None:
             self._leave_to_the_extension(trace.context, [*given[0], *given[1].values()])
         try:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,10 +12,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from opdock._base.errors import ValidationError
+from opdock._values.info import Shape
 from . import _tracer, refusals, views
 from ._tracer import Value
 from .making import as_type, filled, lift
-from .steps import COPY, WHOLE, Join, join_of, view_of
+from .steps import COPY, Join, View, join_of, view_of
 
 
 def _concatenate(
@@ -94,7 +97,26 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values:
     return np.copy(padded, "F" if lift(array).flags.fnc else "C")
 
 
-def updated(base: Any, items: Sequence[Any], part: Value) -> Value | None:
+@functools.lru_cache(maxsize=256)
+def _rings(shape: Shape, items: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+    """From a box outward: an axis, the shape after joining along it, and for each side the view
+    that goes there with its shape, or None."""
+    box, found = [range(n)[slice(*each)] for n, each in zip(shape, items, strict=True)], []
+    if any(each.step != 1 for each in box) or 2 * math.prod(map(len, box)) < math.prod(shape):
+        return []
+
+    def side(axis: int, line: range) -> tuple[View, Shape] | None:
+        lines = *box[:axis], line, *map(range, shape[axis + 1 :])
+        key = tuple((each.start, each.stop, None) for each in lines)
+        return (view_of("index", key), tuple(map(len, lines))) if line else None
+
+    for axis, line in reversed(list(enumerate(box))):
+        sides = side(axis, range(line.start)), side(axis, range(line.stop, shape[axis]))
+        found += [(axis, (*map(len, box[:axis]), *shape[axis:]), *sides)] * any(sides)
+    return found
+
+
+def updated(base: Any, items: tuple[Any, ...], part: Value) -> Value | None:
     """A pending array with `part` at this index, which is then computed straight into its place.
 
     None unless the index is a box of most of the array. One that is joined already is better
@@ -105,17 +127,11 @@ def updated(base: Any, items: Sequence[Any], part: Value) -> Value | None:
         inner = inner.operands[0]
     if type(inner.what) is Join or not all(type(each) is tuple for each in items):
         return None
-    box = [range(n)[slice(*each)] for n, each in zip(old.shape, items, strict=True)]
-    if any(each.step != 1 for each in box) or 2 * np.prod(part.shape) < np.prod(old.shape):
+    if not (rings := _rings(old.shape, items)):
         return None
-    for axis in reversed(range(len(box))):
-        outer, parts = [(x.start, x.stop, None) for x in box[:axis]], [part]
-        for place, line in [(1, range(box[axis].stop, old.shape[axis])), (0, range(box[axis].start))]:
-            shape = (*part.shape[:axis], len(line), *old.shape[axis + 1 :])
-            key = *outer, (line.start, line.stop, None), *[WHOLE] * (len(box) - axis - 1)
-            parts[place:place] = [views.derived(base, view_of("index", key), (old,), shape, 0)] if line else []
-        shape = (*part.shape[:axis], *old.shape[axis:])
-        part = views.derived(base, join_of(axis), tuple(parts), shape, 0) if parts[1:] else part
+    for axis, shape, *sides in rings:
+        before, after = ([views.derived(base, x[0], (old,), x[1], 0)] if x else [] for x in sides)
+        part = views.derived(base, join_of(axis), (*before, part, *after), shape, 0)
     part.order = old.order
     return part
 

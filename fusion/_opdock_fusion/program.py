@@ -82,6 +82,7 @@ class Program:
         fresh = dict.fromkeys(node for node in others if node not in self.slots)
         self.slots |= {node: slot for slot, node in enumerate(fresh, inputs)}
         self.constants = [node.source for node in fresh]
+        self.array_slots = [n for x, n in self.slots.items() if not x.operands and x.what is not NUMBER]
         self.result_slots = self._slots_of(self.results)
         self._last_read = {x: n for n, stage in enumerate(self.stages) for x in reads(stage)}
         self._readers = collections.Counter(x for stage in self.stages for x in reads(stage))

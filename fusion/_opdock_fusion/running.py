@@ -56,8 +56,8 @@ def run(built: Any, roots: Any, data: Any, outs: Any, session: Session, empty: A
     """The results. The first ones also go into `outs`, which may be on the host or None."""
     program, actions = built
     slots, on_host = [*data, *program.constants], session.device.is_host
-    for node, slot in () if on_host else program.slots.items():
-        if type(slots[slot]) is np.ndarray and node.what is not NUMBER:
+    for slot in () if on_host else program.array_slots:
+        if type(slots[slot]) is np.ndarray:
             slots[slot] = session.constant(slots[slot])
     # A pass lays a new result out as its inputs are, and knows not to stream into its fresh pages.
     may_differ = on_host and (program.transposes or any(map(_tracer.order_of, data)))

@@ -6,6 +6,7 @@ array with the right shape, strides and flags, whose elements do not exist.
 
 from __future__ import annotations
 
+import functools
 import operator
 import types
 from collections.abc import Callable
@@ -23,6 +24,8 @@ from .steps import COPY, WHOLE, View, view_of
 from .trace import is_lazy, leaf
 
 _MAX_VIEWS = 32
+_REAL = np.ndarray, Resident
+_PLAIN_BOUNDS = {int, type(None)}
 
 
 class _Shadow(np.ndarray[Any, Any]):
@@ -40,6 +43,7 @@ class Source(NamedTuple):
     """Each with the shadow of its result."""
 
 
+@functools.lru_cache(maxsize=256)
 def _shadow(shape: Shape, dtype: Any, strides: Any = None, writable: bool = True) -> Any:
     nowhere = {"version": 3, "data": (1 << 46, not writable), "typestr": f"|V{dtype.itemsize}"}
     memory = types.SimpleNamespace(
@@ -57,7 +61,7 @@ def shadow_of(lazy: Any) -> Any:
         return _shadow(data.shape, data.dtype, data._addresses().strides, data._writable)
     if type(data) is np.ndarray:
         return _shadow(data.shape, data.dtype, data.strides, data.flags.writeable)
-    return allocate(_shadow, value)
+    return allocate(_shadow, value) if value.order else _shadow(value.shape, value.dtype)
 
 
 def miniature(value: Value) -> Any:
@@ -79,16 +83,15 @@ def value_of(lazy: Any) -> Value:
         return source.resolve(lazy)  # type: ignore[no-any-return]
     value: Value = source.base._value
     shape, dtype = source.layout.shape, source.layout.dtype
-    if (value.shape, value.dtype) != (shape, dtype) and isinstance(
-        value.data, np.ndarray | Resident
-    ):
+    if (value.shape, value.dtype) != (shape, dtype) and isinstance(value.data, _REAL):
         value = leaf(value.data.view(dtype).reshape(shape))
     for view, shadow in source.views:
         quant = None if view.how == "bits" else value.quant
-        if isinstance(value.data, np.ndarray | Resident) and not lazy._trace.pure:
-            value = leaf(view.apply(value.data, shadow.shape), quant)
+        order = _tracer.order_of(shadow)
+        if isinstance(value.data, _REAL) and not lazy._trace.pure:
+            data = view.apply(value.data, shadow.shape)
+            value = Value(None, (), data.dtype, data.shape, quant, order, data)
         else:
-            order = _tracer.order_of(shadow)
             value = Value(view, (value,), shadow.dtype, shadow.shape, quant, order)
     if lazy._trace.plain and value.data is not None:  # from now on it shares real memory
         lazy._become(value)
@@ -158,6 +161,31 @@ def index(lazy: Any, items: list[Any]) -> Any:
     result = shadow[(*key, *[...] * (... not in key))]
     items = [WHOLE if type(x) is slice else x for x in with_every_axis(items, shadow.ndim)]
     return take_view(lazy, "index", tuple(items), result)
+
+
+@functools.lru_cache(maxsize=1024)
+def _sliced(layout: tuple[Any, ...], *items: Any) -> tuple[tuple[tuple[View, Any]], int]:
+    shadow, key = _shadow(*layout), [slice(*x) if type(x) is tuple else x for x in items]
+    result = shadow[(*key, *[...] * (... not in key))]
+    whole = (WHOLE if type(x) is slice else x for x in with_every_axis([*items], shadow.ndim))
+    return ((view_of("index", tuple(whole)), result),), _tracer.order_of(result)
+
+
+def usual_slice(lazy: Any, key: Any) -> Any:
+    """As `index` but sooner, for a key of plain numbers that leaves an axis; else None."""
+    items, trace, integers = [], lazy._trace, 0
+    for x in key if type(key) is tuple else (key,):
+        if type(x) is slice and {type(x.start), type(x.stop), type(x.step)} <= _PLAIN_BOUNDS:
+            x = x.start, x.stop, x.step
+        elif not (x is None or x is ... or (type(x) is int and (integers := integers + 1))):
+            return None
+        items.append(x)
+    if lazy._source or trace.dask or trace.closed or integers >= lazy.ndim:
+        return None
+    layout = shadow_of(lazy)
+    views, order = _sliced((layout.shape, layout.dtype, layout.strides, layout.flags.writeable), *items)
+    value = Value(None, (), layout.dtype, views[0][1].shape, lazy._value.quant, order)
+    return trace.lazy(value)._become(value, Source(lazy, layout, views))
 
 
 def transpose(a: Any, axes: Any = None) -> Any:

@@ -258,6 +258,8 @@ def _on_elements(lazy: Any, items: list[Any]) -> bool:
 def getitem(lazy: Any, key: Any) -> Any:
     items, trace = list(key) if isinstance(key, tuple) else [key], lazy._trace
     try:
+        if (view := views.usual_slice(lazy, key)) is not None:
+            return view
         if trace.closed:
             raise ValidationError("its call has ended")
         if _is_basic(lazy, items):
@@ -282,8 +284,8 @@ def getitem(lazy: Any, key: Any) -> Any:
 
 
 def _set(lazy: Any, items: list[Any], item: Any) -> None:
-    if _is_basic(lazy, items):
-        view = views.index(lazy, items)
+    if (view := views.usual_slice(lazy, tuple(items))) is not None or _is_basic(lazy, items):
+        view = views.index(lazy, items) if view is None else view
         return store(view, _fitted(item, view, view.shape))
     view, key = _by_arrays(lazy, items)
     if views.is_mask(mask := key[-1]):

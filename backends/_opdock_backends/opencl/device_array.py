@@ -8,6 +8,7 @@ from typing import Any, final
 
 import numpy as np
 
+from opdock._base.memo import Memo
 from opdock._values.backend import Resident, Session
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape, ShapeLike
@@ -18,6 +19,13 @@ _DLPACK_OPENCL = 4
 
 # Kernels broadcast on every call, and working it out costs more than a launch.
 _broadcast = functools.lru_cache(maxsize=256)(Layout.broadcast_to)
+# A program takes its views by the very same keys on every call. Each entry keeps its key alive.
+_sliced: Memo[tuple[Layout, Any]] = Memo(512)
+
+
+def _is_constant(item: Any) -> bool:
+    parts = (item.start, item.stop, item.step) if type(item) is slice else (item,)
+    return all(type(each) is int or each is None or each is ... for each in parts)
 
 
 @final
@@ -65,7 +73,12 @@ class DeviceArray(Resident):
         return self._layout.dense
 
     def __getitem__(self, key: Any) -> DeviceArray:
-        return self._with(self._layout.sliced(key))
+        if found := _sliced.find((self._layout, id(key))):
+            return self._with(found[0])
+        layout = self._layout.sliced(key)
+        if type(key) is tuple and all(map(_is_constant, key)):
+            _sliced.get((self._layout, id(key)), lambda: (layout, key))
+        return self._with(layout)
 
     def broadcast_to(self, shape: Shape) -> DeviceArray:
         return self._with(_broadcast(self._layout, shape))

@@ -96,6 +96,7 @@ class Layout:
             raise no_view(self.dtype, dtype)
         return layout_of(dtype, shape, (*(s // new for s in outer), 1), self.offset * old // new)
 
+    @functools.lru_cache(maxsize=1024)  # noqa: B019  (layouts are kept anyway)
     def stand_in(self, origin: int = 0) -> Array:
         """An array with these addresses, for NumPy's overlap solver. Reading it would crash."""
         size = self.dtype.itemsize

@@ -72,8 +72,7 @@ def scalar_argument(number: Any) -> Any:
     """Its bytes, or the buffer of a dense table."""
     if type(number) is DeviceArray:
         return number._buffer
-    native = number if number.dtype.isnative else number.byteswap()
-    return bytes(native.tobytes().ljust(8, b"\0"))
+    return (number if number.dtype.isnative else number.byteswap()).tobytes().ljust(8, b"\0")
 
 
 class OpenCLPass:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from opdock._base.errors import DeviceError
@@ -59,6 +60,25 @@ def _merged(sweep: Sweep, shape: Shape) -> tuple[Chain, list[int], list[int], di
     return merged, arrays, scalars, frames
 
 
+def _phases(sweep: Sweep, singles: int) -> Iterator[tuple[int, int]]:
+    """As rows.cl has them. A chain that folds and writes nothing needs none."""
+    tails, first = 0, sweep.inputs
+    for chain in sweep.chains:
+        own = range(first, first + len(chain.results))
+        written = sum((value in own) << place for place, value in enumerate(sweep.stored)) & ~singles
+        if written or chain.tails:
+            yield (1 << len(chain.tails)) - 1 << tails, written
+        tails, first = tails + len(chain.tails), own.stop
+
+
+@functools.lru_cache(maxsize=256)
+def _spread(layout: Layout, frame: Shape, shape: Shape, rank: int) -> Layout:
+    """Over the whole `shape`. It is one of a chain that has the shape `frame`."""
+    own = layout.broadcast_to(frame)
+    strides = own.strides if frame == shape else own.strides[:rank] + (0,) * (len(shape) - rank)
+    return layout_of(own.dtype, shape, strides, own.offset)
+
+
 class SweepPass(OpenCLPass):
     """Its chains have one shape, whose tails reduce all axes after the rows', or else one element
     for each row."""
@@ -70,25 +90,17 @@ class SweepPass(OpenCLPass):
         results = [info for each in sweep.chains for info in each.results]
         stored = [results[each - sweep.inputs] for each in sweep.stored]
         singles = sum((info.size == self._rows) << place for place, info in enumerate(stored))
-        phases, done = [], 0
-        for count in filter(None, (len(each.tails) for each in sweep.chains)):
-            phases.append(((1 << count) - 1 << done,))
-            done += count
-        phases += [(0,)] if singles.bit_count() < len(stored) else []
-        macros = each_macro("PHASE", phases) + sources.define_lines({"OD_ROW_OUTPUTS": singles})
+        repeated = sum(
+            (math.prod(frame[sweep.rank :]) == 1 or math.prod(info.shape[sweep.rank - len(frame) :]) == 1) << place
+            for place, (info, frame) in enumerate(zip(chain.inputs, map(self._frames.__getitem__, self._arrays), strict=True))
+        )
+        macros = each_macro("PHASE", _phases(sweep, singles))
+        macros += sources.define_lines({"OD_ROW_INPUTS": repeated, "OD_ROW_OUTPUTS": singles})
         super().__init__(with_sources_apart(chain), session, Ending("rows.cl", macros, (), False))
         if self._folds[0].grid.large:
             raise DeviceError("a team cannot join such large states.")
         self._results = [(info.shape, info.storage) for info in stored]
         self._launches: Memo[tuple[str, int, bytes]] = Memo(8)
-
-    def _spread(self, layout: Layout, frame: Shape) -> Layout:
-        """Over the whole shape. It is one of a chain that has the shape `frame`."""
-        own, shape = layout.broadcast_to(frame), self._chain.shape
-        if frame == shape:
-            return own
-        strides = own.strides[: self._rank] + (0,) * (len(shape) - self._rank)
-        return layout_of(own.dtype, shape, strides, own.offset)
 
     def _plan(self, layouts: tuple[Layout, ...]) -> tuple[str, int, bytes]:
         rank, length = self._rank, layouts[0].size // self._rows
@@ -105,9 +117,10 @@ class SweepPass(OpenCLPass):
 
     def run(self, session: Queue, *operands: Any) -> Sequence[DeviceArray]:
         results, given = self._outs(session, operands), operands[len(self._results) :]
+        whole = self._chain.shape, self._rank
         spread = [
-            *(given[n]._with(self._spread(given[n]._layout, self._frames[n])) for n in self._arrays),
-            *(each._with(self._spread(each._layout, each.shape)) for each in results),
+            *(given[n]._with(_spread(given[n]._layout, self._frames[n], *whole)) for n in self._arrays),
+            *(each._with(_spread(each._layout, each.shape, *whole)) for each in results),
         ]
         arrays = views.fitting(session, spread)
         layouts = tuple([each._layout for each in arrays])

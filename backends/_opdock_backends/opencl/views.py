@@ -14,6 +14,7 @@ from .layout import Layout, layout_of
 from .program_text import LINE_AXES, LINE_LANES, VIEW_AXES, item_lanes
 
 _MAX_PERIOD, _TURNS, _WARP = 64, 8, 32
+# From this width on, all lanes but the last lie within the row.
 _MIN_LINE = 32
 
 
@@ -118,7 +119,7 @@ def _in_lines(layouts: Sequence[Layout], outputs: int) -> tuple[str, int, bytes]
     axes, lanes = _joint_axes(layouts), item_lanes(each.dtype.itemsize for each in layouts)
     if not (0 < len(axes) <= LINE_AXES and (width := axes[-1][0]) >= _MIN_LINE):
         return None
-    if max(layouts[0].size, *(abs(each) for _, strides in axes for each in strides)) >= 2**31:
+    if max(layouts[0].size, *(n * abs(each) for n, strides in axes for each in strides)) >= 2**31:
         return None
     own = [[(extent, strides[place]) for extent, strides in axes] for place in range(len(layouts))]
     has_runs = width % lanes == 0 and all(
@@ -139,7 +140,8 @@ def _launches(layouts: Sequence[Layout], outputs: int) -> Iterator[tuple[str, in
     chunks = out.size // lanes if chunked else 0
     body = chunks * lanes
     kernel, items = _kernel_for(layouts, chunks)
-    if (kernel == "od_chunks" or not chunked) and (launch := _in_lines(layouts, outputs)):
+    repeats_rows = kernel == "od_repeating" and any(len(each.axes) > 1 for each in layouts)
+    if not (kernel == "od_dense" or (repeats_rows and chunked)) and (launch := _in_lines(layouts, outputs)):
         yield launch
         return
     if chunks:

@@ -109,6 +109,13 @@ OD_INLINE od_word od_highest_of(int format) {
 
 OD_INLINE od_word od_convert_float(float x, int to) {
   if (OD_FORMAT_IS(to, BOOL)) return (unsigned)od_word_of_float(x) << 1 != 0;
+#ifdef __NV_CL_C_VERSION /* where each is one instruction, which also gives 0 for a NaN */
+  if (to == OD_FORMAT_UNSIGNED + 1) return convert_uchar_sat(x);
+  if (to == OD_FORMAT_SIGNED + 1) return convert_char_sat(x);
+  if (to == OD_FORMAT_UNSIGNED + 2) return convert_ushort_sat(x);
+  if (to == OD_FORMAT_SIGNED + 2) return convert_short_sat(x);
+  if (to == OD_FORMAT_SIGNED + 4) return convert_int_sat(x);
+#endif
   if (!OD_IS_REAL(to)) return OD_SATURATE(float, x, to);
   if (OD_FORMAT_IS(to, BFLOAT)) return od_to_bfloat(x);
 #ifdef OD_HAS_DOUBLE

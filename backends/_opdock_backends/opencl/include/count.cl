@@ -45,6 +45,6 @@ OD_KERNEL void od_deliver_counts(global uchar *out, const od_view view, const od
   const ulong total = upsample(totals[2 * slot + 1], totals[2 * slot]);
   if (slot < size)
     od_write_word(out + od_offset(&view, slot) * OD_COUNT_SIZE, OD_COUNT_SIZE, total * number);
-  else if (total && !OD_SKIPS)
+  else if (!OD_SKIPS && total)
     *failed = 1;
 }

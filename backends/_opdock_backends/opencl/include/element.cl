@@ -61,12 +61,23 @@ OD_INLINE od_type od_encode(od_value value) {
 
 #if OD_IS_FLOAT || OD_IS_QUANTIZED
 /* NaN wins and -0 < +0. */
+#if defined(OD_HAS_NAN_EXTREMES) && OD_VALUE_BITS == 32
+OD_INLINE od_value od_min(od_value a, od_value b) {
+  __asm__("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+OD_INLINE od_value od_max(od_value a, od_value b) {
+  __asm__("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#else
 OD_INLINE od_value od_min(od_value a, od_value b) {
   return a < b || isnan(a) || (a == b && signbit(a)) ? a : b;
 }
 OD_INLINE od_value od_max(od_value a, od_value b) {
   return a > b || isnan(a) || (a == b && !signbit(a)) ? a : b;
 }
+#endif
 OD_INLINE od_value od_abs(od_value x) { return fabs(x); }
 #if OD_VALUE_BITS == 32
 OD_INLINE od_value od_div(od_value a, od_value b) { return od_float_quotient(a, b); }

@@ -93,20 +93,23 @@ OD_KERNEL void od_runs_of_lines(OD_OPERAND_PARAMETERS) {
 }
 
 OD_KERNEL void od_lines(OD_OPERAND_PARAMETERS) {
-#define OD_READ_SPACED(n, size) \
-  words[lane][n] = od_read_word(OD_AT(od_input##n, n, size, column + (column + lane * span <= last ? lane * span : 0)), size);
+#define OD_SPACED(array, view, size) \
+  (OD_AT(array, view, size, column) + (long)(int)(span * (int)OD_AXIS(view, 0).stride) * (lane * size))
+#define OD_READ_SPACED(n, size) words[lane][n] = od_read_word(OD_SPACED(od_input##n, n, size), size);
 #define OD_WRITE_SPACED(n, size) \
-  od_write_word(OD_AT(od_output##n, OD_INPUT_COUNT + n, size, column + lane * span), size, results[n]);
+  od_write_word(OD_SPACED(od_output##n, OD_INPUT_COUNT + n, size), size, results[n]);
   OD_FIND_LINES
-  const uint last = OD_AXIS(0, 0).extent - 1;
+  /* Only the last lane may lie past the row's end. */
+  const bool is_whole = column + (OD_LINE_LANES - 1) * span < (uint)OD_AXIS(0, 0).extent;
   od_word words[OD_LINE_LANES][OD_INPUT_COUNT + 1], results[OD_RESULT_COUNT];
 #pragma unroll
-  for (int lane = 0; lane < OD_LINE_LANES; lane++) {
-    OD_EACH_INPUT(OD_READ_SPACED)
-  }
+  for (int lane = 0; lane < OD_LINE_LANES; lane++)
+    if (is_whole | (lane < OD_LINE_LANES - 1)) {
+      OD_EACH_INPUT(OD_READ_SPACED)
+    }
 #pragma unroll
   for (int lane = 0; lane < OD_LINE_LANES; lane++)
-    if (column + lane * span <= last) {
+    if (is_whole | (lane < OD_LINE_LANES - 1)) {
       od_compute(results, words[lane], od_scalars, &od_these_params);
       OD_EACH_OUTPUT(OD_WRITE_SPACED)
     }

@@ -8,6 +8,7 @@ typedef struct {
   ulong outer, reduced, inner, slices, team;
   ulong inner_reciprocal, slices_reciprocal;
   ulong runs; /* 0 for single elements, 1 if od_read_run serves, 2 if all operands are dense */
+  ulong is_linear; /* every operand has one stride along the reduced positions */
 } od_cuts;
 
 #define OD_TAIL_STATE(n, source, size) od_state_##source tail##n;
@@ -115,6 +116,14 @@ OD_INLINE void od_join_team(od_states *state, local od_states *shared, uint team
 
 #include "describe.cl"
 
+#define OD_FIND_STEPS(n, size) \
+  OD_WITH_VIEW(n, (starts[n] = od_offset(view, first), steps[n] = od_offset(view, first + cuts.inner) - starts[n]))
+#define OD_FIND_OUTPUT_STEPS(n, size) OD_FIND_STEPS(OD_INPUT_COUNT + n, size)
+#define OD_STEPPED(n) (starts[n] + (long)at * steps[n])
+#define OD_READ_ONE_STEPPED(n, size) words[n] = od_read_word(od_input##n + OD_STEPPED(n) * size, size);
+#define OD_WRITE_ONE_STEPPED(n, size) \
+  od_write_word(od_output##n + OD_STEPPED(OD_INPUT_COUNT + n) * size, size, results[n]);
+
 /* A work-item for each unit, in any layout and for states of any size. */
 OD_KERNEL void od_fold_alone(OD_REDUCE_PARAMETERS) {
   OD_TAKE_OPERANDS;
@@ -124,7 +133,14 @@ OD_KERNEL void od_fold_alone(OD_REDUCE_PARAMETERS) {
     if (!OD_IS_WANTED(output)) continue;
     od_states state;
     od_start_all(&state, &od_these_params);
-    OD_FOLD_ELEMENTS(ANY, state, slice, cuts.slices)
+    if (!OD_LARGE_STATES && cuts.is_linear) {
+      long starts[OD_VIEW_COUNT], steps[OD_VIEW_COUNT];
+      OD_EACH_INPUT(OD_FIND_STEPS)
+      OD_EACH_OUTPUT(OD_FIND_OUTPUT_STEPS)
+      OD_FOLD_ELEMENTS(STEPPED, state, slice, cuts.slices)
+    } else {
+      OD_FOLD_ELEMENTS(ANY, state, slice, cuts.slices)
+    }
     OD_DELIVER(&state, unit)
   }
 }

@@ -1,7 +1,8 @@
 /* The kernels of a Sweep: a team takes one row through all phases. This follows operands.cl.
  *
- * OD_EACH_PHASE(form)  form(a bit for each tail that it folds), in order
- * OD_ROW_OUTPUTS       a bit for each output that has one element in a row
+ * OD_EACH_PHASE(form)  form(a bit for each tail that it folds, one for each output that it writes)
+ * OD_ROW_INPUTS        a bit for each input that has one element in a row
+ * OD_ROW_OUTPUTS       the same for the outputs, which the team's first member writes at the end
  *
  * The tails' results are the last scalars. Each phase runs all steps, of which the compiler keeps
  * those that it needs, and reads the row again, from the cache. */
@@ -27,18 +28,25 @@ typedef union {
 #define OD_FIND_INPUT_LINE(n, size) OD_WITH_VIEW(n, starts[n] = od_offset(view, first));
 #define OD_FIND_OUTPUT_LINE(n, size) OD_FIND_INPUT_LINE(OD_INPUT_COUNT + n, size)
 #define OD_IN_LINE(array, view, size) (array + (starts[view] + (long)at * OD_STEP_OF(view)) * size)
-#define OD_READ_LINE(n, size) \
-  chunks[n] = od_read_lanes(OD_IN_LINE(od_input##n, n, size), OD_STEP_OF(n), OD_ITEM_LANES, size);
-#define OD_WRITE_LINE(n, size)                                                        \
-  if (!folded && !(OD_ROW_OUTPUTS >> n & 1))                                          \
-    od_write_lanes(OD_IN_LINE(od_output##n, OD_INPUT_COUNT + n, size),                \
-                   OD_STEP_OF(OD_INPUT_COUNT + n), OD_ITEM_LANES, size,               \
+#define OD_HAS_RUNS(array, view, size) \
+  od_is_one_piece(array + starts[view] * size, OD_STEP_OF(view), OD_ITEM_LANES * size)
+#define OD_AND_INPUT_RUNS(n, size) &((OD_ROW_INPUTS >> n & 1) | OD_HAS_RUNS(od_input##n, n, size))
+#define OD_AND_OUTPUT_RUNS(n, size) \
+  &((OD_ROW_OUTPUTS >> n & 1) | OD_HAS_RUNS(od_output##n, OD_INPUT_COUNT + n, size))
+/* These have no branch, so that several loads are in flight. */
+#define OD_READ_LINE(n, size)                                                                  \
+  chunks[n] = OD_ROW_INPUTS >> n & 1                                                           \
+                  ? od_read_lanes(od_input##n + starts[n] * size, 0, OD_ITEM_LANES, size)      \
+                  : od_read_bytes(od_input##n + starts[n] * size + at * size, OD_ITEM_LANES * size);
+#define OD_WRITE_LINE(n, size)                                                                \
+  if (written >> n & 1)                                                                       \
+    od_write_bytes(od_output##n + starts[OD_INPUT_COUNT + n] * size + at * size, OD_ITEM_LANES * size, \
                    od_chunk_of_words(results[n], OD_ITEM_LANES, size));
 #define OD_READ_ONE_OF_ROW(n, size)                                            \
   if (in_lines) words[n] = od_read_word(OD_IN_LINE(od_input##n, n, size), size); \
   if (!in_lines) OD_READ_ONE_ANY(n, size)
 #define OD_WRITE_ONE_OF_ROW(n, size)                                                     \
-  if (!folded && is_single == (OD_ROW_OUTPUTS >> n & 1)) {                               \
+  if (written >> n & 1) {                               \
     if (in_lines) od_write_word(OD_IN_LINE(od_output##n, OD_INPUT_COUNT + n, size), size, results[n]); \
     if (!in_lines) OD_WRITE_ONE_ANY(n, size)                                             \
   }
@@ -59,7 +67,7 @@ typedef union {
 /* It has a work-item for each row, and does again those that the first was unsure of. */
 #define OD_IS_WANTED(row) unsure[row]
 #define OD_SETTLE_TAIL(n, source, size) \
-  if (folded >> n & 1 && is_live) OD_RESULT_OF(n) = OD_FINISHED(n, source);
+  if ((folded >> n & 1) & is_live) OD_RESULT_OF(n) = OD_FINISHED(n, source);
 #else
 #define OD_IS_WANTED(row) true
 #define OD_JOIN_SHARED(n, source, step, end)                                   \
@@ -87,10 +95,9 @@ typedef union {
   }
 #endif
 
-#define OD_RUN_PHASE(tails)                                                                    \
+#define OD_RUN_PHASE(tails, outputs)                                                                    \
   {                                                                                            \
-    const uint folded = tails;                                                                 \
-    const bool is_single = false;                                                              \
+    const uint folded = tails, written = outputs;                                                                 \
     od_states states;                                                                          \
     if (is_live || !OD_SECOND_FOLD) {                                                          \
       OD_EACH_TAIL(OD_START_TAIL)                                                              \
@@ -102,7 +109,7 @@ typedef union {
         OD_EACH_TAIL(OD_FOLD_LANE)                                                             \
       }                                                                                        \
     }                                                                                          \
-    _Pragma("unroll 1") for (uint at = whole + member; at < length; at += cuts.team) {         \
+    for (uint at = whole + member; at < length; at += cuts.team) {         \
       const ulong position = first + at;                                                       \
       od_word results[OD_RESULT_COUNT];                                                        \
       OD_COMPUTE_ELEMENT(OF_ROW)                                                               \
@@ -114,7 +121,7 @@ typedef union {
 #ifdef POCL_DEVICE_ADDRESS_BITS
 #define OD_ROW_UNROLL
 #else
-#define OD_ROW_UNROLL _Pragma("unroll 2")
+#define OD_ROW_UNROLL _Pragma("unroll 3")
 #endif
 
 #define OD_SWEEP(lines)                                                                   \
@@ -127,15 +134,15 @@ typedef union {
   const ulong row = get_global_id(0) >> (31 - clz(cuts.team)), first = row * cuts.length; \
   const bool is_live = row < cuts.rows && OD_IS_WANTED(row);                              \
   const uint length = is_live ? cuts.length : 0;                                          \
-  const uint whole = in_lines && !OD_SECOND_FOLD ? length - length % OD_ITEM_LANES : 0;   \
   long starts[OD_VIEW_COUNT];                                                             \
   uchar is_unsure = 0;                                                                    \
   OD_EACH_INPUT(OD_FIND_INPUT_LINE)                                                       \
   OD_EACH_OUTPUT(OD_FIND_OUTPUT_LINE)                                                     \
+  const bool has_runs = in_lines OD_EACH_INPUT(OD_AND_INPUT_RUNS) OD_EACH_OUTPUT(OD_AND_OUTPUT_RUNS); \
+  const uint whole = has_runs ? length - length % OD_ITEM_LANES : 0; \
   OD_EACH_PHASE(OD_RUN_PHASE)                                                             \
   if (is_live && member == 0) {                                                           \
-    const uint folded = 0, at = 0;                                                        \
-    const bool is_single = true;                                                          \
+    const uint written = OD_ROW_OUTPUTS, at = 0;                                                        \
     const ulong position = first;                                                         \
     od_word results[OD_RESULT_COUNT];                                                     \
     OD_COMPUTE_ELEMENT(OF_ROW)                                                            \
