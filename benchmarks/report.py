@@ -72,7 +72,7 @@ def _cases_table(run: Record, cases: list[Record]) -> str:
             show_count(case["elements"]),
             "yes" if case["out"] else "",
             _time(case["seconds"]),
-            *(_time(fastest(case, peer)) for peer in peers),
+            *(_time(fastest(case, x) or fastest(case, x, "undecorated")) for x in peers),
             _time(fastest(case, "PyTorch", _UNREPEATABLE)),
             times(case["ratio"]),
             _share(run, case),
@@ -186,8 +186,14 @@ def markdown(run: Record) -> str:
         sections += ["## First calls", note, _first_calls_table(jobs)]
     if hosted := [case for case in timed if targets.host_seconds(case, "opdock")]:
         libraries = "opdock", "torch.compile"
-        rows = ([x["name"], *(_time(targets.host_seconds(x, y)) for y in libraries)] for x in hosted)
-        sections += ["## The host's time", "Until a call on an idle device returns.", table(["case", *libraries], rows)]
+        rows = (
+            [x["name"], *(_time(targets.host_seconds(x, y)) for y in libraries)] for x in hosted
+        )
+        sections += [
+            "## The host's time",
+            "Until a call on an idle device returns.",
+            table(["case", *libraries], rows),
+        ]
     small = list(filter(targets.is_small_call, timed))
     if small and not run["on_device"] and not run.get("against"):
         sections += ["## Small calls with `out=`", _small_calls_table(small)]

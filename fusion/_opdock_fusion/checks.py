@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,10 @@ _OWN_LINE = "an operator that takes whole arrays checks them at its own line"
 class Check(NamedTuple):
     line: refusals.Line | None
     is_subscript: bool
+
+
+def _needed(roots: list[Value]) -> list[Value]:
+    return [value for value, _, _ in _tracer.flatten(roots)[3]]
 
 
 def _is_whole(value: Value) -> bool:
@@ -49,35 +54,44 @@ def _can_wait(trace: Any, value: Value) -> bool:
 def check(trace: Any, value: Value, function: Any) -> None:
     """The steps that gave this value have one that may refuse its data."""
     known = {each._value.operands[0] for each in trace.checks}
-    new = [x for x, _, _ in _tracer.flatten([value])[3] if _is_whole(x) and x not in known]
+    new = [x for x in _needed([value]) if _is_whole(x) and x not in known]
     if trace.dask or not all(_can_wait(trace, x) for x in new) or _may_be_caught(trace):
-        trace.compute([value], _OWN_LINE)
+        compute(trace, [value], _OWN_LINE, ())
         return
     what = Check(refusals.current_line(), function is operator.getitem)
     trace.checks += tuple(trace.lazy(Value(what, (x,), np.dtype(bool), ())) for x in new)
 
 
-def take_up(trace: Any, roots: list[Value]) -> tuple[list[Value], dict[Value, Check]]:
-    """The roots, with the lookups that they do not need in place of the checks; and each's check."""
-    waiting, trace.checks = [each._value for each in trace.checks], ()
-    checks = {each.operands[0]: each.what for each in waiting}
+def compute(trace: Any, roots: list[Value], why: str, outs: Sequence[Any]) -> None:
+    """With the lookups that the roots do not need. After a bad index the checks stay, so that the
+    error comes again, whoever catches it."""
+    waiting, trace.checks = trace.checks, ()
+    checks = {each._value.operands[0]: each._value.what for each in waiting}
     roots = [each for each in roots if type(each.what) is not Check]
-    for each in waiting:
-        each.fill(np.True_)
     for value in reversed(checks):
-        if value.data is None and all(value is not x for x, _, _ in _tracer.flatten(roots)[3]):
+        if value.data is None and value not in _needed(roots):
             roots.append(value)
-    return roots, checks
+    try:
+        trace.run_program(roots, why, outs)
+    except BaseException as error:
+        try:
+            if isinstance(error, IndexError):
+                _report(trace, [*checks, *_needed(roots)], checks)
+        finally:
+            trace.checks = waiting
+        raise
+    for each in waiting:
+        each._value.fill(np.True_)
 
 
-def report(trace: Any, steps: Any, checks: dict[Value, Check]) -> None:
-    """Raises for the first bad index among the steps."""
-    for value in [*checks, *(x for x, _, _ in steps)]:
+def _report(trace: Any, values: list[Value], checks: dict[Value, Check]) -> None:
+    """Raises for the first bad index."""
+    for value in values:
         if not _is_whole(value):
             continue
-        trace.compute(list(value.operands), _OWN_LINE)
+        trace.run_program(list(value.operands), _OWN_LINE, ())
         try:
-            trace.compute([value], _OWN_LINE)
+            trace.run_program([value], _OWN_LINE, ())
         except IndexOutOfRangeError as error:
             line, is_subscript = checks.get(value, (None, False))
             raised = IndexError(str(error)) if is_subscript else error

@@ -57,7 +57,9 @@ class Composition:
 
     @cached_property
     def _program(self) -> Program:
-        return Program(self._context, self.steps, [self.result], (), devices.session_of(self._context.device))
+        return Program(
+            self._context, self.steps, [self.result], (), devices.session_of(self._context.device)
+        )
 
     def prepare(self, session: Session | None = None) -> Any:
         session = session or devices.session_of(self._context.device)

@@ -138,7 +138,9 @@ def _reason(program: Program, stage: Stage, users: dict[Node, list[Node]], why: 
     if fault := program.faults.get(stage):
         return fault
     inside, later = set(_nodes(stage)), program.stages[program.stages.index(stage) + 1 :]
-    leaving = [(x, user) for x in writes(stage) for user in _readers(x, users) if user not in inside]
+    leaving = [
+        (x, user) for x in writes(stage) for user in _readers(x, users) if user not in inside
+    ]
     if passes_of(stage)[-1].is_cut:
         return "it has as many steps or arrays as one pass takes."
     if used := dict.fromkeys(_op(x) for x, _ in leaving if x.is_a(TAILS)):

@@ -6,7 +6,7 @@ import numpy as np
 
 from opdock._base.errors import ValidationError
 from opdock._values import providers
-from . import _tracer, gate, handover, lazy, refusals, rules, statements, views, writes
+from . import _tracer, gate, handover, lazy, refusals, rules, statements, updates, views, writes
 from .steps import NUMBER
 from .trace import Trace
 
@@ -19,7 +19,7 @@ _FUNCTIONS = (
     *(writes.getitem, writes.setitem, writes.update, writes.on_selections),
     *(gate.judge, statements.judge_class, statements.target, statements.look_up, statements.Turns),
     *(statements.may_write, statements.before_attribute, statements.before_write),
-    *(statements.Gated, statements.manager),
+    *(statements.Gated, statements.manager, updates.begin_updates, updates.end_updates),
 )
 _ERROR_STATE = np._core.umath._extobj_contextvar  # type: ignore[attr-defined]
 

@@ -137,4 +137,8 @@ def updated(base: Any, items: tuple[Any, ...], part: Value) -> Value | None:
 
 
 # These are run as claims are, as those of making.py.
-FUNCTIONS: dict[Any, Callable[..., Any]] = {np.concatenate: _concatenate, np.roll: _roll, np.pad: _pad}
+FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.concatenate: _concatenate,
+    np.roll: _roll,
+    np.pad: _pad,
+}

@@ -48,7 +48,9 @@ class Program:
     """Each array has a slot, and the inputs come first. A slot that is filled before its stage
     runs is that stage's `out`."""
 
-    def __init__(self, context: Context, steps: Any, roots: Any, lengths: Sequence[int], session: Session) -> None:
+    def __init__(
+        self, context: Context, steps: Any, roots: Any, lengths: Sequence[int], session: Session
+    ) -> None:
         self._passes: dict[Any, Any] = {}
         self._context, self.lengths, self._on_host = context, lengths, context.device.is_host
         graph, inputs = Graph(context), sum(not operands for _, _, operands in steps)
@@ -73,7 +75,9 @@ class Program:
         shapes = {x.info.shape for x in self.nodes} if large and self._has_lines() else ()
         self._settled = {n for shape in shapes for n in shape[0 if has_joins else 1 :] if n > 1}
         """The lengths that its stages were chosen for."""
-        self.may_fail = any(x.is_a(InPass) and x.what.role and not x.what.role.skips for x in self.nodes)
+        self.may_fail = any(
+            x.is_a(InPass) and x.what.role and not x.what.role.skips for x in self.nodes
+        )
         # Its key has the addresses of these, which must not be reused while it is in use.
         self._kept = [(what, value.quant) for value, what, _ in steps]
         self._has_inlined = graph.has_inlined
@@ -82,7 +86,9 @@ class Program:
         fresh = dict.fromkeys(node for node in others if node not in self.slots)
         self.slots |= {node: slot for slot, node in enumerate(fresh, inputs)}
         self.constants = [node.source for node in fresh]
-        self.array_slots = [n for x, n in self.slots.items() if not x.operands and x.what is not NUMBER]
+        self.array_slots = [
+            n for x, n in self.slots.items() if not x.operands and x.what is not NUMBER
+        ]
         self.result_slots = self._slots_of(self.results)
         self._last_read = {x: n for n, stage in enumerate(self.stages) for x in reads(stage)}
         self._readers = collections.Counter(x for stage in self.stages for x in reads(stage))
@@ -160,7 +166,9 @@ class Program:
                 function = self._built(stage, session)
             for place in () if self._on_host else _taken_as_arrays(stage):
                 if sources[place].what is NUMBER:  # it goes to the device only where it must
-                    function = functools.partial(_with_array, function, session, len(targets) + place)
+                    function = functools.partial(
+                        _with_array, function, session, len(targets) + place
+                    )
             dead = [x for x in sources if self._last_read[x] == number and x not in self.results]
             found.append((function, *map(self._slots_of, ([*targets, *sources], targets, dead))))  # type: ignore[arg-type]
         return tuple(found)

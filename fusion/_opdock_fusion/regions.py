@@ -47,7 +47,9 @@ def _kept_axes(view: Node) -> list[int]:
 
 def _spans(join: Node) -> list[tuple[Node, range]]:
     ends = [0, *itertools.accumulate(x.info.shape[join.what.axis] for x in join.operands)]
-    return [(x, range(*span)) for x, span in zip(join.operands, itertools.pairwise(ends), strict=True)]
+    return [
+        (x, range(*span)) for x, span in zip(join.operands, itertools.pairwise(ends), strict=True)
+    ]
 
 
 class _Splitter:
@@ -68,7 +70,9 @@ class _Splitter:
             along, found = node.what.axis, set[tuple[int, int]]()
             for part, span in _spans(node):
                 own = self._cuts.get(part, ())
-                found |= {(a, n + span.start * (a == along)) for a, n in own} | {(along, span.start)}
+                found |= {(a, n + span.start * (a == along)) for a, n in own} | {
+                    (along, span.start)
+                }
             return frozenset((a, n) for a, n in found if 0 < n < node.info.shape[a])
         if inner and (box := _window(node)):
             kept, own = _kept_axes(node), inner[0][1]
@@ -81,7 +85,11 @@ class _Splitter:
         if not (opens and node in self._open):
             items = tuple((each.start, each.stop, None) for each in box)
             whole = self.whole[node]
-            return whole if box == _whole(node) else self.graph.view(whole, "index", items, tuple(map(len, box)))
+            return (
+                whole
+                if box == _whole(node)
+                else self.graph.view(whole, "index", items, tuple(map(len, box)))
+            )
         if (node, box) not in self._pieces:
             self._pieces[node, box] = self._opened(node, box)
         return self._pieces[node, box]
@@ -95,7 +103,9 @@ class _Splitter:
             return self._piece(part, (*box[:axis], own, *box[axis + 1 :]))
         if window := _window(node):
             lines = dict(zip(_kept_axes(node), box, strict=True))
-            inner = (x[lines[n].start : lines[n].stop] if n in lines else x for n, x in enumerate(window))
+            inner = (
+                x[lines[n].start : lines[n].stop] if n in lines else x for n, x in enumerate(window)
+            )
             piece = self._piece(node.operands[0], tuple(inner))
             items = tuple((None,) * 3 if n in lines else 0 for n in range(len(window)))
             return self.graph.view(piece, "index", items, shape)
@@ -112,13 +122,17 @@ class _Splitter:
         if (axis := len(box)) == len(lines):
             return self._piece(node, box)
         parts = tuple(self._joined(node, lines, (*box, line)) for line in lines[axis])
-        info = known_info((*map(len, box), *node.info.shape[axis:]), node.info.dtype, node.info.quant)
+        info = known_info(
+            (*map(len, box), *node.info.shape[axis:]), node.info.dtype, node.info.quant
+        )
         return self.graph.node(join_of(axis), parts, info, node.line) if parts[1:] else parts[0]
 
     def add(self, node: Node, is_stored: bool, is_result: bool) -> None:
         operands = tuple(self.whole[each] for each in node.operands)
         is_same = operands == node.operands
-        self.whole[node] = node if is_same else self.graph.node(node.what, operands, node.info, node.line)
+        self.whole[node] = (
+            node if is_same else self.graph.node(node.what, operands, node.info, node.line)
+        )
         below = sum(self._weights[each] for each in set(node.operands))
         self._weights[node] = 0
         if (cuts := self._find_cuts(node) if node.info.size else None) is None:
@@ -128,16 +142,20 @@ class _Splitter:
                 self._open.add(node)
             return
         lines = [
-            [range(*x) for x in itertools.pairwise([0, *sorted(n for a, n in cuts if a == axis), end])]
+            [
+                range(*x)
+                for x in itertools.pairwise([0, *sorted(n for a, n in cuts if a == axis), end])
+            ]
             for axis, end in enumerate(node.info.shape)
         ]
-        regions = math.prod(map(len, lines))
-        if regions > max(1, min(_MAX_REGIONS, node.info.size // _ELEMENTS_PER_REGION)):
+        regions, size = math.prod(map(len, lines)), max(x.info.size for x in (node, *node.operands))
+        if regions > max(1, min(_MAX_REGIONS, size // _ELEMENTS_PER_REGION)):
             return
         self._cuts[node] = cuts
         self._open.add(node)
         self._weights[node] = _MAX_PART_STEPS + 1 if node.is_a(Elementwise) else below
-        if not cuts or (is_stored and node.is_a(Elementwise)):
+        is_narrow = node.is_a(View) and 4 * node.info.size <= node.operands[0].info.size
+        if not cuts or is_narrow or (is_stored and node.is_a(Elementwise)):
             self.whole[node] = self._joined(node, lines)
         if is_stored and cuts and node.is_a(Elementwise):
             del self._cuts[node]  # whatever follows reads the result

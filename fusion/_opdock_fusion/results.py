@@ -97,6 +97,7 @@ def finish(trace: Trace, box: list[Any], out: Any, given: Any, error: Any) -> An
         return box[0] if box else None
     finally:
         trace.refusal, trace.holders, trace.visitors = None, None, ()  # each would make a cycle
+        trace.checks = ()
         refusal = None
         if not trace.closed:
             trace.closed = True

@@ -44,6 +44,7 @@ _PLACES: dict[type, dict[str, str]] = {
     ast.YieldFrom: {"value": "iterate"},
     ast.withitem: {"context_expr": "manager"},
 }
+_IN_UPDATES = ast.AugAssign | ast.BinOp | ast.USub | ast.UnaryOp | _LEFT_ALONE
 _BUILTIN = ast.Constant | ast.Tuple | ast.Set | None
 
 
@@ -79,6 +80,52 @@ def _on_line(new: ast.Call, old: ast.expr, line: int | None) -> ast.Call:
 
 def _load(name: str) -> ast.Name:
     return ast.Name(name, ast.Load())
+
+
+def _names_in_update(node: Any) -> list[str]:
+    """Empty unless it is `name += expression`, of names, constants and arithmetic alone."""
+    is_plain = type(node) is ast.AugAssign and all(
+        isinstance(x, _IN_UPDATES) for x in ast.walk(node)
+    )
+    names = [x.id for x in ast.walk(node) if type(x) is ast.Name] if is_plain else []
+    return [] if ".item" in names else names
+
+
+class _Updates(ast.NodeTransformer):
+    """Puts each run of such statements between two gates; see updates.py."""
+
+    def generic_visit(self, node: Any) -> Any:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.expr):
+            return node
+        super().generic_visit(node)
+        for field in ("body", "orelse", "finalbody"):
+            runs = itertools.groupby(
+                getattr(node, field, ()), lambda x: bool(getattr(x, "names", ()))
+            )
+            if new := [x for is_run, run in runs for x in self._together([*run], is_run)]:
+                setattr(node, field, new)
+        return node
+
+    def _together(self, run: list[Any], is_run: bool) -> list[Any]:
+        targets = list(dict.fromkeys(each.target.id for each in run)) if is_run else []
+        if len(targets) < 2:
+            return run
+        names = dict.fromkeys([*targets, *(name for each in run for name in each.names)])
+        begin = _gate("begin_updates", ast.Constant(len(targets)), *map(_load, names))
+        held = [ast.Name(".updates", ast.Store())]
+        # A name that is not bound must raise at its own line.
+        unbound = ast.ExceptHandler(
+            _gate("NameError").func, None, [ast.Assign(held, ast.Constant(None))]
+        )
+        end = (
+            ast.Expr(_gate("end_updates", _load(".updates"))),
+            ast.Delete([ast.Name(".updates", ast.Del())]),
+        )
+        statements = (
+            ast.Try([ast.Assign(held, begin)], [unbound], [], []),
+            ast.Try(run, [], [], [*end]),
+        )
+        return [ast.copy_location(each, run[0]) for each in statements]
 
 
 class _Gating(ast.NodeTransformer):
@@ -168,6 +215,7 @@ class _Gating(ast.NodeTransformer):
         """The target is evaluated once, by way of names that no source can have."""
         place: Any = node.target
         if isinstance(place, ast.Name):
+            vars(node)["names"] = _names_in_update(node)
             node.value = _gate("before_update", _load(place.id), self.visit(node.value))
             return node
         before: list[ast.stmt] = []
@@ -273,7 +321,7 @@ def gated(function: types.FunctionType) -> types.CodeType | None:
                 holder = _Gating(modules, prefix).visit(
                     ast.Module(body, []) if type(body) is list else ast.Expr(body)
                 )
-                node.body = holder.body if type(body) is list else holder.value
+                node.body = _Updates().visit(holder).body if type(body) is list else holder.value
                 new = _linked(_compile(node, code))
                 return new.replace(co_consts=(*new.co_consts, _MARK))  # type: ignore[no-any-return]
     return None

@@ -43,7 +43,9 @@ def role_of(engine: Engine) -> Lookup | Count | None:
             f"{kernel} gives the role {role!r} to a call that has no such form. A Lookup takes a "
             "table of one axis and indices, and a Count indices and one integer."
         )
-    size, most = (inputs[0].size, _MAX_TABLE) if type(role) is Lookup else (call.out.size, MAX_COUNTERS)
+    size, most = (
+        (inputs[0].size, _MAX_TABLE) if type(role) is Lookup else (call.out.size, MAX_COUNTERS)
+    )
     return role if 0 < size <= most else None
 
 

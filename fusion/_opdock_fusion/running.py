@@ -44,7 +44,9 @@ def build(flat: Flat, roots: Any, session: Session, is_plain: bool, context: Con
     program = program if program.suits(flat.lengths) else plan()
     actions = program.actions(session, flat.lengths)
     ends = (value for value, _, operands in flat.steps if not operands or value in roots)
-    if is_plain and not (program.may_fail or program.transposes or any(each.order for each in ends)):
+    if is_plain and not (
+        program.may_fail or program.transposes or any(each.order for each in ends)
+    ):
         if len(context.programs) > _MAX_PROGRAMS:
             context.programs.clear()
         key = flat.form if program.fits_all_lengths else flat.key

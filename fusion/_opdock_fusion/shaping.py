@@ -26,7 +26,9 @@ def _unrolled(graph: Graph, node: Node) -> Node | None:
         return None
 
     def plane(place: int) -> Node:
-        starts = (min(place, n - 1) if axis in axes else None for axis, n in enumerate(x.info.shape))
+        starts = (
+            min(place, n - 1) if axis in axes else None for axis, n in enumerate(x.info.shape)
+        )
         keeps = node.info.ndim == x.info.ndim
         items = (WHOLE if n is None else (n, n + 1, None) if keeps else n for n in starts)
         return graph.view(x, "index", tuple(items), node.info.shape)
@@ -37,7 +39,9 @@ def _unrolled(graph: Graph, node: Node) -> Node | None:
 def _nested(graph: Graph, node: Node) -> Node | None:
     """A maximum of what rows give is that of the rows' own, which their pass can take."""
     (x,) = node.operands
-    if not (node.engine and node.what.operator.nests and 0 in (axes := reduced_axes(node.engine.call))):
+    if not (
+        node.engine and node.what.operator.nests and 0 in (axes := reduced_axes(node.engine.call))
+    ):
         return None
     for each in reversed(in_order([x])):
         if each.engine and each.is_a(Reduction) and each.operands[0].info.shape == x.info.shape:
@@ -83,7 +87,9 @@ def shaped(context: Context, results: Sequence[Node]) -> list[Node]:
     )
     for old in order:
         operands = tuple(made[each] for each in old.operands)
-        node = old if operands == old.operands else graph.node(old.what, operands, old.info, old.line)
+        node = (
+            old if operands == old.operands else graph.node(old.what, operands, old.info, old.line)
+        )
         if not node.engine:
             made[old] = node
         elif not node.is_a(Reduction):

@@ -78,7 +78,9 @@ def _moves_only_unit_axes(node: Node) -> bool:
 def _is_one_program(rows: Shape, passes: list[PlannedPass], made: dict[Node, Node]) -> bool:
     """On a device a work-group takes a row through all passes, so they must agree on its shape."""
     wide = [each for each in passes if math.prod(each.shape) > math.prod(rows)]
-    along = {x.axes == tuple(range(len(rows), len(x.shape))) and x in wide for x in passes if x.tails}
+    along = {
+        x.axes == tuple(range(len(rows), len(x.shape))) and x in wide for x in passes if x.tails
+    }
     operands = {x for each in passes for x in operands_of(each) if x[0] not in made}
     scalars = sum(lacking is None for _, lacking in operands)
     return (
@@ -96,7 +98,11 @@ def _extended(sweep: PlannedSweep, stage: PlannedPass, on_host: bool) -> Shape |
     """The rows, if the pass can join."""
     if not sweep.made.keys().isdisjoint(stage.scalars):
         return None
-    seen = ((1,) * (len(stage.shape) - x.info.ndim) + x.info.shape for x in stage.inputs if x in sweep.made)
+    seen = (
+        (1,) * (len(stage.shape) - x.info.ndim) + x.info.shape
+        for x in stage.inputs
+        if x in sweep.made
+    )
     rows, passes = _common(sweep.rows, stage.rows, *seen), [*sweep.passes, stage]
     count = math.prod(rows)
     fits = count > 1 and max(math.prod(each.shape) for each in passes) <= count * MAX_ROW
@@ -108,7 +114,9 @@ def _is_worth_it(sweep: PlannedSweep) -> bool:
     return size >= LARGE and sum(8 * math.prod(x.shape) >= size for x in sweep.passes) > 1
 
 
-def swept(stages: Sequence[PlannedPass | Node], results: Sequence[Node], on_host: bool) -> list[Stage]:
+def swept(
+    stages: Sequence[PlannedPass | Node], results: Sequence[Node], on_host: bool
+) -> list[Stage]:
     """A stage that needs nothing of the sweep at hand, and does not join it, runs before it."""
     found: list[Stage] = []
     sweep, held = PlannedSweep((), [], {}), list[Stage]()
@@ -119,7 +127,9 @@ def swept(stages: Sequence[PlannedPass | Node], results: Sequence[Node], on_host
         for view in reversed(views):
             later.update(view.operands if view in later else ())
         sweep.stored = [x for each in sweep.passes for x in writes(each) if x in later]
-        found.extend([sweep, *(x for x in views if x in later)] if held and _is_worth_it(sweep) else held)
+        found.extend(
+            [sweep, *(x for x in views if x in later)] if held and _is_worth_it(sweep) else held
+        )
 
     for stage in stages:
         depends = not sweep.made.keys().isdisjoint(reads(stage))

@@ -161,16 +161,13 @@ class Trace(_tracer.Trace):
         """Fills the values with their data. The first ones go into `outs`, or None for new."""
         if self.pure:
             raise refusals.NoDataError(refusals.NO_DATA.format("this line"))
-        roots, waiting = checks.take_up(self, roots) if self.checks else (roots, {})
-        flat = running.Flat(*_tracer.flatten(roots))
-        try:
-            self._compute(roots, flat, why, outs)
-        except IndexError as error:
-            if waiting or type(error) is IndexError:
-                checks.report(self, flat.steps, waiting)
-            raise
+        if self.checks:
+            checks.compute(self, roots, why, outs)
+        else:
+            self.run_program(roots, why, outs)
 
-    def _compute(self, roots: list[Value], flat: running.Flat, why: str, outs: Sequence[Any]) -> None:
+    def run_program(self, roots: list[Value], why: str, outs: Sequence[Any]) -> None:
+        flat = running.Flat(*_tracer.flatten(roots))
         if self.dask and any(map(arrays.is_dask, flat.data)):
             nodes = Graph(self.context).read(flat.steps, roots, range(len(flat.data)))
             nodes = push_views(self.context, nodes)

@@ -24,7 +24,7 @@ from .steps import COPY, WHOLE, View, view_of
 from .trace import is_lazy, leaf
 
 _MAX_VIEWS = 32
-_REAL = np.ndarray, Resident
+REAL = np.ndarray, Resident
 _PLAIN_BOUNDS = {int, type(None)}
 
 
@@ -83,12 +83,12 @@ def value_of(lazy: Any) -> Value:
         return source.resolve(lazy)  # type: ignore[no-any-return]
     value: Value = source.base._value
     shape, dtype = source.layout.shape, source.layout.dtype
-    if (value.shape, value.dtype) != (shape, dtype) and isinstance(value.data, _REAL):
+    if (value.shape, value.dtype) != (shape, dtype) and isinstance(value.data, REAL):
         value = leaf(value.data.view(dtype).reshape(shape))
     for view, shadow in source.views:
         quant = None if view.how == "bits" else value.quant
         order = _tracer.order_of(shadow)
-        if isinstance(value.data, _REAL) and not lazy._trace.pure:
+        if isinstance(value.data, REAL) and not lazy._trace.pure:
             data = view.apply(value.data, shadow.shape)
             value = Value(None, (), data.dtype, data.shape, quant, order, data)
         else:
@@ -183,7 +183,9 @@ def usual_slice(lazy: Any, key: Any) -> Any:
     if lazy._source or trace.dask or trace.closed or integers >= lazy.ndim:
         return None
     layout = shadow_of(lazy)
-    views, order = _sliced((layout.shape, layout.dtype, layout.strides, layout.flags.writeable), *items)
+    views, order = _sliced(
+        (layout.shape, layout.dtype, layout.strides, layout.flags.writeable), *items
+    )
     value = Value(None, (), layout.dtype, views[0][1].shape, lazy._value.quant, order)
     return trace.lazy(value)._become(value, Source(lazy, layout, views))
 

@@ -71,7 +71,11 @@ def store(target: Any, lazy: Any, at_once: bool = False) -> None:
         raise ValidationError("it writes to an array that is read-only.")
     steps = target._source.views if target._source else ()
     if steps and type(source := lazy._source) is views.Source and source.base is base:
-        if [view for view, _ in source.views] == [view for view, _ in steps] and all(x.how == "index" for x, _ in steps) and source.layout.shape == target._source.layout.shape:
+        if (
+            [view for view, _ in source.views] == [view for view, _ in steps]
+            and all(x.how == "index" for x, _ in steps)
+            and source.layout.shape == target._source.layout.shape
+        ):
             return  # as after `x[1:] += 1`
     is_whole = all(view.is_whole for view, _ in steps)
     value = views.copy_of(lazy, base._value.order if is_whole else 0, target.shape)
@@ -80,7 +84,9 @@ def store(target: Any, lazy: Any, at_once: bool = False) -> None:
         return
     is_part = len(steps) == 1 and steps[0][0].how == "index" and base._value.data is None
     if is_part and base._is_private() and not (at_once or trace.dask or trace.eager):
-        new = joins.updated(base, steps[0][0].argument, value) if base.size >= _tracer.LARGE else None
+        new = (
+            joins.updated(base, steps[0][0].argument, value) if base.size >= _tracer.LARGE else None
+        )
         if new:
             base._become(new)
             return

@@ -42,8 +42,8 @@ TABLES = """
 v = table[({a} % 16).astype({index})]; v = table[:20][({a} % 20).astype({index})] {op} {b}
 v = np.take(table[::-3], ({a} % 19).astype('i2') - 9); v = (table > 5)[({a} % 9).astype('u1')]
 v = np.bincount(({a} % 50).astype({index}).ravel(), minlength=256); v = table[:12][{a}.astype(int)]
-v = np.bincount(table[({a} % 9).astype('u1')].astype('i4').ravel()); v = np.histogram({a}, 7)[0]
-v = np.histogram({a} {op} {b}, 10, (-3, 9))[0]
+v = np.bincount(table[({a} % 9).astype('u1')].astype('i4').ravel()); v = np.histogram({a} + 0, 7)[0]
+v = np.histogram({a} + 0 {op} {b}, 10, (-3, 9))[0]
 """
 KINDS = [[ROWS], [ROWS], [REGIONS], [ROWS, REGIONS], [TABLES, ROWS], [ROWS, REGIONS, TABLES]]
 

@@ -95,7 +95,9 @@ def launches(order: Order, layouts: tuple[Layout, ...], outputs: int, grid: Grid
 
     def launch(name: str, work_items: int, members: int) -> tuple[str, int, bytes]:
         reciprocals = (2**64 - 1) // inner, (2**64 - 1) // slices
-        cuts = struct.pack("=9Q", outer, reduced, inner, slices, members, *reciprocals, runs, is_linear)
+        cuts = struct.pack(
+            "=9Q", outer, reduced, inner, slices, members, *reciprocals, runs, is_linear
+        )
         return name, -(-work_items // grid.group_size), cuts
 
     if kernel == "od_fold_alone":  # it loops, and a second fold mostly finds nothing to do

@@ -49,7 +49,11 @@ def _pinned_memory(queue: Any) -> Any:
 
 
 def _macros_for(device: Device, driver_device: Any) -> str:
-    is_nvidias = "cl_nv_device_attribute_query" in driver_device.extensions and "CUDA" in driver_device.version and "PoCL" not in driver_device.version
+    is_nvidias = (
+        "cl_nv_device_attribute_query" in driver_device.extensions
+        and "CUDA" in driver_device.version
+        and "PoCL" not in driver_device.version
+    )
     traits = {
         "OD_HAS_NAN_EXTREMES": is_nvidias and driver_device.compute_capability_major_nv >= 8,
         "OD_WITHOUT_DOUBLE": "cl_khr_fp64" not in device.features,
@@ -247,7 +251,12 @@ class Session:
                 return _programs.get(
                     (context.int_ptr, device.int_ptr, text, group_size),
                     lambda: in_default_float_mode(
-                        Program, context, device, _macros_for(self.device, device) + text, group_size, label
+                        Program,
+                        context,
+                        device,
+                        _macros_for(self.device, device) + text,
+                        group_size,
+                        label,
                     ),
                 )
         except cl.Error as error:

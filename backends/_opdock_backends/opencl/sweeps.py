@@ -65,7 +65,9 @@ def _phases(sweep: Sweep, singles: int) -> Iterator[tuple[int, int]]:
     tails, first = 0, sweep.inputs
     for chain in sweep.chains:
         own = range(first, first + len(chain.results))
-        written = sum((value in own) << place for place, value in enumerate(sweep.stored)) & ~singles
+        written = (
+            sum((value in own) << place for place, value in enumerate(sweep.stored)) & ~singles
+        )
         if written or chain.tails:
             yield (1 << len(chain.tails)) - 1 << tails, written
         tails, first = tails + len(chain.tails), own.stop
@@ -91,8 +93,14 @@ class SweepPass(OpenCLPass):
         stored = [results[each - sweep.inputs] for each in sweep.stored]
         singles = sum((info.size == self._rows) << place for place, info in enumerate(stored))
         repeated = sum(
-            (math.prod(frame[sweep.rank :]) == 1 or math.prod(info.shape[sweep.rank - len(frame) :]) == 1) << place
-            for place, (info, frame) in enumerate(zip(chain.inputs, map(self._frames.__getitem__, self._arrays), strict=True))
+            (
+                math.prod(frame[sweep.rank :]) == 1
+                or math.prod(info.shape[sweep.rank - len(frame) :]) == 1
+            )
+            << place
+            for place, (info, frame) in enumerate(
+                zip(chain.inputs, map(self._frames.__getitem__, self._arrays), strict=True)
+            )
         )
         macros = each_macro("PHASE", _phases(sweep, singles))
         macros += sources.define_lines({"OD_ROW_INPUTS": repeated, "OD_ROW_OUTPUTS": singles})
@@ -119,7 +127,10 @@ class SweepPass(OpenCLPass):
         results, given = self._outs(session, operands), operands[len(self._results) :]
         whole = self._chain.shape, self._rank
         spread = [
-            *(given[n]._with(_spread(given[n]._layout, self._frames[n], *whole)) for n in self._arrays),
+            *(
+                given[n]._with(_spread(given[n]._layout, self._frames[n], *whole))
+                for n in self._arrays
+            ),
             *(each._with(_spread(each._layout, each.shape, *whole)) for each in results),
         ]
         arrays = views.fitting(session, spread)
@@ -133,10 +144,17 @@ class SweepPass(OpenCLPass):
         ]
         unsure, length = session.allocate(self._rows), layouts[0].size // self._rows
         for fold, name, team in zip(self._folds, [name, "od_sweep_any"], [team, 1], strict=False):
-            cuts, size = struct.pack("=Q3I4x", self._rows, length, team, math.isqrt(team)), fold.program.group_size
-            session.launch(fold.program, name, -(-self._rows * team // size), [*shared, cuts, unsure])
+            cuts, size = (
+                struct.pack("=Q3I4x", self._rows, length, team, math.isqrt(team)),
+                fold.program.group_size,
+            )
+            session.launch(
+                fold.program, name, -(-self._rows * team // size), [*shared, cuts, unsure]
+            )
         for place, result in enumerate(results, len(self._arrays)):
             if arrays[place] is not spread[place]:
-                first = (slice(None),) * self._rank + (slice(1 if result.size == self._rows else None),) * (len(self._chain.shape) - self._rank)
+                first = (slice(None),) * self._rank + (
+                    slice(1 if result.size == self._rows else None),
+                ) * (len(self._chain.shape) - self._rank)
                 session.copy(arrays[place][first].reshape(result.shape), result)
         return results

@@ -48,14 +48,22 @@ def _with_flag(chain: Chain) -> Chain:
         if type(old.link) is not Lookup:
             return old._replace(operands=moved(old.operands))
         table, indices = (values[each] for each in old.operands)
-        macros = {"TABLE_FORMAT": _format(table), "INDEX_FORMAT": _format(indices), "SKIPS": old.link.skips}
+        macros = {
+            "TABLE_FORMAT": _format(table),
+            "INDEX_FORMAT": _format(indices),
+            "SKIPS": old.link.skips,
+        }
         words = Signature("uint64", "uint64")
         part = Part(core_source("lookup.cl"), words, sources.define_lines(macros), ("size",), 3)
-        link = OpenCLLink(part, sources.PARAM.pack(table.size, 0, 0), "lookup.cl", DEFAULT_GROUP_SIZE)
+        link = OpenCLLink(
+            part, sources.PARAM.pack(table.size, 0, 0), "lookup.cl", DEFAULT_GROUP_SIZE
+        )
         return ChainStep(link, (*moved(old.operands), flag), old.out)
 
     steps, tails = (tuple(map(step, each)) for each in (chain.steps, chain.tails))
-    return chain._replace(scalars=(*chain.scalars, _FLAG), steps=steps, tails=tails, stored=moved(chain.stored))
+    return chain._replace(
+        scalars=(*chain.scalars, _FLAG), steps=steps, tails=tails, stored=moved(chain.stored)
+    )
 
 
 class _CountingPass(OpenCLPass):
@@ -88,8 +96,16 @@ class _CountingPass(OpenCLPass):
         groups = max(items // self.group_size, elements // _MAX_PER_GROUP + 1)
         name = "od_count_dense" if all(x.axes == ((elements, 1),) for x in layouts) else "od_count"
         buffers = (each._buffer for each in arrays)
-        session.launch(program, name, groups, [*buffers, *scalars, self._argument(session, launch), *table])
-        delivery = counts._buffer, views.pack_view(counts._layout), scalars[self._number], *table, scalars[-1]
+        session.launch(
+            program, name, groups, [*buffers, *scalars, self._argument(session, launch), *table]
+        )
+        delivery = (
+            counts._buffer,
+            views.pack_view(counts._layout),
+            scalars[self._number],
+            *table,
+            scalars[-1],
+        )
         session.launch(program, "od_deliver_counts", size // self.group_size + 1, delivery)
         for staged, result in zip(arrays[len(inputs) :], results, strict=True):
             session.copy(staged, result)

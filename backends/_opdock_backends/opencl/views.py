@@ -130,7 +130,11 @@ def _in_lines(layouts: Sequence[Layout], outputs: int) -> tuple[str, int, bytes]
     span = width // lanes if has_runs else -(-width // LINE_LANES)
     items = layouts[0].size // width * span
     packed = b"".join(map(pack_axes, (each.offset for each in layouts), own))
-    return "od_runs_of_lines" if has_runs else "od_lines", items, struct.pack("=QQ", span, items) + packed
+    return (
+        "od_runs_of_lines" if has_runs else "od_lines",
+        items,
+        struct.pack("=QQ", span, items) + packed,
+    )
 
 
 def _launches(layouts: Sequence[Layout], outputs: int) -> Iterator[tuple[str, int, bytes]]:
@@ -141,7 +145,9 @@ def _launches(layouts: Sequence[Layout], outputs: int) -> Iterator[tuple[str, in
     body = chunks * lanes
     kernel, items = _kernel_for(layouts, chunks)
     repeats_rows = kernel == "od_repeating" and any(len(each.axes) > 1 for each in layouts)
-    if not (kernel == "od_dense" or (repeats_rows and chunked)) and (launch := _in_lines(layouts, outputs)):
+    if not (kernel == "od_dense" or (repeats_rows and chunked)) and (
+        launch := _in_lines(layouts, outputs)
+    ):
         yield launch
         return
     if chunks:

@@ -234,6 +234,7 @@ PyMODINIT_FUNC PyInit__tracer(void) {
     if (PyModule_AddType(module, types[n]) < 0) Py_CLEAR(module);
   if (module &&
       (PyModule_AddFunctions(module, gates) < 0 || PyModule_AddIntMacro(module, SMALL) < 0 ||
+       PyModule_AddObjectRef(module, "NameError", PyExc_NameError) < 0 ||
        PyModule_AddIntMacro(module, LARGE) < 0 || PyModule_AddIntMacro(module, MANY_STEPS) < 0))
     Py_CLEAR(module);
   return module;

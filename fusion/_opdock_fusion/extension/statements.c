@@ -247,6 +247,17 @@ static PyObject *call(PyObject *module, PyObject *const *args, Py_ssize_t count,
   return gate(args[0], arguments_of(args + 1, count - 1, names), false);
 }
 
+/* Small arrays are not worth a call of Python. */
+static PyObject *begin_updates(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+  if (!current || !IS_LAZY(args[1]) || !is_large(((lazy *)args[1])->value)) Py_RETURN_NONE;
+  return call_after(PyDict_GetItemString(known.hooks, "begin_updates"),
+                    BY_PLACE(1, (PyObject *)current), arguments_of(args, count, NULL));
+}
+
+static PyObject *end_updates(PyObject *module, PyObject *begun) {
+  return begun == Py_None ? Py_NewRef(Py_None) : HOOK("end_updates", "O", begun);
+}
+
 #define GATE(name, flags) {#name, (void *)name, flags}
 PyMethodDef gates[] = {GATE(call, METH_FASTCALL | METH_KEYWORDS),
                        GATE(operate, METH_FASTCALL),
@@ -255,6 +266,8 @@ PyMethodDef gates[] = {GATE(call, METH_FASTCALL | METH_KEYWORDS),
                        GATE(set_attribute, METH_FASTCALL),
                        GATE(before_update, METH_FASTCALL),
                        GATE(same, METH_FASTCALL),
+                       GATE(begin_updates, METH_FASTCALL),
+                       GATE(end_updates, METH_O),
                        GATE(target, METH_O),
                        GATE(iterate, METH_O),
                        GATE(manager, METH_O),

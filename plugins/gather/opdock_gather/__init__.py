@@ -45,7 +45,9 @@ def opdock_kernels() -> list[Kernel]:
             role=_role,
             priority=0,
         ),
-        opencl_kernel(GATHER, "gather.cl", run=launches.run, any_layout=True, role=_role, priority=0),
+        opencl_kernel(
+            GATHER, "gather.cl", run=launches.run, any_layout=True, role=_role, priority=0
+        ),
     ]
 
 

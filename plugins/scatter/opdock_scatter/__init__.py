@@ -27,7 +27,9 @@ _GROUP_SIZE = 128
 
 def _role(call: Call) -> Count | None:
     geometry, adds = of_call(call), call["reduce"] == "add" and call.dtype in INTEGERS
-    is_line = len(geometry.addressed) == 1 and not (geometry.leading or geometry.row or geometry.packed)
+    is_line = len(geometry.addressed) == 1 and not (
+        geometry.leading or geometry.row or geometry.packed
+    )
     fits = adds and is_line and call["src"] is None and not call["updates"].shape
     return Count(call["out_of_range"] == "skip") if fits else None
 

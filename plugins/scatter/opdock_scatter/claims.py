@@ -20,13 +20,17 @@ _ADVICE = (
 def _counted(bins: Any, length: int, weights: Any = None) -> Any:
     """Without those that are negative or too large."""
     updates = np.int64(1) if weights is None else weights
-    return od.ops.scatter(None, (bins,), updates, reduce="add", out_of_range="skip", shape=(length,))
+    return od.ops.scatter(
+        None, (bins,), updates, reduce="add", out_of_range="skip", shape=(length,)
+    )
 
 
 def _bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     """Its length depends on the data, unless `minlength` covers the type."""
     minlength, arrays = operator.index(minlength), [x] if weights is None else [x, weights]
-    fits = all(hasattr(each, "dtype") and each.ndim == 1 and each.shape == x.shape for each in arrays)
+    fits = all(
+        hasattr(each, "dtype") and each.ndim == 1 and each.shape == x.shape for each in arrays
+    )
     if not (fits and np.can_cast(x.dtype, np.intp) and x.size and minlength >= 0):
         raise od.ValidationError(f"np.bincount cannot be fused with these arguments. {_ADVICE}")
     x = x.astype(np.uint8) if x.dtype.kind == "b" else x
@@ -52,7 +56,9 @@ def _bins_of(a: Any, edges: Any, bins: int, low: Any, scale: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=64)
-def _even_bins(dtype: np.dtype[Any], bins: int, ends: tuple[Any, ...], kinds: Any) -> tuple[Any, ...]:
+def _even_bins(
+    dtype: np.dtype[Any], bins: int, ends: tuple[Any, ...], kinds: Any
+) -> tuple[Any, ...]:
     """NumPy's edges, and what _bins_of takes. That rises with the element, so if it is right on both
     sides of each edge, it is everywhere. `kinds` tell equal ends apart."""
     edges = np.histogram_bin_edges(np.zeros(0, dtype), bins, ends)
@@ -70,7 +76,9 @@ def _even_bins(dtype: np.dtype[Any], bins: int, ends: tuple[Any, ...], kinds: An
 def _histogram(a: Any, bins: Any = 10, range: Any = None) -> Any:
     is_plain = hasattr(a, "dtype") and a.dtype.kind in "iuf" and a.size
     if not (is_plain and isinstance(bins, int | np.integer) and 0 < bins <= _MAX_FUSED_BINS):
-        raise od.ValidationError(f"np.histogram is fused for up to {_MAX_FUSED_BINS:,} equal bins. {_ADVICE}")
+        raise od.ValidationError(
+            f"np.histogram is fused for up to {_MAX_FUSED_BINS:,} equal bins. {_ADVICE}"
+        )
     ends = np.stack([a.min(), a.max()]) if range is None else range
     ends = tuple(x if type(x) in (int, float) else x.dtype.type(x.item()) for x in ends)
     edges, *options = _even_bins(a.dtype, int(bins), ends, repr(ends))

@@ -4,6 +4,8 @@
 
 #define combine OD_NAME(combine)
 #define extreme OD_NAME(extreme)
+#define may_change OD_NAME(may_change)
+#define fold_settled OD_NAME(fold_settled)
 #define fold_one OD_NAME(fold_one)
 #define fold_elements_by OD_NAME(fold_elements_by)
 #define fold_elements OD_NAME(fold_elements)
@@ -43,6 +45,12 @@ OD_INLINE od_vec combine(int reduce, od_vec a, od_vec b) {
 }
 
 #if OD_IS_FLOAT
+/* Of ties, only one with a negative zero changes anything. */
+OD_INLINE bool may_change(int reduce, od_value a, od_value b) {
+  const od_value negative_zero = -0.0, losing = reduce == MAX ? a : b;
+  return !(reduce == MAX ? b <= a : b >= a) || !memcmp(&losing, &negative_zero, sizeof losing);
+}
+
 /* Ties are too common to branch on. Taken both ways round, a comparison gives each of two zeros,
  * and their bits then settle the sign. */
 OD_INLINE od_value extreme(int reduce, od_value a, od_value b) {
@@ -108,11 +116,35 @@ OD_INLINE int64_t fold_elements_by(int reduce, od_type *base, uint64_t extent, c
   return count;
 }
 
+#if OD_IS_FLOAT
+/* Once extremes have settled, it saves a third to store only what changes. Before that, the wrong
+ * guesses would cost more. So this stops at the second change, or at a slot out of range. */
+OD_INLINE int64_t fold_settled(int reduce, od_type *base, uint64_t extent, const int64_t *slots,
+                               const od_type *values, int64_t count) {
+  int64_t turn = 0;
+#pragma GCC unroll 4
+  for (bool has_changed = false; turn < count && (uint64_t)slots[turn] < extent; turn++) {
+    if (__builtin_expect(!may_change(reduce, od_get(base + slots[turn]), od_get(values + turn)), 1))
+      continue;
+    if (has_changed) break;
+    fold_one(reduce, base + slots[turn], values + turn);
+    has_changed = true;
+  }
+  return turn;
+}
+#endif
+
 static int64_t fold_elements(int reduce, void *base, uint64_t extent, const int64_t *slots,
                              const void *values, const int32_t *chosen, int64_t count) {
   if (chosen)
     return SPECIALIZE(fold_elements_by, reduce, base, extent, slots, values, chosen, count);
-  return SPECIALIZE(fold_elements_by, reduce, base, extent, slots, values, NULL, count);
+  int64_t done = 0;
+#if OD_IS_FLOAT
+  if (reduce == MAX) done = fold_settled(MAX, base, extent, slots, values, count);
+  if (reduce == MIN) done = fold_settled(MIN, base, extent, slots, values, count);
+#endif
+  return done + SPECIALIZE(fold_elements_by, reduce, base, extent, slots + done,
+                           (const od_type *)values + done, NULL, count - done);
 }
 
 OD_INLINE void fold_row_by(int reduce, od_type *row, const od_type *values, int64_t count) {

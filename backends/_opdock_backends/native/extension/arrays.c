@@ -26,9 +26,11 @@ bool array_describe(PyObject *object, od_tensor *tensor) {
 bool arrays_fit(PyObject *const *args, size_t count, PyObject *names, int results, int operands) {
   bool fits = !names && PyVectorcall_NARGS(count) == results + operands;
   for (int index = 0; fits && index < results + operands; index++)
-    fits = (index < results && args[index] == Py_None) ||
-           (PyArray_Check(args[index]) && PyArray_NDIM((PyArrayObject *)args[index]) <= OD_MAX_AXES);
-  return fits || PyErr_Format(PyExc_TypeError, "expected %d results and %d arrays", results, operands);
+    fits =
+        (index < results && args[index] == Py_None) ||
+        (PyArray_Check(args[index]) && PyArray_NDIM((PyArrayObject *)args[index]) <= OD_MAX_AXES);
+  return fits ||
+         PyErr_Format(PyExc_TypeError, "expected %d results and %d arrays", results, operands);
 }
 
 static PyArrayObject *find_model(PyArray_Dims shape, PyObject *const *inputs, Py_ssize_t count) {

@@ -39,7 +39,8 @@ typedef struct {
 void chain_run(const void *context, const window_row *row, char *scratch);
 
 /* Its `run_tile`. */
-bool compiled_run_tile(const void *context, const window_row *row, const int64_t *strides, int64_t rows);
+bool compiled_run_tile(const void *context, const window_row *row, const int64_t *strides,
+                       int64_t rows);
 
 /* See unrolled.c. */
 extern const od_entry unrolled_entry;

@@ -61,17 +61,20 @@ static bool is_in_place(const chain *self, const window_row *row) {
 }
 
 /* Less than a turn, of a whole one that lies within the row. */
-static void run_overlapping(const chain *self, const window_row *row, int64_t start, int64_t count) {
+static void run_overlapping(const chain *self, const window_row *row, int64_t start,
+                            int64_t count) {
   const int64_t turn = lesser(start, row->count - self->loop->lanes);
   _Alignas(CACHE_LINE) char results[self->outputs][TURN_BYTES];
   char *data[LAYOUT_MAX_OPERANDS];
   for (int array = 0; array < self->arrays; array++)
-    data[array] = array < self->outputs ? results[array] : row->data[array] + row->advances[array] * turn * self->sizes[array];
+    data[array] = array < self->outputs
+                      ? results[array]
+                      : row->data[array] + row->advances[array] * turn * self->sizes[array];
   const od_loop_operands operands = compiled_operands(self, data, false);
   self->loop->rows(&operands, no_strides, row->advances, 1, self->loop->lanes, false);
   for (int out = 0; out < self->outputs; out++)
-    memcpy(row->data[out] + start * self->sizes[out], results[out] + (start - turn) * self->sizes[out],
-           (size_t)(count * self->sizes[out]));
+    memcpy(row->data[out] + start * self->sizes[out],
+           results[out] + (start - turn) * self->sizes[out], (size_t)(count * self->sizes[out]));
 }
 
 /* Any number of elements at one end of the row. */
@@ -109,7 +112,8 @@ bool compiled_run_tile(const void *context, const window_row *row, const int64_t
   bool distant = false;
   for (int array = 0; array < self->arrays; array++) {
     distant |= row->distant[array];
-    const uintptr_t ends = (uintptr_t)row->data[array] | strides[array] | count * self->sizes[array];
+    const uintptr_t ends =
+        (uintptr_t)row->data[array] | strides[array] | count * self->sizes[array];
     if (row->stream && array < self->outputs && ends % CACHE_LINE) return false;
   }
   const od_loop_operands operands = compiled_operands(self, row->data, distant);

@@ -35,7 +35,8 @@ od_status pass_run(const pass_call *call, const reduce_axes *axes, const od_tens
     job.operands[array] = tensor;
   }
   if (self->count.size)
-    return count_loop(&job, &self->count, &tensors[self->stored], axes->rank, axes->shape, call->has_failed);
+    return count_loop(&job, &self->count, &tensors[self->stored], axes->rank, axes->shape,
+                      call->has_failed);
   if (!self->tail_count) return window_loop_run(&job);
   reduce_tail tails[REDUCE_MAX_TAILS];
   for (int tail = 0; tail < self->tail_count; tail++) {
@@ -66,7 +67,8 @@ int pass_result_shape(const pass *self, const reduce_axes *axes, int result, npy
   return rank;
 }
 
-static PyObject *allocate_results(const pass *self, const reduce_axes *axes, PyObject *const *args) {
+static PyObject *allocate_results(const pass *self, const reduce_axes *axes,
+                                  PyObject *const *args) {
   PyObject *results = PyTuple_New(self->results);
   for (int index = 0; results && index < self->results; index++) {
     npy_intp lengths[OD_MAX_AXES];
@@ -99,7 +101,8 @@ static bool open_table(pass_call *self, od_table *table, PyArrayObject *given) {
   /* Any byte but zero is true, and only 1 may be in a result. */
   if (array && PyArray_ISBOOL(given)) Py_SETREF(array, PyNumber_Or(array, Py_False));
   if (array)
-    *table = (od_table){PyArray_DATA((PyArrayObject *)array), (uint32_t)PyArray_SIZE(given), self->has_failed};
+    *table = (od_table){PyArray_DATA((PyArrayObject *)array), (uint32_t)PyArray_SIZE(given),
+                        self->has_failed};
   Py_XSETREF(self->held, Py_BuildValue("NO", array, self->held ? self->held : Py_None));
   return self->held;
 }
@@ -109,7 +112,8 @@ bool pass_open(pass_call *self, const pass *pass, PyObject *const *scalars, bool
   for (int index = 0; index < pass->scalars; index++) {
     const bool is_table = PyArray_NDIM((PyArrayObject *)scalars[index]);
     self->numbers[index] = is_table ? (uintptr_t)&self->tables[index] : bits_of(scalars[index]);
-    if (is_table && !open_table(self, &self->tables[index], (PyArrayObject *)scalars[index])) return false;
+    if (is_table && !open_table(self, &self->tables[index], (PyArrayObject *)scalars[index]))
+      return false;
   }
   return true;
 }
@@ -139,7 +143,8 @@ void pass_close(pass_call *self) {
 
 PyObject *pass_outcome(PyObject *results, od_status status, bool has_failed) {
   if (status != OD_OK) Py_SETREF(results, PyErr_NoMemory());
-  if (results && has_failed) Py_SETREF(results, PyErr_Format(PyExc_IndexError, "an index is out of range"));
+  if (results && has_failed)
+    Py_SETREF(results, PyErr_Format(PyExc_IndexError, "an index is out of range"));
   return results;
 }
 
@@ -151,7 +156,8 @@ static PyObject *run_opened(pass_call *call, PyObject *const *args) {
       !pass_prepare(call, inputs + self->inputs))
     return NULL;
   od_tensor tensors[self->results + self->inputs];
-  for (int index = 0; index < self->inputs; index++) array_describe(inputs[index], &tensors[self->results + index]);
+  for (int index = 0; index < self->inputs; index++)
+    array_describe(inputs[index], &tensors[self->results + index]);
   const reduce_axes axes = pass_axes(self, tensors + self->results);
   PyObject *results = allocate_results(self, &axes, args);
   if (!results) return PyErr_NoMemory();
@@ -229,9 +235,9 @@ static bool read_results(pass *self, PyObject *results) {
 }
 
 static PyObject *pass_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-  static char *names[] = {
-      "steps",         "tails",         "results", "sizes",   "outputs",   "scalars", "block",
-      "scratch_bytes", "min_workloads", "rank",    "reduced", "positions", "tier", "count", NULL};
+  static char *names[] = {"steps",   "tails",     "results",       "sizes",         "outputs",
+                          "scalars", "block",     "scratch_bytes", "min_workloads", "rank",
+                          "reduced", "positions", "tier",          "count",         NULL};
   pass *self = (pass *)type->tp_alloc(type, 0);
   if (!self) return NULL;
   PyObject *steps, *tails, *results, *given_tier;
@@ -240,10 +246,11 @@ static PyObject *pass_new(PyTypeObject *type, PyObject *args, PyObject *keywords
   long long block, scratch_bytes;
   int positions, skips;
   bool read = PyArg_ParseTupleAndKeywords(
-      args, keywords, "O!O!O!y#iiLL(LL)iIpO!(iiiiI)", names, &PyTuple_Type, &steps, &PyTuple_Type, &tails,
-      &PyTuple_Type, &results, &sizes, &arrays, &self->chain.outputs, &self->scalars, &block,
-      &scratch_bytes, &self->min_workloads[0], &self->min_workloads[1], &self->axes.rank,
-      &self->axes.reduced, &positions, &tier_type, &given_tier, &self->count.array, &self->count.format, &self->count.number, &skips, &self->count.size);
+      args, keywords, "O!O!O!y#iiLL(LL)iIpO!(iiiiI)", names, &PyTuple_Type, &steps, &PyTuple_Type,
+      &tails, &PyTuple_Type, &results, &sizes, &arrays, &self->chain.outputs, &self->scalars,
+      &block, &scratch_bytes, &self->min_workloads[0], &self->min_workloads[1], &self->axes.rank,
+      &self->axes.reduced, &positions, &tier_type, &given_tier, &self->count.array,
+      &self->count.format, &self->count.number, &skips, &self->count.size);
   if (read && (arrays > LAYOUT_MAX_OPERANDS || PyTuple_GET_SIZE(tails) > REDUCE_MAX_TAILS ||
                PyTuple_GET_SIZE(results) > MAX_RESULTS || self->axes.rank > OD_MAX_AXES ||
                self->scalars > TIER_MAX_SCALARS))

@@ -36,10 +36,10 @@ typedef struct {
   const od_fold *folds[REDUCE_MAX_TAILS];
   int tails;
   way way;
-  int lanes;          /* that a thread has states for */
-  int turns;          /* of the inner axis in a TALL row; the ROWS that are read at a time */
+  int lanes;               /* that a thread has states for */
+  int turns;               /* of the inner axis in a TALL row; the ROWS that are read at a time */
   const od_loop *compiled; /* if it folds */
-  bool direct;        /* no array is staged */
+  bool direct;             /* no array is staged */
   int row_lanes[REDUCE_MAX_TAILS];
   int64_t batch_size; /* in outputs */
   int64_t bands;      /* batches in one outer position, if WIDE */
@@ -92,8 +92,8 @@ static void start_lanes(const loop *self, const workspace *space, int lanes) {
 
 /* Folds `rows` rows into the lanes. The first is at `position` on the reduced axis.
  * A compiled loop takes the whole batches of whole groups. */
-static void fold_rows(const loop *self, const workspace *space, int64_t start,
-                      int64_t rows, int64_t pitch, int lanes, int64_t position) {
+static void fold_rows(const loop *self, const workspace *space, int64_t start, int64_t rows,
+                      int64_t pitch, int lanes, int64_t position) {
   const reduce_source *source = &self->source;
   const bool is_compiled = self->compiled && lanes % OD_GROUP_LANES == 0;
   const int64_t compiled_rows = is_compiled ? rows - rows % OD_BATCH : 0;
@@ -196,7 +196,8 @@ static void fold_tall(const loop *self, const workspace *space, int64_t first, i
   const int64_t start = (first / inner * self->source.reduced + from) * inner;
   start_lanes(self, space, width);
   fold_rows(self, space, start, rows, width, width, from);
-  if (rest) fold_rows(self, space, start + rows * width, 1, rest, (int)rest, from + rows * self->turns);
+  if (rest)
+    fold_rows(self, space, start + rows * width, 1, rest, (int)rest, from + rows * self->turns);
   for (int tail = 0; self->turns > 1 && tail < self->tails; tail++) {
     FOLD->save(space->staged, space->groups[tail], width);
     for (int lanes = width / 2; lanes >= inner; lanes /= 2)
@@ -317,7 +318,8 @@ static void choose_way(loop *self) {
   enum { MIN_ROWS = 16, MAX_LARGE_TURNS = 4, MIN_LARGE_ROWS = 512 };
   const int64_t reduced = self->source.reduced, inner = self->source.inner;
   const chain *chain = self->source.job->chain;
-  self->compiled = chain && chain->loop && chain->loop->fold && !self->in_second_fold ? chain->loop : NULL;
+  self->compiled =
+      chain && chain->loop && chain->loop->fold && !self->in_second_fold ? chain->loop : NULL;
   bool large = false, along = inner == 1;
   EACH_TAIL {
     large |= FOLD->large;
@@ -327,7 +329,7 @@ static void choose_way(loop *self) {
   }
   const int lanes = large ? LARGE_LANES : LANES;
   self->way = inner >= OD_GROUP_LANES            ? WIDE
-              : along ? ROWS
+              : along                            ? ROWS
               : reduced * inner < SHORT_ELEMENTS ? SHORT
                                                  : TALL;
   self->turns = 1;

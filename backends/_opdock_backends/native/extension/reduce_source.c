@@ -96,7 +96,8 @@ void source_open(reduce_source *self, const reduce_job *job, od_tensor *room) {
   self->distant = window_loop_is_distant(job->place, self->bytes);
 }
 
-/* Whether rows that are `pitch` positions apart, and no longer than that, can stay where they lie. */
+/* Whether rows that are `pitch` positions apart, and no longer than that, can stay where they lie.
+ */
 static bool has_rows(const od_tensor *tensor, int64_t pitch, bool may_repeat) {
   const int64_t step = tensor->strides[tensor->rank - 1];
   return tensor->data && tensor->aligned && !tensor->swapped &&
@@ -132,7 +133,8 @@ static void move_staged(const reduce_source *self, const reading *area, int oper
   for (int64_t run = 0; tensor->data && area->staged >> operand & 1 && run < runs; run++) {
     char *const own = block->data + run * block->row_stride;
     const int64_t start = area->start + run * area->pitch;
-    const char *found = operand < self->job->outputs ? own : layout_read(tensor, start, length, own);
+    const char *found =
+        operand < self->job->outputs ? own : layout_read(tensor, start, length, own);
     if (operand < self->job->outputs)
       layout_write(tensor, start, length, own);
     else if (runs == 1)
@@ -150,8 +152,9 @@ static char *open_tiles(const reduce_source *self, reading *area, bool along, bo
     const int size = tensor->item_size;
     if (as_one_run ? is_plain(tensor) : stays(self, operand, area->pitch, along)) {
       const int64_t step = tensor->strides[tensor->rank - 1];
-      area->tiles[operand] = (tile){layout_address(tensor, area->start),
-                                    tensor->rank == 1 ? area->pitch * step : tensor->strides[0], step};
+      area->tiles[operand] =
+          (tile){layout_address(tensor, area->start),
+                 tensor->rank == 1 ? area->pitch * step : tensor->strides[0], step};
       continue;
     }
     area->staged |= 1u << operand;

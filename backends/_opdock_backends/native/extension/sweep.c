@@ -58,7 +58,8 @@ typedef struct {
 
 static int value_of(const member *member, int operand) {
   const int results = member->pass->results;
-  return operand < results ? member->first_result + operand : member->sources[operand - results].value;
+  return operand < results ? member->first_result + operand
+                           : member->sources[operand - results].value;
 }
 
 static void cut_band(const job *self, od_tensor *band, const od_tensor *whole, const int64_t *start,
@@ -78,7 +79,8 @@ static od_status run_band(const job *self, int64_t band, char *room) {
   const int64_t *rows = self->phases->axes.shape;
   int64_t start[OD_MAX_AXES], outer = band / self->bands_along;
   start[self->axis] = band % self->bands_along * self->height;
-  for (int axis = self->axis - 1; axis >= 0; outer /= rows[axis--]) start[axis] = outer % rows[axis];
+  for (int axis = self->axis - 1; axis >= 0; outer /= rows[axis--])
+    start[axis] = outer % rows[axis];
   const int64_t height = lesser(self->height, rows[self->axis] - start[self->axis]);
   for (int index = 0; index < self->sweep->count; index++) {
     const member *member = &self->sweep->members[index];
@@ -89,7 +91,8 @@ static od_status run_band(const job *self, int64_t band, char *room) {
       cut_band(self, &tensors[operand], &phase->tensors[operand], start, height,
                room + self->values[value_of(member, operand)].offset);
     reduce_axes axes = phase->axes;
-    for (int axis = 0; axis <= self->axis; axis++) axes.shape[axis] = axis < self->axis ? 1 : height;
+    for (int axis = 0; axis <= self->axis; axis++)
+      axes.shape[axis] = axis < self->axis ? 1 : height;
     const od_status status = pass_run(&phase->call, &axes, tensors, phase->place);
     if (status != OD_OK) return status;
   }
@@ -103,7 +106,8 @@ static void run_part(void *context, int part) {
   const bool shares = self->parts == 1, was_serial = pool_set_serial(true);
   if (shares) pool_set_serial(was_serial);
   for (int64_t piece = part; piece < self->pieces; piece = atomic_fetch_add(&self->next_piece, 1))
-    for (int64_t band = self->bands * piece / self->pieces; band < self->bands * (piece + 1) / self->pieces; band++) {
+    for (int64_t band = self->bands * piece / self->pieces;
+         band < self->bands * (piece + 1) / self->pieces; band++) {
       const od_status status = run_band(self, band, self->memory + part * self->room_bytes);
       if (status != OD_OK) self->status = status;
     }
@@ -151,12 +155,14 @@ static void choose_places(job *self, int64_t bytes) {
       else
         is_distant |= !is_known[number] && 8 * bytes_of(each) >= bytes;
       /* While a pass that reads it again is busy, the next band arrives. */
-      if (member->pass->tail_count && is_known[number] && number < self->sweep->inputs && 8 * bytes_of(each) >= bytes && window_loop_is_distant(BY_SIZE, bytes))
-        self->phases[index].call.chain.ahead[operand - member->pass->results + member->pass->chain.outputs] =
+      if (member->pass->tail_count && is_known[number] && number < self->sweep->inputs &&
+          8 * bytes_of(each) >= bytes && window_loop_is_distant(BY_SIZE, bytes))
+        self->phases[index]
+            .call.chain.ahead[operand - member->pass->results + member->pass->chain.outputs] =
             self->height * self->phases[index].tensors[operand].strides[self->axis];
       is_known[number] = true;
     }
-    self->phases[index].place = streams ? STREAMED
+    self->phases[index].place = streams                                                ? STREAMED
                                 : is_distant && window_loop_is_distant(BY_SIZE, bytes) ? DISTANT
                                                                                        : CACHED;
   }
@@ -207,8 +213,9 @@ static bool lay_out(job *self, int index, PyObject *const *outs, PyObject *resul
     const PyArray_Dims shape = {lengths, pass_result_shape(pass, &phase->axes, result, lengths)};
     const int place = self->sweep->places[member->first_result + result];
     if (place >= 0) {
-      PyObject *array = outs[place] != Py_None ? Py_NewRef(outs[place])
-                                               : array_allocate(pass->dtypes[result], shape, NULL, 0);
+      PyObject *array = outs[place] != Py_None
+                            ? Py_NewRef(outs[place])
+                            : array_allocate(pass->dtypes[result], shape, NULL, 0);
       if (!array) return false;
       PyTuple_SET_ITEM(results, place, array);
       array_describe(array, tensor);
@@ -216,7 +223,8 @@ static bool lay_out(job *self, int index, PyObject *const *outs, PyObject *resul
       tensor->item_size = (int)PyDataType_ELSIZE(pass->dtypes[result]);
       tensor->rank = shape.len, tensor->size = 1, tensor->aligned = true;
       for (int axis = shape.len - 1; axis >= 0; tensor->size *= lengths[axis--])
-        tensor->shape[axis] = lengths[axis], tensor->strides[axis] = tensor->size * tensor->item_size;
+        tensor->shape[axis] = lengths[axis],
+        tensor->strides[axis] = tensor->size * tensor->item_size;
     }
     phase->tensors[result] = *tensor;
   }
@@ -243,7 +251,8 @@ static PyObject *run_phases(job *self, PyObject *const *args, bool *has_failed) 
     if (!woken) return NULL;
     Py_DECREF(woken);
   }
-  for (int input = 0; input < sweep->inputs; input++) array_describe(inputs[input], &self->values[input].tensor);
+  for (int input = 0; input < sweep->inputs; input++)
+    array_describe(inputs[input], &self->values[input].tensor);
   PyObject *results = PyTuple_New(sweep->stored);
   od_tensor *room = (od_tensor *)(self->phases + sweep->count);
   for (int index = 0; results && index < sweep->count; index++) {
@@ -252,7 +261,8 @@ static PyObject *run_phases(job *self, PyObject *const *args, bool *has_failed) 
     phase->tensors = room, room += pass->results + pass->inputs;
     find_scalars(&sweep->members[index], inputs, scalars);
     tier_is_due(pass->tier, phase->call.numbers, pass->scalars);
-    if (!pass_prepare(&phase->call, scalars) || !lay_out(self, index, args, results)) Py_CLEAR(results);
+    if (!pass_prepare(&phase->call, scalars) || !lay_out(self, index, args, results))
+      Py_CLEAR(results);
   }
   if (!results) return NULL;
   const int64_t start = pool_clock();
@@ -260,11 +270,13 @@ static PyObject *run_phases(job *self, PyObject *const *args, bool *has_failed) 
   const od_status status = run_job(self);
   const int64_t elapsed = pool_clock() - start;
   PyEval_RestoreThread(thread);
-  for (int index = 0; index < sweep->count; index++) tier_charge(sweep->members[index].pass->tier, elapsed);
+  for (int index = 0; index < sweep->count; index++)
+    tier_charge(sweep->members[index].pass->tier, elapsed);
   return pass_outcome(results, status, *has_failed);
 }
 
-static PyObject *call_sweep(PyObject *object, PyObject *const *args, size_t count, PyObject *names) {
+static PyObject *call_sweep(PyObject *object, PyObject *const *args, size_t count,
+                            PyObject *names) {
   const sweep *self = (const sweep *)object;
   if (!arrays_fit(args, count, names, self->stored, self->inputs)) return NULL;
   size_t bytes = self->values * sizeof(value) + self->count * sizeof(phase);
@@ -282,7 +294,8 @@ static PyObject *call_sweep(PyObject *object, PyObject *const *args, size_t coun
 
 static bool read_member(sweep *self, member *member, PyObject *given) {
   PyObject *sources;
-  if (!PyArg_ParseTuple(given, "O!O!", &pass_type, &member->pass, &PyTuple_Type, &sources)) return false;
+  if (!PyArg_ParseTuple(given, "O!O!", &pass_type, &member->pass, &PyTuple_Type, &sources))
+    return false;
   member->first_result = self->values;
   self->values += member->pass->results;
   for (int index = 0; index < member->pass->inputs + member->pass->scalars; index++) {
@@ -297,8 +310,9 @@ static PyObject *sweep_new(PyTypeObject *type, PyObject *args, PyObject *keyword
   static char *names[] = {"members", "rank", "inputs", "stored", "wake", NULL};
   sweep *self = (sweep *)type->tp_alloc(type, 0);
   PyObject *members, *stored, *wake;
-  bool read = self && PyArg_ParseTupleAndKeywords(args, keywords, "O!iiO!O", names, &PyTuple_Type, &members,
-                                                  &self->rank, &self->inputs, &PyTuple_Type, &stored, &wake);
+  bool read = self && PyArg_ParseTupleAndKeywords(args, keywords, "O!iiO!O", names, &PyTuple_Type,
+                                                  &members, &self->rank, &self->inputs,
+                                                  &PyTuple_Type, &stored, &wake);
   if (read) {
     self->kept = Py_NewRef(members), self->wake = Py_NewRef(wake), self->vectorcall = call_sweep;
     self->count = (int)PyTuple_GET_SIZE(members), self->stored = (int)PyTuple_GET_SIZE(stored);
@@ -332,5 +346,6 @@ PyTypeObject sweep_type = {
     .tp_call = PyVectorcall_Call,
     .tp_vectorcall_offset = offsetof(sweep, vectorcall),
     .tp_dealloc = sweep_dealloc,
-    .tp_members = (PyMemberDef[]){{"members", T_OBJECT, offsetof(sweep, kept), READONLY, NULL}, {0}},
+    .tp_members =
+        (PyMemberDef[]){{"members", T_OBJECT, offsetof(sweep, kept), READONLY, NULL}, {0}},
 };

@@ -9,9 +9,9 @@
 #include "opdock/formats.h"
 #include "opdock/loop/table.h"
 
-#define EACH_INDEX_FORMAT(form)                                                                  \
-  form(OD_FORMAT_SIGNED + 1) form(OD_FORMAT_SIGNED + 2) form(OD_FORMAT_SIGNED + 4)               \
-      form(OD_FORMAT_SIGNED + 8) form(OD_FORMAT_UNSIGNED + 1) form(OD_FORMAT_UNSIGNED + 2)       \
+#define EACH_INDEX_FORMAT(form)                                                            \
+  form(OD_FORMAT_SIGNED + 1) form(OD_FORMAT_SIGNED + 2) form(OD_FORMAT_SIGNED + 4)         \
+      form(OD_FORMAT_SIGNED + 8) form(OD_FORMAT_UNSIGNED + 1) form(OD_FORMAT_UNSIGNED + 2) \
           form(OD_FORMAT_UNSIGNED + 4) form(OD_FORMAT_UNSIGNED + 8)
 
 static void look_up(const od_row *row) {
@@ -47,7 +47,7 @@ typedef struct {
 OD_INLINE void tally(uint64_t *counters, int64_t pitch, const char *indices, int64_t count,
                      int format, uint32_t size, bool skips) {
   /* Each byte has a counter, so none is checked until the end. */
-#define SLOT(place)                                              \
+#define SLOT(place)                                           \
   (format == OD_FORMAT_UNSIGNED + 1 ? (uint8_t)indices[place] \
                                     : od_slot_of(indices, place, format, size, skips))
   int64_t done = 0;
@@ -78,10 +78,10 @@ static void count_row(const void *context, const window_row *row, char *scratch)
     if (!piece.advances[end.array])
       layout_repeat(block, BLOCK * OD_SIZE_OF(end.format), indices, OD_SIZE_OF(end.format), false),
           indices = block;
-#define TALLY(known)                                                                            \
-  if (end.format == known && end.skips)                                                         \
-    tally((uint64_t *)scratch, self->pitch, indices, piece.count, known, end.size, true);      \
-  if (end.format == known && !end.skips)                                                        \
+#define TALLY(known)                                                                      \
+  if (end.format == known && end.skips)                                                   \
+    tally((uint64_t *)scratch, self->pitch, indices, piece.count, known, end.size, true); \
+  if (end.format == known && !end.skips)                                                  \
     tally((uint64_t *)scratch, self->pitch, indices, piece.count, known, end.size, false);
     EACH_INDEX_FORMAT(TALLY)
   }
@@ -95,19 +95,22 @@ static void add_counters(const void *context, char *scratch) {
   const counting *self = context;
   for (int64_t slot = 0; slot < self->pitch; slot++) {
     uint64_t sum = 0;
-    for (int copy = 0; copy < COPIES; copy++) sum += ((uint64_t *)scratch)[copy * self->pitch + slot];
-    if (sum) __atomic_fetch_add(&self->totals[lesser(slot, self->end->size)], sum, __ATOMIC_RELAXED);
+    for (int copy = 0; copy < COPIES; copy++)
+      sum += ((uint64_t *)scratch)[copy * self->pitch + slot];
+    if (sum)
+      __atomic_fetch_add(&self->totals[lesser(slot, self->end->size)], sum, __ATOMIC_RELAXED);
   }
 }
 
-od_status count_loop(const window_job *given, const count_end *end, const od_tensor *out,
-                     int rank, const int64_t *shape, bool *has_failed) {
+od_status count_loop(const window_job *given, const count_end *end, const od_tensor *out, int rank,
+                     const int64_t *shape, bool *has_failed) {
   enum { PER_LINE = CACHE_LINE / 8 };
   counting self = {.chain = given->context, .end = end};
   self.pitch = divide_up(greater(end->size, BYTE_VALUES) + 1, PER_LINE) * PER_LINE;
   if (!(self.totals = calloc(end->size + 1, 8))) return OD_OUT_OF_MEMORY;
   window_job job = *given;
-  job.run = count_row, job.run_tile = NULL, job.open = clear_counters, job.close = add_counters, job.context = &self;
+  job.run = count_row, job.run_tile = NULL, job.open = clear_counters, job.close = add_counters,
+  job.context = &self;
   job.scratch_bytes += COPIES * self.pitch * 8 + BLOCK * 8;
   job.min_workload = greater(job.min_workload, 16 * self.pitch);
   job.count = job.outputs = 0;

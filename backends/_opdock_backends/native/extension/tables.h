@@ -16,7 +16,7 @@ typedef struct {
 } count_end;
 
 /* Runs a job whose context is a chain, and fills `out`. Operands without data are only counted. */
-od_status count_loop(const window_job *job, const count_end *end, const od_tensor *out,
-                     int rank, const int64_t *shape, bool *has_failed);
+od_status count_loop(const window_job *job, const count_end *end, const od_tensor *out, int rank,
+                     const int64_t *shape, bool *has_failed);
 
 #endif

@@ -54,7 +54,9 @@ static int64_t cache_bytes;
 void window_loop_init(void) { cache_bytes = processor_cache_bytes(); }
 
 /* The last level is shared, so it lets go of data long before a call could fill it. */
-bool window_loop_is_distant(data_place place, int64_t bytes) { return place == BY_SIZE ? bytes >= cache_bytes / 3 : place != CACHED; }
+bool window_loop_is_distant(data_place place, int64_t bytes) {
+  return place == BY_SIZE ? bytes >= cache_bytes / 3 : place != CACHED;
+}
 
 static void run_rows(const loop *self, const tile *tiles, int64_t rows, int64_t columns,
                      char *scratch) {
@@ -214,7 +216,8 @@ static void choose_tiles(loop *self, bool transposed, int64_t elements) {
     self->tile_rows = lesser(down->extent, rows < CACHE_LINE ? rows : rows - rows % CACHE_LINE);
   } else {
     self->tile_columns = lesser(across->extent, TILE_BYTES / size);
-    self->tile_rows = lesser(down->extent, (self->any_staged ? 1 : UNSTAGED_GROWTH) * TILE_BYTES / size / self->tile_columns);
+    self->tile_rows = lesser(down->extent, (self->any_staged ? 1 : UNSTAGED_GROWTH) * TILE_BYTES /
+                                               size / self->tile_columns);
   }
   self->tiles_down = divide_up(down->extent, self->tile_rows);
   self->tiles_across = divide_up(across->extent, self->tile_columns);

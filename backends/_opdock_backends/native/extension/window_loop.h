@@ -24,7 +24,8 @@ typedef struct {
   int64_t scratch_bytes; /* of each thread, in whole cache lines */
   void (*run)(const void *context, const window_row *row, char *scratch);
   /* If set, it is offered several rows at once, where what is repeated is one element in each. */
-  bool (*run_tile)(const void *context, const window_row *first, const int64_t *strides, int64_t rows);
+  bool (*run_tile)(const void *context, const window_row *first, const int64_t *strides,
+                   int64_t rows);
   /* If set, these come before and after the rows that share a scratch. */
   void (*open)(const void *context, char *scratch), (*close)(const void *context, char *scratch);
   const void *context;

@@ -129,7 +129,9 @@ def _wire(chain: Chain, typed: Mapping[int, Typed], names: Mapping[object, str])
         out = format_of(step.out.dtype)
         if type(step.link) is Lookup:
             indices = format_of(chain.values[step.operands[1]].dtype)
-            wiring.steps.append(("LOOKED_UP", value, out, *step.operands, indices, +step.link.skips))
+            wiring.steps.append(
+                ("LOOKED_UP", value, out, *step.operands, indices, +step.link.skips)
+            )
             wiring.sizes.update([step.out.storage.itemsize])
             continue
         operands = list(_operands(chain, step, wiring))
@@ -162,7 +164,9 @@ def unit(chain: Chain, constants: Mapping[int, int], called: Collection[str] = (
 
     def joins(step: ChainStep) -> bool:
         link = step.link
-        return type(link) is not Lookup and can_join(link, level) and link.library.text not in called
+        return (
+            type(link) is not Lookup and can_join(link, level) and link.library.text not in called
+        )
 
     steps = dict(enumerate(chain.steps, inputs + len(chain.scalars)))
     joined = {value for value, step in steps.items() if joins(step)}
@@ -190,7 +194,11 @@ def unit(chain: Chain, constants: Mapping[int, int], called: Collection[str] = (
         "OD_APART_COUNT": len(links_of(chain)) - len(parts),
     }
     numbers = (
-        (inputs + n, format_of("uint64" if x.shape else x.dtype), _number(n, x.dtype, constants.get(n)))
+        (
+            inputs + n,
+            format_of("uint64" if x.shape else x.dtype),
+            _number(n, x.dtype, constants.get(n)),
+        )
         for n, x in enumerate(chain.scalars)
     )
     folds = [(n, names[f"tail{n}"], arrays[tail.operands[0]]) for n, tail in enumerate(tails)]

@@ -61,30 +61,30 @@ OD_KERNEL void od_chunks(OD_OPERAND_PARAMETERS) {
  * items read neighbouring memory. */
 #define OD_AXIS(view, axis) od_this_launch.views[view].axes[axis]
 #define OD_ORIGIN(view) starts[view] = od_this_launch.views[view].offset
-#define OD_FIND_LINES                                                                        \
-  OD_TAKE_OPERANDS;                                                                          \
-  if (get_global_id(0) >= od_this_launch.end) return;                                        \
-  const uint item = get_global_id(0), span = od_this_launch.start;                           \
-  uint line = item / span;                                                                   \
-  const uint column = item - line * span;                                                    \
-  long starts[OD_VIEW_COUNT];                                                                \
-  _Pragma("unroll") for (int view = 0; view < OD_VIEW_COUNT; view++) OD_ORIGIN(view);        \
-  _Pragma("unroll") for (int axis = 1; axis < OD_LINE_AXES; axis++) {                        \
-    if (axis >= od_this_launch.views[0].rank) continue;                                      \
-    const uint extent = OD_AXIS(0, axis).extent;                                             \
-    const uint rest = axis + 1 < od_this_launch.views[0].rank ? line / extent : 0;           \
-    _Pragma("unroll") for (int view = 0; view < OD_VIEW_COUNT; view++) starts[view] +=       \
-        (long)(int)(line - rest * extent) * (int)OD_AXIS(view, axis).stride;                 \
-    line = rest;                                                                             \
+#define OD_FIND_LINES                                                                  \
+  OD_TAKE_OPERANDS;                                                                    \
+  if (get_global_id(0) >= od_this_launch.end) return;                                  \
+  const uint item = get_global_id(0), span = od_this_launch.start;                     \
+  uint line = item / span;                                                             \
+  const uint column = item - line * span;                                              \
+  long starts[OD_VIEW_COUNT];                                                          \
+  _Pragma("unroll") for (int view = 0; view < OD_VIEW_COUNT; view++) OD_ORIGIN(view);  \
+  _Pragma("unroll") for (int axis = 1; axis < OD_LINE_AXES; axis++) {                  \
+    if (axis >= od_this_launch.views[0].rank) continue;                                \
+    const uint extent = OD_AXIS(0, axis).extent;                                       \
+    const uint rest = axis + 1 < od_this_launch.views[0].rank ? line / extent : 0;     \
+    _Pragma("unroll") for (int view = 0; view < OD_VIEW_COUNT; view++) starts[view] += \
+        (long)(int)(line - rest * extent) * (int)OD_AXIS(view, axis).stride;           \
+    line = rest;                                                                       \
   }
 #define OD_AT(array, view, size, column) \
   (array + (starts[view] + (long)(int)(column) * (int)OD_AXIS(view, 0).stride) * size)
 
 OD_KERNEL void od_runs_of_lines(OD_OPERAND_PARAMETERS) {
-#define OD_READ_LINE(n, size)                                                                    \
-  chunks[n] = od_read_lanes(OD_AT(od_input##n, n, size, column * OD_ITEM_LANES), OD_AXIS(n, 0).stride != 0, \
-                            OD_ITEM_LANES, size);
-#define OD_WRITE_LINE(n, size)                                                         \
+#define OD_READ_LINE(n, size)                                                    \
+  chunks[n] = od_read_lanes(OD_AT(od_input##n, n, size, column * OD_ITEM_LANES), \
+                            OD_AXIS(n, 0).stride != 0, OD_ITEM_LANES, size);
+#define OD_WRITE_LINE(n, size)                                                             \
   od_write_lanes(OD_AT(od_output##n, OD_INPUT_COUNT + n, size, column * OD_ITEM_LANES), 1, \
                  OD_ITEM_LANES, size, od_chunk_of_words(results[n], OD_ITEM_LANES, size));
   OD_FIND_LINES
@@ -93,9 +93,11 @@ OD_KERNEL void od_runs_of_lines(OD_OPERAND_PARAMETERS) {
 }
 
 OD_KERNEL void od_lines(OD_OPERAND_PARAMETERS) {
-#define OD_SPACED(array, view, size) \
-  (OD_AT(array, view, size, column) + (long)(int)(span * (int)OD_AXIS(view, 0).stride) * (lane * size))
-#define OD_READ_SPACED(n, size) words[lane][n] = od_read_word(OD_SPACED(od_input##n, n, size), size);
+#define OD_SPACED(array, view, size)  \
+  (OD_AT(array, view, size, column) + \
+   (long)(int)(span * (int)OD_AXIS(view, 0).stride) * (lane * size))
+#define OD_READ_SPACED(n, size) \
+  words[lane][n] = od_read_word(OD_SPACED(od_input##n, n, size), size);
 #define OD_WRITE_SPACED(n, size) \
   od_write_word(OD_SPACED(od_output##n, OD_INPUT_COUNT + n, size), size, results[n]);
   OD_FIND_LINES

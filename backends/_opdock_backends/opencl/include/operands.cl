@@ -38,7 +38,7 @@ typedef struct {
   OD_EACH_OUTPUT(OD_OUTPUT_PARAMETER) OD_EACH_SCALAR(OD_SCALAR_PARAMETER) OD_LAUNCH_PARAMETER
 
 /* Starts a kernel. The macros below use its variables. */
-#define OD_SCALAR_VALUE(n, type) (od_word)od_scalar##n,
+#define OD_SCALAR_VALUE(n, type) (od_word) od_scalar##n,
 #define OD_TAKE_OPERANDS                                       \
   const od_all_params od_these_params = od_this_launch.params; \
   od_word od_scalars[OD_SCALAR_COUNT + 1] = {OD_EACH_SCALAR(OD_SCALAR_VALUE) 0}

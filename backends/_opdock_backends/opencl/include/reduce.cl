@@ -7,7 +7,7 @@
 typedef struct {
   ulong outer, reduced, inner, slices, team;
   ulong inner_reciprocal, slices_reciprocal;
-  ulong runs; /* 0 for single elements, 1 if od_read_run serves, 2 if all operands are dense */
+  ulong runs;      /* 0 for single elements, 1 if od_read_run serves, 2 if all operands are dense */
   ulong is_linear; /* every operand has one stride along the reduced positions */
 } od_cuts;
 
@@ -116,11 +116,13 @@ OD_INLINE void od_join_team(od_states *state, local od_states *shared, uint team
 
 #include "describe.cl"
 
-#define OD_FIND_STEPS(n, size) \
-  OD_WITH_VIEW(n, (starts[n] = od_offset(view, first), steps[n] = od_offset(view, first + cuts.inner) - starts[n]))
+#define OD_FIND_STEPS(n, size)                         \
+  OD_WITH_VIEW(n, (starts[n] = od_offset(view, first), \
+                   steps[n] = od_offset(view, first + cuts.inner) - starts[n]))
 #define OD_FIND_OUTPUT_STEPS(n, size) OD_FIND_STEPS(OD_INPUT_COUNT + n, size)
 #define OD_STEPPED(n) (starts[n] + (long)at * steps[n])
-#define OD_READ_ONE_STEPPED(n, size) words[n] = od_read_word(od_input##n + OD_STEPPED(n) * size, size);
+#define OD_READ_ONE_STEPPED(n, size) \
+  words[n] = od_read_word(od_input##n + OD_STEPPED(n) * size, size);
 #define OD_WRITE_ONE_STEPPED(n, size) \
   od_write_word(od_output##n + OD_STEPPED(OD_INPUT_COUNT + n) * size, size, results[n]);
 

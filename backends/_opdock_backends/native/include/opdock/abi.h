@@ -127,7 +127,7 @@ typedef struct {
 typedef struct od_fold {
   int32_t abi_version;
   int32_t state_size, group_size;
-  bool large; /* lanes are not computed together, so few are better than many */
+  bool large;        /* lanes are not computed together, so few are better than many */
   uint8_t row_lanes; /* how many `along` takes for each row; 0 in a library that has none */
   const struct od_fold *second;
   void (*start)(void *groups, int lanes, const od_param *params);

@@ -70,10 +70,10 @@ static void OD_NAME(od_fold_rows)(void *groups, const od_rows *all, const od_par
         values = (const char *)staged;
         stride = sizeof staged / OD_BATCH;
       }
-#define OD_FOLD_BATCH(size)                                                                       \
-  if (count == size)                                                                              \
-  OD_NAME(od_fold_batch)(group, 0, OD_GROUP_LANES, values, stride, size, 0, valid, first, rows.step, \
-                         rows.offsets + lane, &params)
+#define OD_FOLD_BATCH(size)                                                               \
+  if (count == size)                                                                      \
+  OD_NAME(od_fold_batch)(group, 0, OD_GROUP_LANES, values, stride, size, 0, valid, first, \
+                         rows.step, rows.offsets + lane, &params)
       OD_FOLD_BATCH(OD_BATCH);
       OD_FOLD_BATCH(3);
       OD_FOLD_BATCH(2);
@@ -105,11 +105,11 @@ static void OD_NAME(od_fold_along)(void *groups, const od_rows *all, const od_pa
   for (int64_t row = 0; !OD_LARGE && row < rows.rows; row++) {
     const od_type *elements = (const od_type *)(rows.data + row * rows.stride);
     int64_t column = 0;
-#define OD_FOLD_VECTORS(count)                                                               \
-  for (; column + count * OD_LANES <= rows.lanes; column += count * OD_LANES) {              \
-    if (rows.distant) OD_EACH(line, (count * OD_LANES * (int)sizeof(od_type) + 63) / 64)     \
-      __builtin_prefetch((const char *)(elements + column) + OD_AHEAD + line * 64);          \
-    OD_NAME(od_fold_vectors)(groups, row, elements, count, 0, &rows, column, &params);       \
+#define OD_FOLD_VECTORS(count)                                                           \
+  for (; column + count * OD_LANES <= rows.lanes; column += count * OD_LANES) {          \
+    if (rows.distant) OD_EACH(line, (count * OD_LANES * (int)sizeof(od_type) + 63) / 64) \
+    __builtin_prefetch((const char *)(elements + column) + OD_AHEAD + line * 64);        \
+    OD_NAME(od_fold_vectors)(groups, row, elements, count, 0, &rows, column, &params);   \
   }
     OD_FOLD_VECTORS(OD_BATCH)
     OD_FOLD_VECTORS(OD_BATCH / 2)
@@ -126,7 +126,8 @@ static void OD_NAME(od_halve_lanes)(void *groups, int lanes, const od_param *giv
   for (int index = 0; !OD_LARGE && index * OD_GROUP_LANES < lanes; index++) {
     /* Only the first is joined into itself. */
     od_group first;
-    const od_group *from = index ? (od_group *)groups + index : memcpy(&first, groups, sizeof first);
+    const od_group *from =
+        index ? (od_group *)groups + index : memcpy(&first, groups, sizeof first);
     od_group *to = (od_group *)groups + index / 2;
     const int64_t offset = index % 2 * HALF;
     OD_EACH_LANE(HALF) {

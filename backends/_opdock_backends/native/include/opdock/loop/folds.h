@@ -37,24 +37,25 @@ enum {
 #else
 #define OD_HIDE(batch)
 #endif
-#define OD_FOLD_BATCH_OF(number, source, skipped, lanes, count, from, first, step, offsets)       \
-  OD_HIDE(batch_##number)                                                                         \
-  od_fold_batch_##source((od_group_##source *)groups[number] + start / OD_GROUP_LANES,            \
-                         start % OD_GROUP_LANES, lanes, (const char *)(batch_##number + skipped), \
+#define OD_FOLD_BATCH_OF(number, source, skipped, lanes, count, from, first, step, offsets)        \
+  OD_HIDE(batch_##number)                                                                          \
+  od_fold_batch_##source((od_group_##source *)groups[number] + start / OD_GROUP_LANES,             \
+                         start % OD_GROUP_LANES, lanes, (const char *)(batch_##number + skipped),  \
                          lanes * sizeof *batch_##number, count, from, lanes, first, step, offsets, \
                          &setting.params_tail##number);
 
 /* Local copies, so that the compiler knows that stores leave them alone. */
-#define OD_TAKE_ARGUMENTS                                                                  \
-  od_setting setting;                                                                      \
-  od_set_up(&setting, operands);                                                           \
-  const od_rows rows = *given;                                                             \
-  char *data[OD_ARRAY_COUNT];                                                              \
-  int64_t pitches[OD_ARRAY_COUNT];                                                         \
-  void *groups[OD_TAIL_COUNT];                                                             \
-  OD_EACH(tail, OD_TAIL_COUNT) groups[tail] = all_groups[tail];                            \
-  _Pragma("GCC unroll 16") for (int array = 0; array < OD_ARRAY_COUNT; array++) data[array] = \
-      operands->data[array], pitches[array] = strides[array]
+#define OD_TAKE_ARGUMENTS                                                       \
+  od_setting setting;                                                           \
+  od_set_up(&setting, operands);                                                \
+  const od_rows rows = *given;                                                  \
+  char *data[OD_ARRAY_COUNT];                                                   \
+  int64_t pitches[OD_ARRAY_COUNT];                                              \
+  void *groups[OD_TAIL_COUNT];                                                  \
+  OD_EACH(tail, OD_TAIL_COUNT) groups[tail] = all_groups[tail];                 \
+  _Pragma("GCC unroll 16") for (int array = 0; array < OD_ARRAY_COUNT; array++) \
+      data[array] = operands->data[array],                                      \
+      pitches[array] = strides[array]
 
 OD_KEEPS_SUMS_NARROW static void od_loop_fold(const od_loop_operands *operands,
                                               const int64_t *strides, const od_rows *given,
@@ -65,7 +66,7 @@ OD_KEEPS_SUMS_NARROW static void od_loop_fold(const od_loop_operands *operands,
 #define OD_INPUT_BELOW(value, array, format) \
   OD_OUTPUT_BELOW(array, value, format, )    \
   od_fetch(at[array] + OD_BATCH * pitches[array], OD_TURN_BYTES(format), false);
-#define OD_FOLD_ACROSS(number, source, array)                                                    \
+#define OD_FOLD_ACROSS(number, source, array)                                                     \
   OD_FOLD_BATCH_OF(number, source, 0, OD_LOOP_LANES, OD_BATCH, 0, rows.first + first * rows.step, \
                    rows.step, rows.offsets + start)
   OD_TAKE_ARGUMENTS;
@@ -83,14 +84,14 @@ OD_KEEPS_SUMS_NARROW static void od_loop_along(const od_loop_operands *operands,
                                                const od_rows *given, void *const *all_groups) {
 #define OD_OUTPUT_AHEAD(array, value, format, is_stored) \
   at[array] = lines[array] + (column + turn * OD_LOOP_LANES) * sizes[array];
-#define OD_INPUT_AHEAD(value, array, format)                                         \
-  OD_OUTPUT_AHEAD(array, value, format, )                                            \
+#define OD_INPUT_AHEAD(value, array, format)                             \
+  OD_OUTPUT_AHEAD(array, value, format, )                                \
   if (ahead[array] && turn * OD_TURN_BYTES(format) % OD_LINE_BYTES == 0) \
     od_fetch(at[array] + ahead[array], OD_TURN_BYTES(format), true);
-#define OD_FOLD_ALONG(number, source, array)                                                   \
-  OD_FOLD_BATCH_OF(number, source, 0, OD_ROW_LANES, OD_BATCH, 0, rows.first + column, OD_ROW_LANES, \
-                   rows.offsets)
-#define OD_FOLD_REST(number, source, array)                                         \
+#define OD_FOLD_ALONG(number, source, array)                                          \
+  OD_FOLD_BATCH_OF(number, source, 0, OD_ROW_LANES, OD_BATCH, 0, rows.first + column, \
+                   OD_ROW_LANES, rows.offsets)
+#define OD_FOLD_REST(number, source, array)                                              \
   OD_FOLD_BATCH_OF(number, source, piece, OD_ROW_LANES, 1, (int)(done - column - piece), \
                    rows.first + column + piece, 0, rows.offsets)
   OD_TAKE_ARGUMENTS;
@@ -119,7 +120,8 @@ OD_KEEPS_SUMS_NARROW static void od_loop_along(const od_loop_operands *operands,
       column = od_lesser(done, rows.lanes - OD_LOOP_LANES);
       OD_BATCH_TURN(OD_INPUT_AHEAD, OD_OUTPUT_AHEAD)
 #pragma GCC unroll 1
-      for (int64_t piece = (done - column) & -OD_ROW_LANES; piece < OD_LOOP_LANES; piece += OD_ROW_LANES) {
+      for (int64_t piece = (done - column) & -OD_ROW_LANES; piece < OD_LOOP_LANES;
+           piece += OD_ROW_LANES) {
         OD_EACH_TAIL(OD_FOLD_REST)
       }
     }

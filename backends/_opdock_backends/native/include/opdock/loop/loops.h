@@ -76,19 +76,21 @@ OD_INLINE void od_set_up(od_setting *setting, const od_loop_operands *operands) 
   }
 
 /* The indices stay as narrow as they are held. */
-#define OD_RUN_LOOKED_UP(value, format, table, index, own_format, skips)                        \
-  {                                                                                             \
-    od_registers room;                                                                          \
-    const int held = od_format_##index,                                                         \
-              taken = OD_FORMAT_IS(held, MASK) || held & OD_ONE_NUMBER ? own_format : held;     \
-    od_look_up((char *)value_##value, format, od_recast(room, taken, OD_HELD(index)), taken,    \
-               OD_LOOP_LANES, (const od_table *)(uintptr_t) * value_##table, skips);            \
+#define OD_RUN_LOOKED_UP(value, format, table, index, own_format, skips)                     \
+  {                                                                                          \
+    od_registers room;                                                                       \
+    const int held = od_format_##index,                                                      \
+              taken = OD_FORMAT_IS(held, MASK) || held & OD_ONE_NUMBER ? own_format : held;  \
+    od_look_up((char *)value_##value, format, od_recast(room, taken, OD_HELD(index)), taken, \
+               OD_LOOP_LANES, (const od_table *)(uintptr_t)*value_##table, skips);           \
   }
 
 /* A reduction of its `count` operands. A turn that asks for the second fold goes to the row. */
-#define OD_RUN_UNROLLED(value, format, source, count, step, a, b, c, d, own_format)                \
-  if (__builtin_expect(od_fold_operands_##source(value_##value, count, OD_HELD(a), OD_HELD(b), OD_HELD(c),          \
-                                OD_HELD(d), &setting->params_##value), 0))                             \
+#define OD_RUN_UNROLLED(value, format, source, count, step, a, b, c, d, own_format)           \
+  if (__builtin_expect(                                                                       \
+          od_fold_operands_##source(value_##value, count, OD_HELD(a), OD_HELD(b), OD_HELD(c), \
+                                    OD_HELD(d), &setting->params_##value),                    \
+          0))                                                                                 \
   OD_RUN_CALLED(value, format, step, a, own_format, b, own_format, c, own_format, d, own_format)
 
 /* One turn: from the inputs `at` these places to each output's registers. */
@@ -134,23 +136,23 @@ OD_INLINE od_word od_first_word(const char *repeated) {
 /* Sets lines[array] to the start of row number `row`, and sizes[array] to its step. */
 #define OD_OPEN_OUTPUT(array, value, format, is_stored) \
   lines[array] = data[array] + row * pitches[array], sizes[array] = OD_SIZE_OF(format);
-#define OD_OPEN_INPUT(value, array, format)                                            \
-  OD_OPEN_OUTPUT(array, value, format, )                                               \
-  od_registers repeated_##value;                                                           \
-  if (!advances[array]) {                                                                  \
-    od_word word = 0;                                                                      \
-    memcpy(&word, lines[array], OD_SIZE_OF(format));                                       \
+#define OD_OPEN_INPUT(value, array, format)                                                        \
+  OD_OPEN_OUTPUT(array, value, format, )                                                           \
+  od_registers repeated_##value;                                                                   \
+  if (!advances[array]) {                                                                          \
+    od_word word = 0;                                                                              \
+    memcpy(&word, lines[array], OD_SIZE_OF(format));                                               \
     OD_EACH_REGISTER(index, format) repeated_##value[index] = od_repeat(word, OD_SIZE_OF(format)); \
-    lines[array] = (char *)repeated_##value, sizes[array] = 0;                             \
+    lines[array] = (char *)repeated_##value, sizes[array] = 0;                                     \
   }
 #define OD_PREPARE_FOR_ROW(value, source, last, array) \
-  if (!advances[array])                              \
+  if (!advances[array])                                \
     od_prepare_##source(&setting.params_##value, od_first_word(lines[array]), od_format_##last);
-#define OD_OPEN_ROW                \
-  char *lines[OD_ARRAY_COUNT];     \
-  int64_t sizes[OD_ARRAY_COUNT];   \
-  OD_EACH_OUTPUT(OD_OPEN_OUTPUT)   \
-  OD_EACH_INPUT(OD_OPEN_INPUT)     \
+#define OD_OPEN_ROW              \
+  char *lines[OD_ARRAY_COUNT];   \
+  int64_t sizes[OD_ARRAY_COUNT]; \
+  OD_EACH_OUTPUT(OD_OPEN_OUTPUT) \
+  OD_EACH_INPUT(OD_OPEN_INPUT)   \
   OD_EACH_WATCH(OD_PREPARE_FOR_ROW)
 
 OD_INLINE void od_run_turns(const od_setting *setting, char *const *lines, const int64_t *sizes,
