@@ -34,7 +34,7 @@ def by_torch_compile(function: Any) -> Any:
 def by_torch_compile_on_tensors(function: Any) -> Any:
     """The function sees them as NumPy arrays, so they may be on a GPU. It must be taken whole,
     since what is left to NumPy would run on the host."""
-    wrapper = torch.compiler.wrap_numpy(function)  # type: ignore[attr-defined]
+    wrapper = torch.compiler.wrap_numpy(function)
     # Dynamo gives up on a code object after eight functions, and all wrappers share theirs.
     wrapper.__code__ = wrapper.__code__.replace()
     return torch.compile(wrapper, dynamic=False, fullgraph=True)

@@ -57,9 +57,8 @@ class Composition:
 
     @cached_property
     def _program(self) -> Program:
-        return Program(
-            self._context, self.steps, [self.result], (), devices.session_of(self._context.device)
-        )
+        session = devices.session_of(self._context.device)
+        return Program(self._context, self.steps, [self.result], (), session, is_checked=False)
 
     def prepare(self, session: Session | None = None) -> Any:
         session = session or devices.session_of(self._context.device)

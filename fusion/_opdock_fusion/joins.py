@@ -119,10 +119,12 @@ def _rings(shape: Shape, items: tuple[Any, ...]) -> list[tuple[Any, ...]]:
 def updated(base: Any, items: tuple[Any, ...], part: Value) -> Value | None:
     """A pending array with `part` at this index, which is then computed straight into its place.
 
-    None unless the index is a box of most of the array. One that is joined already is better
+    None unless the index is a box of most of a large array. One that is joined already is better
     computed, and written to.
     """
     old = inner = base._value
+    if old.data is not None or math.prod(old.shape) < _tracer.LARGE:
+        return None
     while inner.what is COPY:
         inner = inner.operands[0]
     if type(inner.what) is Join or not all(type(each) is tuple for each in items):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from opdock._declare.call import flatten
+from opdock._declare.elementwise import MAX_INPUTS
 from opdock._values.backend import Session
 from opdock._values.info import TensorInfo, known_info
 from opdock._values.overlap import clashes
@@ -44,37 +45,56 @@ def _parts(node: Node, info: Callable[[Node], TensorInfo]) -> Iterator[tuple[Nod
     yield from [] if node.operands[1:] else [(node.operands[0], ...)]
 
 
+def _each_its_own(nodes: Sequence[Node], roots: Any) -> list[Node]:
+    """Each result needs an array of its own. A Join of one part copies."""
+    results: list[Node] = []
+    for node, root in zip(nodes, roots, strict=True):
+        is_own = isinstance(node.what, Recipe | InPass | Join) and node not in results
+        results.append(node if is_own else Node(join_of(0), (node,), node.info, line=root.line))
+    return results
+
+
+def _settled_lengths(nodes: Sequence[Node], lengths: Sequence[int], has_joins: bool) -> set[int]:
+    """Those that the stages of a large program were chosen for. The number of rows is not one."""
+    if has_joins:
+        return set(lengths)
+    if not any(x.is_a((InPass, *TAILS)) and x.info.size > 1 for x in nodes):
+        return set()
+    inner = {n for x in nodes for n in x.info.shape[1:]}
+    return {n for n in lengths if n in inner or n <= MAX_INPUTS}
+
+
 class Program:
     """Each array has a slot, and the inputs come first. A slot that is filled before its stage
     runs is that stage's `out`."""
 
     def __init__(
-        self, context: Context, steps: Any, roots: Any, lengths: Sequence[int], session: Session
+        self,
+        context: Context,
+        steps: Any,
+        roots: Any,
+        lengths: Sequence[int],
+        session: Session,
+        is_checked: bool = True,
     ) -> None:
-        self._passes: dict[Any, Any] = {}
+        """`is_checked` says that it runs under checks.py, which tracks a bad index down."""
         self._context, self.lengths, self._on_host = context, lengths, context.device.is_host
         graph, inputs = Graph(context), sum(not operands for _, _, operands in steps)
-        self.results: list[Node] = []
         nodes = graph.read(steps, roots, range(inputs))
-        large = [value for value, _, _ in steps if math.prod(value.shape) >= LARGE]
-        nodes = push_views(context, shaped(context, nodes) if large else nodes)
-        has_joins = bool(large) and any(x.is_a(Join) for x in in_order(nodes))
-        nodes = regions.split(context, nodes) if has_joins else nodes
-        for node, root in zip(nodes, roots, strict=True):
-            # Each result has an array of its own. A Join of one part copies.
-            is_own = isinstance(node.what, Recipe | InPass | Join) and node not in self.results
-            self.results.append(
-                node if is_own else Node(join_of(0), (node,), node.info, line=root.line)
-            )
+        if large := [value for value, _, _ in steps if math.prod(value.shape) >= LARGE]:
+            nodes = shaped(context, nodes, {what for _, what, _ in steps if is_checked})
+        nodes = push_views(context, nodes)
+        if has_joins := bool(large) and any(x.is_a(Join) for x in in_order(nodes)):
+            nodes = regions.split(context, nodes)
+        self.results = _each_its_own(nodes, roots)
         grouping.skip_bit_views(self.results, _joins)
         self.nodes, self.faults = in_order(self.results), dict[Stage, str | None]()
         self.transposes = any(x.is_a(View) and x.what.how == "transpose" for x in self.nodes)
         # Rows that lie across the memory are no gain in a cache.
         has_rows = bool(large) and not (self.transposes or any(value.order for value in large))
+        self._passes: dict[Any, Any] = {}
         self.stages = self._scheduled(has_rows, session)
-        shapes = {x.info.shape for x in self.nodes} if large and self._has_lines() else ()
-        self._settled = {n for shape in shapes for n in shape[0 if has_joins else 1 :] if n > 1}
-        """The lengths that its stages were chosen for."""
+        self._settled = _settled_lengths(self.nodes, lengths, has_joins) if large else set()
         self.may_fail = any(
             x.is_a(InPass) and x.what.role and not x.what.role.skips for x in self.nodes
         )
@@ -100,11 +120,6 @@ class Program:
         self._hazards: dict[Node, Any] = {}
         self.late: set[Node] = set()
         """The results that have gone to their `out` by way of a copy."""
-
-    def _has_lines(self) -> bool:
-        """Whether it has joins or reductions that keep axes, whose lengths decide on stages."""
-        kinds = Join, InPass, *TAILS
-        return any(x.is_a(kinds) and x.info.size > 1 for x in self.nodes)
 
     def _scheduled(self, has_rows: bool, session: Session, hopes: bool = True) -> Sequence[Stage]:
         hopes &= has_rows and self._on_host

@@ -112,7 +112,7 @@ class _Updates(ast.NodeTransformer):
             return run
         names = dict.fromkeys([*targets, *(name for each in run for name in each.names)])
         begin = _gate("begin_updates", ast.Constant(len(targets)), *map(_load, names))
-        held = [ast.Name(".updates", ast.Store())]
+        held: list[ast.expr] = [ast.Name(".updates", ast.Store())]
         # A name that is not bound must raise at its own line.
         unbound = ast.ExceptHandler(
             _gate("NameError").func, None, [ast.Assign(held, ast.Constant(None))]

@@ -15,7 +15,7 @@ from opdock._values.backend import Session
 from . import _tracer
 from ._tracer import Value
 from .program import Program
-from .steps import NUMBER, Context
+from .steps import Context
 
 _MAX_PROGRAMS = 1024
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import collections
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from typing import Any
 
 import attrs
 
@@ -59,11 +60,12 @@ def _in_any_order(node: Node) -> Node:
     return node
 
 
-def _with_role(graph: Graph, node: Node, has_followers: bool) -> Node | None:
+def _with_role(graph: Graph, node: Node, has_followers: bool, is_checked: bool) -> Node | None:
     """A call that would have its pass to itself stays with its kernel."""
     assert node.engine
-    role = role_of(node.engine)
-    role = role and role._replace(skips=not may_fail(node.engine))
+    skips = not may_fail(node.engine)
+    role = role_of(node.engine) if skips or is_checked else None
+    role = role and role._replace(skips=skips)
     if type(role) is Lookup:
         table, indices = node.operands
         if indices.info.size >= LARGE and (has_followers or indices.is_a(STEPS)):
@@ -80,7 +82,8 @@ def _shares_passes(node: Node) -> bool:
     return bool(node.engine and (node.is_a((Elementwise, Reduction)) or role_of(node.engine)))
 
 
-def shaped(context: Context, results: Sequence[Node]) -> list[Node]:
+def shaped(context: Context, results: Sequence[Node], checked: Container[Any]) -> list[Node]:
+    """`checked` has the recipes whose bad indices the caller can track down."""
     graph, order, made = Graph(context), in_order(results), dict[Node, Node]()
     followers = collections.Counter(
         _in_any_order(x) for node in order if _shares_passes(node) for x in node.operands
@@ -93,7 +96,7 @@ def shaped(context: Context, results: Sequence[Node]) -> list[Node]:
         if not node.engine:
             made[old] = node
         elif not node.is_a(Reduction):
-            made[old] = _with_role(graph, node, old in followers) or node
+            made[old] = _with_role(graph, node, old in followers, old.what in checked) or node
         elif operands[0].info.size >= LARGE and node.engine.executor.link:
             made[old] = _unrolled(graph, node) or _nested(graph, node) or node
         else:

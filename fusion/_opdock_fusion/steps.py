@@ -60,9 +60,11 @@ class Recipe:
 
 @attrs.frozen(eq=False)
 class View:
-    """`how` is "index", "transpose", "reshape", "broadcast", "bits" or "table". An index has an item for
-    each axis, and slices as triples, since they have no hash before Python 3.12. A table is
-    the array itself, as a lookup reads it."""
+    """`how` is "index", "transpose", "reshape", "broadcast", "bits" or "table".
+
+    An index has an item for each axis, and slices as triples, since they have no hash before Python
+    3.12. A table is the array itself, as a lookup reads it.
+    """
 
     how: str
     argument: Any = None

@@ -73,7 +73,7 @@ class Trace(_tracer.Trace):
     dask: Any = None
     log: list[Any] | None = None
     """For `explain`: the programs and hand-overs."""
-    strict = as_tensors = has_read_numbers = False
+    strict = has_whole_calls = as_tensors = has_read_numbers = False
     refusal: ValidationError | None = None
     borrowed = 0
     """How many arrays it has captured."""
@@ -161,7 +161,7 @@ class Trace(_tracer.Trace):
         """Fills the values with their data. The first ones go into `outs`, or None for new."""
         if self.pure:
             raise refusals.NoDataError(refusals.NO_DATA.format("this line"))
-        if self.checks:
+        if self.checks or self.has_whole_calls:
             checks.compute(self, roots, why, outs)
         else:
             self.run_program(roots, why, outs)

@@ -190,6 +190,15 @@ def usual_slice(lazy: Any, key: Any) -> Any:
     return trace.lazy(value)._become(value, Source(lazy, layout, views))
 
 
+def is_same_slice(a: Any, b: Any) -> bool:
+    def taken(lazy: Any) -> Any:
+        base, layout, views = lazy._source
+        return id(base), layout.shape, layout.dtype, [view for view, _ in views]
+
+    are_views = type(a._source) is type(b._source) is Source
+    return are_views and taken(a) == taken(b) and all(x.how == "index" for x in taken(a)[-1])
+
+
 def transpose(a: Any, axes: Any = None) -> Any:
     shadow = shadow_of(a).transpose(axes)
     return take_view(a, "transpose", permutation(axes, a.ndim), shadow)

@@ -1,7 +1,8 @@
 """Subscripts and writes.
 
 A write to all of an array that nothing else can see gives it another value, and computes nothing.
-So does the first write to most of a large one. Any other happens at its own line, after the pending values that read the same memory.
+So does the first write to most of a large one. Any other happens at its own line, after the pending
+values that read the same memory.
 """
 
 from __future__ import annotations
@@ -58,6 +59,7 @@ def store_call(target: Any, function: Any, /, *args: Any, **keywords: Any) -> No
         raise ValidationError(result)
     steps = (what for _, what, _ in _tracer.flatten([views.value_of(result)])[3])
     is_whole = any(type(each) is Recipe and each.is_whole for each in steps)
+    trace.has_whole_calls |= is_whole
     try:
         store(target, result, is_whole and not (trace.pure or trace.dask))
     finally:  # an error's traceback would keep it pending, to fail again
@@ -69,27 +71,19 @@ def store(target: Any, lazy: Any, at_once: bool = False) -> None:
     trace, base = target._trace, views.base_of(target)
     if not views.shadow_of(target).flags.writeable:
         raise ValidationError("it writes to an array that is read-only.")
-    steps = target._source.views if target._source else ()
-    if steps and type(source := lazy._source) is views.Source and source.base is base:
-        if (
-            [view for view, _ in source.views] == [view for view, _ in steps]
-            and all(x.how == "index" for x, _ in steps)
-            and source.layout.shape == target._source.layout.shape
-        ):
-            return  # as after `x[1:] += 1`
+    steps: Any = target._source.views if target._source else ()
+    if views.is_same_slice(lazy, target):  # as after `x[1:] += 1`
+        return
     is_whole = all(view.is_whole for view, _ in steps)
     value = views.copy_of(lazy, base._value.order if is_whole else 0, target.shape)
     if is_whole and base._is_private() and not at_once:
         base._become(value)
         return
-    is_part = len(steps) == 1 and steps[0][0].how == "index" and base._value.data is None
-    if is_part and base._is_private() and not (at_once or trace.dask or trace.eager):
-        new = (
-            joins.updated(base, steps[0][0].argument, value) if base.size >= _tracer.LARGE else None
-        )
-        if new:
-            base._become(new)
-            return
+    is_slice = len(steps) == 1 and steps[0][0].how == "index"
+    may_wait = is_slice and base._is_private() and not (at_once or trace.dask or trace.eager)
+    if may_wait and (new := joins.updated(base, steps[0][0].argument, value)):
+        base._become(new)
+        return
     if base._value.data is None:
         trace.compute([base._value], "a part of its result is written to")
     data, given = views.value_of(target).data, value.operands[0].data

@@ -28,15 +28,19 @@ CHOICES = {
 ROWS = """
 v = ({a} {op} np.{end}({b}, axis={axis}, keepdims=True)) % 13; v = np.{end}({a}, axis={axis})
 v = ({a} {op} np.{end}({a}, axis=-1)[..., None]) % 11; v = np.{end}({a}, axis=-1, keepdims=True) % 7
-v = ({a} {op} {b}) % 17; v = np.where({a} > {b}, {a}, {n}); v = ({a} % 99).astype({type}); v = np.{end}({a})
+v = ({a} {op} {b}) % 17; v = np.where({a} > {b}, {a}, {n})
+v = ({a} % 99).astype({type}); v = np.{end}({a})
 """
 REGIONS = """
-v = (np.roll({a}, {n}, -1) {op} np.roll({b}, {n}, 0)) % 13; v = np.roll({a}, ({n}, 2), (0, -1)) + {b}
+v = (np.roll({a}, {n}, -1) {op} np.roll({b}, {n}, 0)) % 13
+v = np.roll({a}, ({n}, 2), (0, -1)) + {b}
 v = np.pad({a}, 1, {mode})[(slice(2, None),) * {a}.ndim] + {b}; v = np.roll({a}, {n})
 v = np.diff(np.pad({a}, (2, 1), {mode}), axis={axis}) % 9; v = np.stack([{a}, {b}, {a} + 1]).sum(0)
 v = np.concatenate([{a}, {b} + 1], {axis}) % 5; v = np.pad({a}, 1, constant_values=3)[1:-1]
-v = {a}.copy()\\nv[{cut}] = {b}[{cut}] + 1; v = np.zeros_like({a})\\nv[{cut}, {cut}] = {n}\\nv[0] = 2
-v = {a} + 1\\nv[..., {cut}] += v[..., {cut}]; {a}[{cut}] = {b}[{cut}] % 3; {a} %= 7
+v = {a}.copy()\\nv[{cut}] = {b}[{cut}] + 1
+v = np.zeros_like({a})\\nv[{cut}, {cut}] = {n}\\nv[0] = 2
+v = {a} + 1\\nv[..., {cut}] += v[..., {cut}]; {a}[{cut}] = {b}[{cut}] % 3
+{a} %= 7; {a} += {b}\\n{b} -= {a}\\n{a} %= 9\\n{b} %= 5
 """
 TABLES = """
 v = table[({a} % 16).astype({index})]; v = table[:20][({a} % 20).astype({index})] {op} {b}

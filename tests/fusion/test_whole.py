@@ -161,6 +161,16 @@ def test_rows_of_every_length(every_kernel, length):
                 assert_same(found, getattr(np, op)(x, axis=1))
 
 
+def test_a_program_serves_only_lengths_that_suit_it():
+    sums = od.Registry().fuse(
+        lambda x: (x.sum(0), x - x.max(1, keepdims=True), np.roll(x, 1, 0)[1:])
+    )
+    for function in sums, od.Registry().fuse(lambda x: (x.sum(0), x - x.max(1, keepdims=True))):
+        for shape in (3, 40000), (5, 40000), (4, 40000), (40000, 3), (40000, 4), (50000, 4), (6, 7):
+            x = np.resize(BYTES, shape).astype("i4")
+            assert_same(function(x), function.__wrapped__(x))
+
+
 def test_a_stencil_on_its_own_input_keeps_one_temporary():
     @od.fuse
     def relax(u):

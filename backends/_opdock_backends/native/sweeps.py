@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,8 @@ def _seen_as(array: Array, shape: Shape) -> Array:
 
 def _wake(sweep: Sweep, passes: Sequence[_runtime.Pass], *inputs: Array) -> None:
     """A tier is woken with real arrays, so the first few rows go through each pass by itself."""
-    values, cuts = list(inputs), [*[slice(2)] * (sweep.rank - 1), slice(_SAMPLED_ROWS)]
+    values = list(inputs)
+    cuts: Any = [*[slice(2)] * (sweep.rank - 1), slice(_SAMPLED_ROWS)]
     for chain, function, numbers in zip(sweep.chains, passes, sweep.operands, strict=True):
         operands = [values[each] for each in numbers]
         for place, info in enumerate(chain.inputs):

@@ -110,7 +110,7 @@ class SweepPass(OpenCLPass):
         self._results = [(info.shape, info.storage) for info in stored]
         self._launches: Memo[tuple[str, int, bytes]] = Memo(8)
 
-    def _plan(self, layouts: tuple[Layout, ...]) -> tuple[str, int, bytes]:
+    def _launch_for(self, layouts: tuple[Layout, ...]) -> tuple[str, int, bytes]:
         rank, length = self._rank, layouts[0].size // self._rows
         lines = [
             (squashed(x.shape[:rank], x.strides[:rank]), squashed(x.shape[rank:], x.strides[rank:]))
@@ -135,7 +135,7 @@ class SweepPass(OpenCLPass):
         ]
         arrays = views.fitting(session, spread)
         layouts = tuple([each._layout for each in arrays])
-        name, team, launch = self._launches.get(layouts, lambda: self._plan(layouts))
+        name, team, launch = self._launches.get(layouts, lambda: self._launch_for(layouts))
         shared = [
             *(each._buffer for each in arrays),
             *(scalar_argument(given[n]) for n in self._scalars),
@@ -143,7 +143,8 @@ class SweepPass(OpenCLPass):
             self._argument(session, launch),
         ]
         unsure, length = session.allocate(self._rows), layouts[0].size // self._rows
-        for fold, name, team in zip(self._folds, [name, "od_sweep_any"], [team, 1], strict=False):
+        kernels = (name, team), ("od_sweep_any", 1)
+        for fold, (name, team) in zip(self._folds, kernels, strict=False):
             cuts, size = (
                 struct.pack("=Q3I4x", self._rows, length, team, math.isqrt(team)),
                 fold.program.group_size,

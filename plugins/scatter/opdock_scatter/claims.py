@@ -59,8 +59,11 @@ def _bins_of(a: Any, edges: Any, bins: int, low: Any, scale: Any) -> Any:
 def _even_bins(
     dtype: np.dtype[Any], bins: int, ends: tuple[Any, ...], kinds: Any
 ) -> tuple[Any, ...]:
-    """NumPy's edges, and what _bins_of takes. That rises with the element, so if it is right on both
-    sides of each edge, it is everywhere. `kinds` tell equal ends apart."""
+    """NumPy's edges, and what _bins_of takes. `kinds` tell equal ends apart.
+
+    A bin never falls as the element rises. So if it is right on both sides of each edge, it is
+    everywhere.
+    """
     edges = np.histogram_bin_edges(np.zeros(0, dtype), bins, ends)
     with np.errstate(all="ignore"):
         open_ended = np.append(edges[:-1], np.nextafter(edges[-1], np.inf))
