@@ -18,7 +18,7 @@ PACKAGES := core/opdock $(BACKENDS) fusion/_opdock_fusion tools/_opdock_tools
 BUILD_INPUTS := pyproject.toml setup.py plugins $(wildcard $(BACKENDS)/native/extension/*) \
 	$(wildcard fusion/_opdock_fusion/extension/*) \
 	$(BACKENDS)/native/include/opdock/abi.h $(BACKENDS)/native/include/opdock/loop/abi.h \
-	$(BACKENDS)/include/opdock/formats.h
+	$(BACKENDS)/native/include/opdock/loop/table.h $(BACKENDS)/include/opdock/formats.h
 C_SOURCES = $(shell find $(PACKAGES) plugins examples tests checks -name '*.[ch]' -o -name '*.cl')
 # These leave a processor idle for long stretches, so they run two at a time, the longest first.
 PAIRED := test-shipping test-compilers test-sanitize test-drivers test-oclgrind test-cross \

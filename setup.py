@@ -23,7 +23,11 @@ BACKENDS = PACKAGES["_opdock_backends"]
 EXTENSION = BACKENDS / "native/extension"
 TRACER = PACKAGES["_opdock_fusion"] / "extension"
 INCLUDES = [BACKENDS / "native/include", BACKENDS / "include"]
-SHARED_HEADERS = [*INCLUDES[0].rglob("abi.h"), INCLUDES[1] / "opdock/formats.h"]
+SHARED_HEADERS = [
+    *INCLUDES[0].rglob("abi.h"),
+    *INCLUDES[0].rglob("table.h"),
+    INCLUDES[1] / "opdock/formats.h",
+]
 # Unaligned, the short copying loops gain or lose a tenth of their speed with unrelated edits.
 OPTIMIZED = ["-O3", "-falign-functions=64", "-falign-loops=32"]
 

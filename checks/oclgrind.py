@@ -39,6 +39,7 @@ WHOLE_RUNS = (17, 32)
 PROGRAMS, PROGRAM_SIZE = 20, 400
 # Thresholds that are lowered, so that these shapes reach the kernels meant for large inputs.
 LOWERED = {"opdock._bundled.scatter.launches._CACHED_SLOTS": 100}
+LOWERED |= {f"_opdock_fusion.{name}.LARGE": 200 for name in ("program", "shaping", "sweeping")}
 PLANTED = {"RACE": "data race", "OVERRUN": "Invalid write"}
 
 
@@ -87,6 +88,7 @@ def simulate(part: str) -> None:
     if part == "fusion":
         for strided in (False, True):
             workload.check_passes(DEVICE, WHOLE_RUNS, strided)
+            workload.check_whole(DEVICE, (9, 68), strided)
         workload.check_programs(DEVICE, PROGRAMS, PROGRAM_SIZE)
     else:
         for number, job in enumerate(_jobs(part)):

@@ -51,6 +51,7 @@ def contend() -> None:
         jobs[number].check("cpu", strided=number % 2 == 1)
         if number % 50 < 2:
             workload.check_passes("cpu", shape, strided=number % 2 == 1)
+            workload.check_whole("cpu", shape, strided=number % 2 == 1)
 
     for number in range(len(jobs)):  # alone first, so that each one surely gets the pool
         run(number)

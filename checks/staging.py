@@ -140,6 +140,8 @@ def compiled_passes(python: Word, settings: Mapping[str, Word], first_seed: int)
     """The kit and random programs with every pass compiled, and long chains against their rows."""
     waiting, scripts = {**settings, "OPDOCK_COMPILE": "wait"}, ROOT / "tests/fusion"
     conformance(python, waiting, "sub", "where", "sum")
+    whole = "from checks import workload; workload.check_whole('cpu', (70, 1010), False)"
+    run(python, "-c", whole, **waiting)
     run(python, scripts / "random_programs.py", "cpu", str(first_seed), "2", **waiting)
     return run(python, scripts / "random_chains.py", str(first_seed), "2", **waiting)
 

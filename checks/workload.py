@@ -109,6 +109,28 @@ def check_passes(device: str, shape: tuple[int, int], strided: bool) -> None:
     assert_same(_on_host(od.ops.sum(on_device, axis=0)), expected[1])
 
 
+def _rows(x: Any) -> Any:
+    shifted = x - x.max(1, keepdims=True)
+    return shifted * shifted.sum(1, keepdims=True)
+
+
+def _regions_and_tables(x: Any, table: Any) -> Any:
+    pairs = x.reshape(x.shape[0], -1, 2).sum(-1)
+    found = table[pairs.astype(np.int32) - 9]
+    inner = x[1:, 1:-1] - x[:-1, 2:]
+    counts = (np.bincount(each.ravel(), minlength=256) for each in (found, x.astype(np.uint8)))
+    return found, inner, np.roll(x, 1, 1) + x[:, :1], *counts
+
+
+def check_whole(device: str, shape: Shape, strided: bool) -> None:
+    """Sweeps, a short axis, regions, a lookup and counts. The second extent is even."""
+    x = np.random.default_rng(0).integers(9, size=shape).astype(np.float32)
+    table, placed = np.arange(20, 0, -1, dtype=np.uint8), _placed(x, device, strided)
+    assert_same(_on_host(od.fuse(_rows)(placed)), _rows(x))
+    found = od.fuse(_regions_and_tables)(placed, table)
+    assert_same(tuple(map(_on_host, found)), _regions_and_tables(x, table))
+
+
 def check_programs(device: str, count: int, max_size: float = math.inf) -> None:
     """Random programs, on arrays of at most `max_size` elements."""
     script = runpy.run_path(str(staging.ROOT / "tests/fusion/random_programs.py"))
@@ -141,6 +163,7 @@ def _check_fusion(programs: int = 100) -> str:
     od.set_num_threads(3)
     for strided in (False, True):
         check_passes("cpu", (301, 1010), strided)
+        check_whole("cpu", (301, 1010), strided)
     check_programs("cpu", programs)
     return f"{programs} fused programs"
 

@@ -88,6 +88,22 @@ def test_every_peer_runs_and_agrees(groups):
     assert (done.returncode, done.stdout) == (0, ""), done.stderr
 
 
+@needs_peers
+@pytest.mark.slow
+def test_whole_functions_have_a_compiling_peer_and_agree_with_numpy(tmp_path):
+    options = ["--sizes", "64K", "--rounds", "1", "--no-chart", "--output", tmp_path]
+    done = python("-m", "benchmarks", "-g", "functions,libraries", "-k", "^relax|zscore", *options)
+    assert done.returncode == 0, done.stderr
+    relax, zscore = json.loads(next(tmp_path.glob("*.json")).read_text())["cases"]
+    assert {run["library"] for run in relax["runs"]} == {
+        "opdock",
+        "NumPy",
+        "torch.compile",
+        "Numba",
+    }
+    assert relax["peer"] != "NumPy" and zscore["peer"] == "NumPy"
+
+
 def test_the_worst_data_spans_the_exponents_and_has_the_stated_sums():
     done = python("-c", WORST_SUMS)
     assert done.returncode == 0, done.stderr

@@ -53,6 +53,7 @@ class Ending(NamedTuple):
     results: tuple[int, ...] = ()
     """The values that they take besides the stored and the folded ones."""
     stores_tails: bool = True
+    max_group_size: int | None = None
 
 
 class Form(NamedTuple):

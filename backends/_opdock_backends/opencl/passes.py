@@ -84,6 +84,7 @@ class OpenCLPass:
         self._results = [(info.shape, info.storage) for info in chain.results]
         steps = (*chain.steps, *chain.tails)
         group_size = min((step.link.group_size for step in steps), default=DEFAULT_GROUP_SIZE)
+        group_size = min(group_size, ending.max_group_size or group_size)
         self._params = b"".join(step.link.params for step in steps)
         arrays = len(chain.inputs) + len(self._results)
         arguments = 8 * (arrays + len(chain.scalars)) + 96 + _VIEW_BYTES * arrays

@@ -24,6 +24,8 @@ from .program_text import VIEW_AXES, item_lanes
 
 # A member of a team takes at least so many chunks, so that joining is the smaller part.
 _MIN_TURNS = 4
+# On an H200, groups of twice this take a tenth longer: they wait for one another at the barriers.
+_MAX_GROUP_SIZE = 128
 
 
 def _merged(sweep: Sweep, shape: Shape) -> tuple[Chain, list[int], list[int], dict[int, Shape]]:
@@ -104,7 +106,8 @@ class SweepPass(OpenCLPass):
         )
         macros = each_macro("PHASE", _phases(sweep, singles))
         macros += sources.define_lines({"OD_ROW_INPUTS": repeated, "OD_ROW_OUTPUTS": singles})
-        super().__init__(with_sources_apart(chain), session, Ending("rows.cl", macros, (), False))
+        ending = Ending("rows.cl", macros, stores_tails=False, max_group_size=_MAX_GROUP_SIZE)
+        super().__init__(with_sources_apart(chain), session, ending)
         if self._folds[0].grid.large:
             raise DeviceError("a team cannot join such large states.")
         self._results = [(info.shape, info.storage) for info in stored]

@@ -144,9 +144,10 @@ static void fold_short(const loop *self, const workspace *space, int64_t first, 
                        (tile){data + row * inner * size, reduced * inner * size, size},
                        count / inner, inner, size, false);
     const int64_t position = self->source.job->axes->first_position;
-    FOLD->fold(space->groups[tail],
-               &(od_rows){rows.data, rows.row_stride, reduced, count, position, 1, self->offsets},
-               TAIL.params);
+    FOLD->fold(
+        space->groups[tail],
+        &(od_rows){rows.data, rows.row_stride, reduced, count, position, 1, self->offsets, false},
+        TAIL.params);
   }
 }
 

@@ -169,7 +169,7 @@ void source_read(const reduce_source *self, int64_t start, int64_t rows, int64_t
                  int64_t columns, char *scratch, tile *tiles) {
   const reduce_job *job = self->job;
   const int64_t runs = pitch == columns ? 1 : rows;
-  reading area = {start, rows, pitch, columns, tiles};
+  reading area = {start, rows, pitch, columns, tiles, 0};
   scratch = open_tiles(self, &area, false, self->computes && runs < rows, scratch);
   for (int64_t run = 0; self->computes && run < runs; run++) {
     window_row row;
@@ -192,7 +192,7 @@ void source_fold(const reduce_source *self, int64_t start, int64_t pitch, const 
   char *data[LAYOUT_MAX_OPERANDS];
   int64_t strides[LAYOUT_MAX_OPERANDS];
   bool advances[LAYOUT_MAX_OPERANDS];
-  reading area = {start, rows->rows, pitch, rows->lanes, tiles};
+  reading area = {start, rows->rows, pitch, rows->lanes, tiles, 0};
   open_tiles(self, &area, along, false, scratch);
   for (int operand = 0; operand < job->count; operand++) {
     data[operand] = tiles[operand].data, strides[operand] = tiles[operand].row_stride;
