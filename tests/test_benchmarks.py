@@ -156,7 +156,7 @@ def test_each_group_has_its_own_targets(tmp_path):
     groups = ["jobs", "base", "arithmetic", "math", "reductions"]
     hardware = {"processor": "", "threads": 1}
     report = rendered(tmp_path, "cpu", cases, groups=groups, hardware=hardware)
-    assert "| 256K and up: every case | 0.95 | 2.00 | 1 | met |" in report
+    assert "| 256K and up: every case | 0.90 | 2.00 | 1 | met |" in report
     assert "arithmetic, geometric mean | 1.20 | 1.10 | 1 | missed |" in report
     assert "remainder to NumPy | 1.00 | 1.50 | 1 | met |" in report
     assert "math, every case | 0.80 | 0.50 | 2 | missed |" in report

@@ -100,7 +100,7 @@ class _Updates(ast.NodeTransformer):
         super().generic_visit(node)
         for field in ("body", "orelse", "finalbody"):
             runs = itertools.groupby(
-                getattr(node, field, ()), lambda x: bool(getattr(x, "names", ()))
+                getattr(node, field, ()), lambda x: bool(getattr(x, "named", ()))
             )
             if new := [x for is_run, run in runs for x in self._together([*run], is_run)]:
                 setattr(node, field, new)
@@ -110,7 +110,7 @@ class _Updates(ast.NodeTransformer):
         targets = list(dict.fromkeys(each.target.id for each in run)) if is_run else []
         if len(targets) < 2:
             return run
-        names = dict.fromkeys([*targets, *(name for each in run for name in each.names)])
+        names = dict.fromkeys([*targets, *(name for each in run for name in each.named)])
         begin = _gate("begin_updates", ast.Constant(len(targets)), *map(_load, names))
         held: list[ast.expr] = [ast.Name(".updates", ast.Store())]
         # A name that is not bound must raise at its own line.
@@ -215,7 +215,7 @@ class _Gating(ast.NodeTransformer):
         """The target is evaluated once, by way of names that no source can have."""
         place: Any = node.target
         if isinstance(place, ast.Name):
-            vars(node)["names"] = _names_in_update(node)
+            vars(node)["named"] = _names_in_update(node)
             node.value = _gate("before_update", _load(place.id), self.visit(node.value))
             return node
         before: list[ast.stmt] = []

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import opdock as od
-from opdock.plugin import Count, Lookup, Operand, Operator, numpy_kernel
+from opdock.plugin import Count, IndexOutOfRangeError, Lookup, Operand, Operator, numpy_kernel
 from opdock.testing import assert_same, lay_out
 
 SCRIPT, ROOT = Path(__file__).with_name("random_large.py"), Path(__file__).parents[2]
@@ -268,7 +268,7 @@ def test_a_bad_index_names_its_line_and_comes_before_later_writes(device):
         with pytest.raises(IndexError, match=rf"test_whole.py:{line}: .*301.*\(3, 4\)") as raised:
             od.fuse(function)(x, out, device=device)
         assert type(raised.value) is IndexError and not out.any()
-    with pytest.raises(od.IndexOutOfRangeError, match="300"):
+    with pytest.raises(IndexOutOfRangeError, match="300"):
         od.fuse(lambda x: od.ops.scatter(None, (x * 1,), 1, reduce="add", shape=(99,)))(
             x % 99 + (x == 300) * 297, device=device
         )
