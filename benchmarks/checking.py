@@ -39,7 +39,7 @@ def difference(
         if got.dtype == wanted.dtype and torch.equal(got, wanted):
             continue
         if got.is_floating_point() and torch.equal(got.isnan(), wanted.isnan()):
-            got, wanted = got.nan_to_num(0), wanted.nan_to_num(0)
+            got, wanted = (each.masked_fill(each.isnan(), 0) for each in (got, wanted))
         narrow = got.dtype == wanted.dtype and got.dtype in (torch.uint8, torch.float32)
         wide = torch.float32 if narrow else torch.float64
         error = float((got.to(wide) - wanted.to(wide)).abs_().max())

@@ -1,7 +1,6 @@
 """The libraries under test: their threads, their form of an array, and waiting for them."""
 
 import functools
-import importlib
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast
@@ -16,6 +15,7 @@ import opdock as od
 from opdock.plugin import Array
 from . import data, release
 from .cases.case import COMPILED, JAX, NUMPY, OPDOCK, OPENCV, PYTORCH, RELEASE, USUAL
+from .functions import decorated
 
 Namespace = dict[str, Any]
 
@@ -92,7 +92,7 @@ class Libraries:
         if not isinstance(array, np.ndarray):
             return array
         if library == JAX:
-            return importlib.import_module("jax").device_put(array)
+            return decorated.jax_module().device_put(array)
         library = _SAME_ARRAYS_AS.get(library, library)
         if not self.on_device:
             return as_torch(array) if library == PYTORCH else array

@@ -122,7 +122,7 @@ def _regions_and_tables(x: Any, table: Any) -> Any:
     return found, inner, np.roll(x, 1, 1) + x[:, :1], *counts
 
 
-def check_whole(device: str, shape: Shape, strided: bool) -> None:
+def check_whole(device: str, shape: tuple[int, int], strided: bool) -> None:
     """Sweeps, a short axis, regions, a lookup and counts. The second extent is even."""
     x = np.random.default_rng(0).integers(9, size=shape).astype(np.float32)
     table, placed = np.arange(20, 0, -1, dtype=np.uint8), _placed(x, device, strided)

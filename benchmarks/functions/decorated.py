@@ -18,11 +18,16 @@ def by_numba(function: Any) -> Any:
     return importlib.import_module("numba").njit(parallel=True)(function)
 
 
-def by_jax(function: Any) -> Any:
-    """It waits for its result."""
+def jax_module() -> Any:
     jax = importlib.import_module("jax")
     # Otherwise it would take float64 arrays as float32. Python's numbers stay weakly typed.
     jax.config.update("jax_enable_x64", True)
+    return jax
+
+
+def by_jax(function: Any) -> Any:
+    """It waits for its result."""
+    jax = jax_module()
     jitted = jax.jit(ported(function, jax.numpy))
     return lambda *arrays: jax.block_until_ready(jitted(*arrays))
 

@@ -67,8 +67,9 @@ class Scheduler:
     of it can run. If none can, the one with the earliest ready root runs what it has.
 
     A root is a step whose result is needed outside its pass. `joins` says which nodes can be in a
-    pass, and `is_scalar` which inputs need no array. With `hopes_for_sweeps`, a pass that reduces
-    short rows stores whatever a later one needs; `hoped` has what it would not have stored without.
+    pass, and `is_scalar` which inputs need no array. With `expects_sweeps`, a pass that reduces
+    short rows stores whatever a later one needs, which within a sweep is cheap.
+    `stored_for_sweeps` has what it would otherwise have left to be computed again.
     """
 
     def __init__(
@@ -76,9 +77,13 @@ class Scheduler:
         results: Sequence[Node],
         joins: Callable[[Node], bool],
         is_scalar: Callable[[Node], bool],
-        hopes_for_sweeps: bool = False,
+        expects_sweeps: bool = False,
     ) -> None:
-        self._is_scalar, self._hopes, self.hoped = is_scalar, hopes_for_sweeps, set[Node]()
+        self._is_scalar, self._expects_sweeps, self.stored_for_sweeps = (
+            is_scalar,
+            expects_sweeps,
+            set[Node](),
+        )
         self._order = in_order(results)
         self._joining = {node for node in self._order if joins(node)}
         self._users: dict[Node, list[Node]] = {node: [] for node in self._order}
@@ -179,16 +184,18 @@ class Scheduler:
         """The roots, and the steps that a later pass needs and should not compute again."""
         inside, kept, weights = set(cone), set(), dict[Node, int]()
         shape, axes = self._shape(cone[-1]), _axes_of(cone[-1]) if cone[-1].is_a(TAILS) else ()
-        hopes = self._hopes and axes and axes[0] > 0 and math.prod(shape[axes[0] :]) <= MAX_ROW
+        may_be_swept = (
+            self._expects_sweeps and axes and axes[0] > 0 and math.prod(shape[axes[0] :]) <= MAX_ROW
+        )
         for node in cone:
             weight = 1 + sum(weights.get(each, 0) for each in set(node.operands))
             later = any(x not in inside and x not in self._done for x in self._users[node])
             if node in self._roots or (later and weight > _MAX_RECOMPUTED):
                 kept.add(node)
                 weight = 0
-            elif later and hopes:
+            elif later and may_be_swept:
                 kept.add(node)
-                self.hoped.add(node)
+                self.stored_for_sweeps.add(node)
             weights[node] = min(weight, _MAX_RECOMPUTED + 1)
         return kept
 

@@ -51,7 +51,7 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     a = _in_native_order(np.roll, a)
     if axis is None and a.ndim != 1:
         return np.reshape(np.roll(np.ravel(a), shift, 0), a.shape)
-    axes = normalize_axis_tuple(axis or 0, a.ndim, allow_duplicate=True)
+    axes = normalize_axis_tuple(0 if axis is None else axis, a.ndim, allow_duplicate=True)
     shifts = [*shift] if np.ndim(shift) else [shift]
     count, rolled = np.broadcast_shapes(len(shifts), len(axes))[0], a
     for turn in range(count):
@@ -73,14 +73,17 @@ _MARGINS: dict[str, Callable[[int], tuple[tuple[int | None, ...], ...]]] = {
 }
 
 
-def _pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None) -> Any:
+def _pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
     padded, widths = _in_native_order(np.pad, array), np.asarray(pad_width)
-    if mode not in ["constant", *_MARGINS] or (mode != "constant" and constant_values is not None):
+    number = options.pop("constant_values", 0) if mode == "constant" else 0
+    for name in options:
+        raise ValidationError(refusals.option(np.pad, f"{name}="))
+    if mode not in ["constant", *_MARGINS]:
         raise ValidationError(refusals.option(np.pad, f"mode={mode!r}"))
     if widths.dtype.kind != "i" or widths.ndim > 2 or (widths < 0).any() or not padded.ndim:
         raise ValidationError(refusals.option(np.pad, "these widths"))
-    if not np.isscalar(number := 0 if constant_values is None else constant_values):
-        raise ValidationError(refusals.option(np.pad, "several constant_values"))
+    if not np.isscalar(number):
+        raise ValidationError(refusals.option(np.pad, "constant_values that are not one number"))
     fill = np.pad(np.zeros(1, padded.dtype), 1, constant_values=number)[0]
 
     def margin(axis: int, side: int, width: int) -> Any:
@@ -98,7 +101,7 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values:
 
 
 @functools.lru_cache(maxsize=256)
-def _rings(shape: Shape, items: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+def _surroundings(shape: Shape, items: tuple[Any, ...]) -> list[tuple[Any, ...]]:
     """From a box outward: an axis, the shape after joining along it, and for each side the view
     that goes there with its shape, or None."""
     box, found = [range(n)[slice(*each)] for n, each in zip(shape, items, strict=True)], []
@@ -129,9 +132,9 @@ def updated(base: Any, items: tuple[Any, ...], part: Value) -> Value | None:
         inner = inner.operands[0]
     if type(inner.what) is Join or not all(type(each) is tuple for each in items):
         return None
-    if not (rings := _rings(old.shape, items)):
+    if not (layers := _surroundings(old.shape, items)):
         return None
-    for axis, shape, *sides in rings:
+    for axis, shape, *sides in layers:
         before, after = ([views.derived(base, x[0], (old,), x[1], 0)] if x else [] for x in sides)
         part = views.derived(base, join_of(axis), (*before, part, *after), shape, 0)
     part.order = old.order

@@ -54,7 +54,9 @@ def _each_its_own(nodes: Sequence[Node], roots: Any) -> list[Node]:
     return results
 
 
-def _settled_lengths(nodes: Sequence[Node], lengths: Sequence[int], has_joins: bool) -> set[int]:
+def _lengths_that_matter(
+    nodes: Sequence[Node], lengths: Sequence[int], has_joins: bool
+) -> set[int]:
     """Those that the stages of a large program were chosen for. The number of rows is not one."""
     if has_joins:
         return set(lengths)
@@ -94,7 +96,9 @@ class Program:
         has_rows = bool(large) and not (self.transposes or any(value.order for value in large))
         self._passes: dict[Any, Any] = {}
         self.stages = self._scheduled(has_rows, session)
-        self._settled = _settled_lengths(self.nodes, lengths, has_joins) if large else set()
+        self._fixed_lengths = (
+            _lengths_that_matter(self.nodes, lengths, has_joins) if large else set()
+        )
         self.may_fail = any(
             x.is_a(InPass) and x.what.role and not x.what.role.skips for x in self.nodes
         )
@@ -121,13 +125,16 @@ class Program:
         self.late: set[Node] = set()
         """The results that have gone to their `out` by way of a copy."""
 
-    def _scheduled(self, has_rows: bool, session: Session, hopes: bool = True) -> Sequence[Stage]:
-        hopes &= has_rows and self._on_host
-        scheduler = grouping.Scheduler(self.results, _joins, self.is_scalar, hopes)
+    def _scheduled(
+        self, has_rows: bool, session: Session, expects_sweeps: bool = True
+    ) -> Sequence[Stage]:
+        """If something is stored for a sweep that does not form, it is planned again."""
+        expects_sweeps &= has_rows and self._on_host
+        scheduler = grouping.Scheduler(self.results, _joins, self.is_scalar, expects_sweeps)
         passes = scheduler.run()
         stages = swept(passes, self.results, self._on_host) if has_rows else passes
-        if any(x in scheduler.hoped for stage in stages for x in writes(stage)):
-            return self._scheduled(has_rows, session, hopes=False)
+        if any(x in scheduler.stored_for_sweeps for stage in stages for x in writes(stage)):
+            return self._scheduled(has_rows, session, expects_sweeps=False)
         for sweep in (each for each in stages if isinstance(each, PlannedSweep)):
             if not (function := sweep_function(sweep, session)):
                 return passes
@@ -147,20 +154,22 @@ class Program:
         return not node.info.shape if self._on_host else node.what is NUMBER
 
     @functools.cached_property
-    def _is_blind(self) -> bool:
+    def _kernels_ignore_lengths(self) -> bool:
         blind = (engine_of(x).fits_all_lengths for x in self.nodes if _joins(x))
         return self._on_host and not self._has_inlined and all(blind)
 
     def suits(self, lengths: Sequence[int]) -> bool:
         """If so, its actions can be made for these lengths in place of its own."""
         changed = {a for a, b in zip(self.lengths, lengths, strict=True) if a != b}
-        return not changed or (self._is_blind and changed.isdisjoint(self._settled))
+        return not changed or (
+            self._kernels_ignore_lengths and changed.isdisjoint(self._fixed_lengths)
+        )
 
     @property
     def fits_all_lengths(self) -> bool:
         """If so, the very same actions serve them."""
         has_only_passes = not any(isinstance(each, Node) for each in self.stages)
-        return has_only_passes and not self._settled and self._is_blind
+        return has_only_passes and not self._fixed_lengths and self._kernels_ignore_lengths
 
     def actions(self, session: Session, lengths: Sequence[int]) -> tuple[Action, ...]:
         """Builds the passes."""

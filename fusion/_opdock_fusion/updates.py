@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from opdock._values import watched
+from opdock._values import dtypes, watched
 from opdock._values.overlap import clashes, why_unwritable
 from . import views
 from ._tracer import Value
@@ -30,7 +30,8 @@ def begin_updates(trace: Trace, count: int, /, *named: Any) -> Begun | None:
     targets = {id(x): x for x in named[:count] if is_lazy(x) and x.ndim and not x._is_private()}
     for target in targets.values():
         data = target._value.data
-        if not isinstance(data, views.REAL) or why_unwritable(data) or not target.dtype.isnative:
+        is_known = target.dtype.isnative and target.dtype.name in dtypes.TABLE
+        if not (is_known and isinstance(data, views.REAL)) or why_unwritable(data):
             return None
         if any(clashes(x._value.data, data, False) for x in lazies if x is not target):
             return None

@@ -215,6 +215,8 @@ def test_updates_mean_what_they_do_one_by_one():
         lambda x: (x, x + 1, np.ones(3)),
         lambda x: (x, read_only(x + 1), 1),
         lambda x: (x.astype("i4"), x + 1, 1),
+        lambda x: (x + 1j, x + 1j, 1),
+        lambda x: (x, x.astype("g"), 1),
         lambda x: (x.T, (x + 1).T, 2),
     ]:
         for scope in {}, {"missing": 3}:
@@ -239,7 +241,15 @@ def test_joins_have_the_layout_of_numpy(layout, shape):
             for mode in ("constant", "edge", "wrap", "reflect", "symmetric")
         ]
         rolls = np.roll(x, 2), np.roll(x, (1, -2), (0, 1)), np.roll(x, (1, 1), 0), np.roll(x, 0, 1)
-        return new, *pads, *rolls, np.pad(x, 0), np.pad(x, 1, constant_values=2.7)
+        return (
+            new,
+            *pads,
+            *rolls,
+            np.pad(x, 0),
+            np.roll(x, 1, ()),
+            np.pad(x / 2, 1, constant_values=None),
+            np.pad(x, 1, constant_values=2.7),
+        )
 
     x = lay_out(np.resize(BYTES, shape).astype("i2"), layout)
     for found, expected in zip(od.fuse(joins)(x), joins(x), strict=True):
@@ -341,8 +351,28 @@ def test_histogram_agrees_on_every_edge(dtype, bins, ends):
     assert dtype == "f2" or not fused.explain(x).handed_over
 
 
+def test_statements_with_names_are_no_updates():
+    scale = 2
+
+    @od.fuse
+    def function(x):
+        global X
+        nonlocal scale
+        import math
+        from math import pi
+
+        return x * math.e * pi * scale
+
+    assert_same(function(X), function.__wrapped__(X))
+
+
 def test_histogram_refuses_as_numpy_does():
-    for x, ends in (np.float32([1, np.nan]), None), (X, (2, 1)), (X, (0, np.inf)):
+    for x, ends in (
+        (np.float32([1, np.nan]), None),
+        (X, (2, 1)),
+        (X, (0, np.inf)),
+        (X, (True, False)),
+    ):
         with pytest.raises(ValueError, match="range"):
             od.fuse(lambda x, ends: np.histogram(x, 5, ends))(x, ends)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import opdock as od
 
-# A count tries so many bins before it looks for the largest element.
+# A count tries this many bins before it looks for the largest element.
 _GUESSED_BINS = 1024
 _MAX_FUSED_BINS = 4096
 _ADVICE = (
@@ -57,9 +57,10 @@ def _bins_of(a: Any, edges: Any, bins: int, low: Any, scale: Any) -> Any:
 
 @functools.lru_cache(maxsize=64)
 def _even_bins(
-    dtype: np.dtype[Any], bins: int, ends: tuple[Any, ...], kinds: Any
+    dtype: np.dtype[Any], bins: int, ends: tuple[Any, ...], spelling: str
 ) -> tuple[Any, ...]:
-    """NumPy's edges, and what _bins_of takes. `kinds` tell equal ends apart.
+    """NumPy's edges, and what _bins_of takes. Equal ends of other types give other edges, so
+    the cache needs their `spelling` too.
 
     A bin never falls as the element rises. So if it is right on both sides of each edge, it is
     everywhere.
@@ -83,6 +84,8 @@ def _histogram(a: Any, bins: Any = 10, range: Any = None) -> Any:
             f"np.histogram is fused for up to {_MAX_FUSED_BINS:,} equal bins. {_ADVICE}"
         )
     ends = np.stack([a.min(), a.max()]) if range is None else range
+    if not all(type(x) in (int, float) or (hasattr(x, "dtype") and not x.ndim) for x in ends):
+        raise od.ValidationError("np.histogram is fused for a range of two numbers.")
     ends = tuple(x if type(x) in (int, float) else x.dtype.type(x.item()) for x in ends)
     edges, *options = _even_bins(a.dtype, int(bins), ends, repr(ends))
     if a.dtype.kind != "f" and a.dtype.itemsize == 8 and max(map(abs, edges[[0, -1]])) >= 2**53:

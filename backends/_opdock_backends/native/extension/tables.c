@@ -19,7 +19,7 @@ static void look_up(const od_row *row) {
   memcpy(&table, row->inputs[0], sizeof table);
   const int format = (int)row->params[0].i64, index_format = (int)row->params[1].i64;
   const bool skips = row->params[2].i64;
-  /* What is repeated is there so many times. */
+  /* An index that does not advance is repeated at least this often. */
   const int64_t block = row->advances[1] ? OD_GROUP_LANES : OD_MAX_VECTOR_BYTES / 8;
   for (int64_t done = 0; done < row->count; done += block) {
     const char *indices = row->inputs[1] + row->advances[1] * done * OD_SIZE_OF(index_format);
