@@ -37,10 +37,11 @@ OD_INLINE void od_look_up(char *out, int format, const char *indices, int index_
       typedef type __attribute__((may_alias)) own;                         \
       ((own *)out)[lane] = element;                                        \
     }
-#define OD_READ_ANY_TABLE(element)                                  \
-  OD_READ_TABLE(uint8_t, element)                                   \
-  OD_READ_TABLE(uint16_t, element) OD_READ_TABLE(uint32_t, element) \
-      OD_READ_TABLE(uint64_t, element)
+#define OD_READ_ANY_TABLE(element)  \
+  OD_READ_TABLE(uint8_t, element);  \
+  OD_READ_TABLE(uint16_t, element); \
+  OD_READ_TABLE(uint32_t, element); \
+  OD_READ_TABLE(uint64_t, element);
   if (index_format == OD_FORMAT_UNSIGNED + 1 && size > UINT8_MAX) {
     OD_READ_ANY_TABLE(((const own *)data)[(uint8_t)indices[lane]])
     return;
