@@ -171,6 +171,19 @@ def test_a_program_serves_only_lengths_that_suit_it():
             assert_same(function(x), function.__wrapped__(x))
 
 
+def test_a_device_takes_rows_and_counts_of_many_axes(opencl):
+    @od.fuse
+    def function(x):
+        return x - x.max(-1, keepdims=True), od.ops.scatter(
+            None, (x % 7,), 2, reduce="add", shape=(7,)
+        )
+
+    whole = np.resize(BYTES, (3,) * 7 + (300,))
+    key, out = (slice(2),) * 7, od.Tensor(whole.copy()).to(opencl)
+    found = function(od.Tensor(whole).to(opencl)[key], out=(out[key], None))
+    assert_same(tuple(each.numpy() for each in found), function(whole[key]))
+
+
 def test_a_stencil_on_its_own_input_keeps_one_temporary():
     @od.fuse
     def relax(u):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from opdock._base.errors import DeviceError
@@ -62,14 +62,16 @@ def _merged(sweep: Sweep, shape: Shape) -> tuple[Chain, list[int], list[int], di
     return merged, arrays, scalars, frames
 
 
+def _bits(flags: Iterable[bool]) -> int:
+    return sum(flag << place for place, flag in enumerate(flags))
+
+
 def _phases(sweep: Sweep, singles: int) -> Iterator[tuple[int, int]]:
     """As rows.cl has them. A chain that folds and writes nothing needs none."""
     tails, first = 0, sweep.inputs
     for chain in sweep.chains:
         own = range(first, first + len(chain.results))
-        written = (
-            sum((value in own) << place for place, value in enumerate(sweep.stored)) & ~singles
-        )
+        written = _bits(value in own for value in sweep.stored) & ~singles
         if written or chain.tails:
             yield (1 << len(chain.tails)) - 1 << tails, written
         tails, first = tails + len(chain.tails), own.stop
@@ -93,17 +95,11 @@ class SweepPass(OpenCLPass):
         self._rank, self._rows = sweep.rank, math.prod(shape[: sweep.rank])
         results = [info for each in sweep.chains for info in each.results]
         stored = [results[each - sweep.inputs] for each in sweep.stored]
-        singles = sum((info.size == self._rows) << place for place, info in enumerate(stored))
-        repeated = sum(
-            (
-                math.prod(frame[sweep.rank :]) == 1
-                or math.prod(info.shape[sweep.rank - len(frame) :]) == 1
-            )
-            << place
-            for place, (info, frame) in enumerate(
-                zip(chain.inputs, map(self._frames.__getitem__, self._arrays), strict=True)
-            )
-        )
+        singles = _bits(info.size == self._rows for info in stored)
+        # An input's last axes are those that its chain has after the rows'.
+        inner = (len(self._frames[each]) - sweep.rank for each in self._arrays)
+        lines = (x.shape[max(x.ndim - n, 0) :] for x, n in zip(chain.inputs, inner, strict=True))
+        repeated = _bits(math.prod(each) == 1 for each in lines)
         macros = each_macro("PHASE", _phases(sweep, singles))
         macros += sources.define_lines({"OD_ROW_INPUTS": repeated, "OD_ROW_OUTPUTS": singles})
         ending = Ending("rows.cl", macros, stores_tails=False, max_group_size=_MAX_GROUP_SIZE)
@@ -129,13 +125,9 @@ class SweepPass(OpenCLPass):
     def run(self, session: Queue, *operands: Any) -> Sequence[DeviceArray]:
         results, given = self._outs(session, operands), operands[len(self._results) :]
         whole = self._chain.shape, self._rank
-        spread = [
-            *(
-                given[n]._with(_spread(given[n]._layout, self._frames[n], *whole))
-                for n in self._arrays
-            ),
-            *(each._with(_spread(each._layout, each.shape, *whole)) for each in results),
-        ]
+        inputs = (_spread(given[n]._layout, self._frames[n], *whole) for n in self._arrays)
+        spread = [given[n]._with(layout) for n, layout in zip(self._arrays, inputs, strict=True)]
+        spread += [each._with(_spread(each._layout, each.shape, *whole)) for each in results]
         arrays = views.fitting(session, spread)
         layouts = tuple([each._layout for each in arrays])
         name, team, launch = self._launches.get(layouts, lambda: self._launch_for(layouts))
@@ -148,17 +140,11 @@ class SweepPass(OpenCLPass):
         unsure, length = session.allocate(self._rows), layouts[0].size // self._rows
         kernels = (name, team), ("od_sweep_any", 1)
         for fold, (name, team) in zip(self._folds, kernels, strict=False):
-            cuts, size = (
-                struct.pack("=Q3I4x", self._rows, length, team, math.isqrt(team)),
-                fold.program.group_size,
-            )
-            session.launch(
-                fold.program, name, -(-self._rows * team // size), [*shared, cuts, unsure]
-            )
+            cuts = struct.pack("=Q3I4x", self._rows, length, team, math.isqrt(team))
+            groups = -(-self._rows * team // fold.program.group_size)
+            session.launch(fold.program, name, groups, [*shared, cuts, unsure])
         for place, result in enumerate(results, len(self._arrays)):
-            if arrays[place] is not spread[place]:
-                first = (slice(None),) * self._rank + (
-                    slice(1 if result.size == self._rows else None),
-                ) * (len(self._chain.shape) - self._rank)
-                session.copy(arrays[place][first].reshape(result.shape), result)
+            if arrays[place] is not spread[place]:  # it had too many axes
+                rows = arrays[place].reshape((self._rows, length))[:, : result.size // self._rows]
+                session.copy(rows.reshape(result.shape), result)
         return results

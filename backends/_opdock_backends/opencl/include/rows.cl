@@ -155,10 +155,12 @@ typedef union {
     if (!OD_SECOND_FOLD) unsure[row] = is_unsure;                                         \
   }
 
-OD_KERNEL void od_sweep_any(OD_OPERAND_PARAMETERS, const od_cuts cuts,
-                            global uchar *unsure){OD_SWEEP(false)}
+OD_KERNEL void od_sweep_any(OD_OPERAND_PARAMETERS, const od_cuts cuts, global uchar *unsure) {
+  OD_SWEEP(false);
+}
+
 #if !OD_SECOND_FOLD
 OD_KERNEL void od_sweep_lines(OD_OPERAND_PARAMETERS, const od_cuts cuts, global uchar *unsure) {
-  OD_SWEEP(true)
+  OD_SWEEP(true);
 }
 #endif
