@@ -123,7 +123,8 @@ OD_INLINE int64_t fold_settled(int reduce, od_type *base, uint64_t extent, const
                                const od_type *values, int64_t count) {
   int64_t turn = 0;
 #pragma GCC unroll 4
-  for (bool has_changed = false; turn < count && (uint64_t)slots[turn] < extent; turn++) {
+  for (bool has_changed = false; turn < count; turn++) {
+    if ((uint64_t)slots[turn] >= extent) break;
     if (__builtin_expect(!may_change(reduce, od_get(base + slots[turn]), od_get(values + turn)), 1))
       continue;
     if (has_changed) break;

@@ -23,7 +23,7 @@
 #define OD_GET_FIELD(type, name) state.name = group->name[lane];
 #define OD_SET_FIELD(type, name) group->name[lane] = state->name;
 #define OD_KEEP_FIELD(type, name) \
-  state.name = ((int)lane >= from) & ((int)lane < to) ? state.name : before.name;
+  state.name = (((int)lane >= from) & ((int)lane < to)) ? state.name : before.name;
 #define OD_OWN_PARAMS const od_params params = *(const od_params *)given
 #define OD_LARGE OD_IS_LARGE(sizeof(od_state))
 #define od_group OD_NAME(od_group)
