@@ -115,7 +115,8 @@ od_status count_loop(const window_job *given, const count_end *end, const od_ten
   job.min_workload = greater(job.min_workload, 16 * self.pitch);
   job.count = job.outputs = 0;
   /* The first operand gives the shape, so one stands in if nothing is stored. */
-  od_tensor leader = {.data = (char *)self.totals, .size = 1, .item_size = 1, .rank = rank};
+  char unused = 0;
+  od_tensor leader = {.data = &unused, .size = 1, .item_size = 1, .rank = rank};
   for (int axis = 0; axis < rank; axis++) leader.size *= leader.shape[axis] = shape[axis];
   if (!given->outputs || !given->operands[0]->data) job.operands[job.count++] = &leader;
   for (int array = 0; array < given->count; array++) {
