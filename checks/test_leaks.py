@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 import opdock as od
+from _opdock_backends.opencl import device_array
 from opdock._base.memo import Memo
 from opdock._values import devices
 from opdock.plugin import hookimpl
@@ -55,6 +56,7 @@ def drop_plans():
 
 def in_use():
     """Bytes from malloc, and Python's small blocks."""
+    device_array._sliced = Memo(512)  # a bounded cache, whose fill goes up and down
     drop_plans()
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = MallocInfo
