@@ -117,8 +117,9 @@ def define_lines(defines: Defines) -> str:
     return "".join(lines)
 
 
-def format_of(row: DType) -> int:
+def format_of(dtype: str) -> int:
     """As in <opdock/formats.h>."""
+    row = TABLE[dtype]
     kind = 0x50 if row.name == "bfloat16" else _FORMAT_KINDS[row.kind]
     return kind + row.size
 
@@ -145,14 +146,14 @@ def type_macros(signature: Signature, opencl: bool) -> dict[str, int | str]:
     for prefix, each in [("OD", row), ("OD_OUT", out)]:
         macros |= {
             f"{prefix}_BITS": each.size * 8,
-            f"{prefix}_FORMAT": format_of(each),
+            f"{prefix}_FORMAT": format_of(each.name),
             f"{prefix}_IS_BOOL": each.kind == "b",
             f"{prefix}_IS_FLOAT": each.kind == "f",
             f"{prefix}_IS_SIGNED": each.kind in "if",
             f"{prefix}_IS_QUANTIZED": each.quantized,
         }
     for place in range(MAX_INPUTS):
-        macros[f"OD_INPUT_FORMAT_{place}"] = format_of(TABLE[signature.input(place)])
+        macros[f"OD_INPUT_FORMAT_{place}"] = format_of(signature.input(place))
     if signature.loop:
         macros["OD_OUT_TYPE"] = _element_type(out, opencl)
         macros["OD_HAS_POSITIONS"] = signature.loop == "fold_at"

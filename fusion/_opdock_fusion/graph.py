@@ -54,6 +54,11 @@ class Graph:
             (node,) = self.read(inner.steps, [inner.result], sources, line)
         return self._known.setdefault((what, operands, node.info), node)
 
+    def with_operands(self, node: Node, operands: tuple[Node, ...]) -> Node:
+        if operands == node.operands:
+            return node
+        return self.node(node.what, operands, node.info, node.line)
+
     def view(self, node: Node, how: str, argument: Any, shape: Shape) -> Node:
         info = known_info(shape, node.info.dtype, node.info.quant)
         return self.node(view_of(how, argument), (node,), info, node.line)

@@ -79,11 +79,8 @@ class Scheduler:
         is_scalar: Callable[[Node], bool],
         expects_sweeps: bool = False,
     ) -> None:
-        self._is_scalar, self._expects_sweeps, self.stored_for_sweeps = (
-            is_scalar,
-            expects_sweeps,
-            set[Node](),
-        )
+        self._is_scalar, self._expects_sweeps = is_scalar, expects_sweeps
+        self.stored_for_sweeps: set[Node] = set()
         self._order = in_order(results)
         self._joining = {node for node in self._order if joins(node)}
         self._users: dict[Node, list[Node]] = {node: [] for node in self._order}

@@ -129,10 +129,7 @@ class _Splitter:
 
     def add(self, node: Node, is_stored: bool, is_result: bool) -> None:
         operands = tuple(self.whole[each] for each in node.operands)
-        is_same = operands == node.operands
-        self.whole[node] = (
-            node if is_same else self.graph.node(node.what, operands, node.info, node.line)
-        )
+        self.whole[node] = self.graph.with_operands(node, operands)
         below = sum(self._weights[each] for each in set(node.operands))
         self._weights[node] = 0
         if (cuts := self._find_cuts(node) if node.info.size else None) is None:

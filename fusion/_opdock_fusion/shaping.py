@@ -90,9 +90,7 @@ def shaped(context: Context, results: Sequence[Node], checked: Container[Any]) -
     )
     for old in order:
         operands = tuple(made[each] for each in old.operands)
-        node = (
-            old if operands == old.operands else graph.node(old.what, operands, old.info, old.line)
-        )
+        node = graph.with_operands(old, operands)
         if not node.engine:
             made[old] = node
         elif not node.is_a(Reduction):

@@ -81,7 +81,7 @@ def _is_one_program(rows: Shape, passes: list[PlannedPass], made: dict[Node, Nod
     along = {
         x.axes == tuple(range(len(rows), len(x.shape))) and x in wide for x in passes if x.tails
     }
-    operands = {x for each in passes for x in operands_of(each) if x[0] not in made}
+    operands = PlannedSweep(rows, passes, made).inputs
     scalars = sum(lacking is None for _, lacking in operands)
     return (
         len({each.shape for each in wide}) == 1

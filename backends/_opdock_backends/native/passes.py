@@ -5,8 +5,7 @@ from __future__ import annotations
 import ctypes
 
 from opdock._values.chain import Chain, ChainStep, Count, Lookup
-from opdock._values.dtypes import TABLE
-from .. import sources
+from ..sources import PARAM, format_of
 from . import _runtime
 from .abi import Fold
 from .kernels import DEFAULT_MIN_WORKLOAD_BYTES
@@ -58,16 +57,12 @@ def uncounted(chain: Chain) -> Chain:
     return chain._replace(stored=tuple(arrays_of(chain)[0]), tails=())
 
 
-def format_of(dtype: str) -> int:
-    return sources.format_of(TABLE[dtype])
-
-
 def _row_function(chain: Chain, step: ChainStep) -> tuple[int, bytes]:
     """Its entry and its params. Those of the extension's own start with a few integers."""
     link, last = step.link, chain.values[step.operands[-1]]
 
     def packed(*numbers: int) -> bytes:
-        return b"".join(sources.PARAM.pack(each, 0, 0) for each in numbers)
+        return b"".join(PARAM.pack(each, 0, 0) for each in numbers)
 
     if type(link) is Lookup:
         return _runtime.LOOKUP_ENTRY, packed(*map(format_of, (step.out.dtype, last.dtype)), *link)

@@ -11,7 +11,6 @@ import numpy as np
 
 from opdock._declare.signature import Signature
 from opdock._values.chain import MAX_COUNTERS, Chain, ChainStep, Count, Lookup
-from opdock._values.dtypes import TABLE
 from opdock._values.info import TensorInfo
 from .. import sources
 from ..joining import Part
@@ -33,10 +32,6 @@ def has_tables(chain: Chain) -> bool:
     return any(type(x.link) in (Lookup, Count) for x in (*chain.steps, *chain.tails))
 
 
-def _format(info: TensorInfo) -> int:
-    return sources.format_of(TABLE[info.dtype])
-
-
 def _with_flag(chain: Chain) -> Chain:
     """With one more scalar, which a bad index sets; and each Lookup as a step from lookup.cl."""
     flag, values = len(chain.inputs) + len(chain.scalars), chain.values
@@ -49,8 +44,8 @@ def _with_flag(chain: Chain) -> Chain:
             return old._replace(operands=moved(old.operands))
         table, indices = (values[each] for each in old.operands)
         macros = {
-            "TABLE_FORMAT": _format(table),
-            "INDEX_FORMAT": _format(indices),
+            "TABLE_FORMAT": sources.format_of(table.dtype),
+            "INDEX_FORMAT": sources.format_of(indices.dtype),
             "SKIPS": old.link.skips,
         }
         words = Signature("uint64", "uint64")
@@ -71,7 +66,7 @@ class _CountingPass(OpenCLPass):
         ((role, (indices, number), self._counts),) = chain.tails
         macros = {
             "OD_COUNTERS": _FEW_COUNTERS if self._counts.size <= _FEW_COUNTERS else MAX_COUNTERS,
-            "OD_INDEX_FORMAT": _format(chain.values[indices]),
+            "OD_INDEX_FORMAT": sources.format_of(chain.values[indices].dtype),
             "OD_COUNT_SIZE": self._counts.storage.itemsize,
             "OD_SKIPS": role.skips,
         }

@@ -13,9 +13,10 @@ from opdock._values.chain import Chain, ChainStep, Lookup
 from opdock._values.dtypes import INTEGERS, TABLE
 from ... import sources
 from ...joining import Part, each_macro, isolated, padded, section
+from ...sources import format_of
 from .. import compiler, isa, library
 from ..kernels import NativeLink
-from ..passes import arrays_of, format_of
+from ..passes import arrays_of
 from .narrowing import Typed, narrowed
 
 # A turn takes so many registers of the widest value, whose instructions then overlap. A long pass
