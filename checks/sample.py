@@ -18,11 +18,11 @@ from unittest import mock
 import attrs
 
 import opdock as od
+from _opdock_backends import limits
 from _opdock_backends.native.kernels import MicroKernel
 from _opdock_tools.kit.isolation import check_all
 from _opdock_tools.kit.subjects import Subject, subjects_of
 from opdock._api.registry import default as registry
-from opdock._base import limits
 from opdock.testing import Report
 
 # A driver may compile at the first launch, and an emulator is slow at everything.

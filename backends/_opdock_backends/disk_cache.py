@@ -15,8 +15,9 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from opdock._base import limits, settings
+from opdock._base import settings
 from opdock._base.errors import warn_once
+from . import limits
 from .atomic import replacing
 
 MAX_BYTES = 256 << 20

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from opdock._base.errors import Error, PluginError, describe_exception
-from opdock._declare.call import Call, flatten, regroup
+from opdock._declare.call import Call, flatten, items_of, regroup
 from opdock._declare.elementwise import Elementwise
 from opdock._declare.kernel import (
     Built,
@@ -24,7 +24,7 @@ from opdock._declare.tolerance import Ulps, tolerance_for
 from opdock._values import arrays
 from opdock._values.backend import Backend
 from opdock._values.device import Device
-from opdock._values.dtypes import ALL_FLOATS
+from opdock._values.dtypes import ALL_FLOATS, Array
 from opdock._values.info import TensorInfo
 from opdock._values.literals import rounded
 from opdock._values.overlap import overlap
@@ -49,6 +49,10 @@ def _present(array: Any, info: TensorInfo | None) -> Any:
     array = np.asarray(array.view(np.uint8) != 0) if info.dtype == "bool" else array.view()
     array.flags.writeable = False
     return wrap(info.quant, array) if info.quant else array
+
+
+def _place_for(info: TensorInfo, out: Array | None) -> Array:
+    return arrays.allocate(info.shape, info.storage) if out is None else out
 
 
 @attrs.frozen
@@ -91,38 +95,47 @@ class Function(Implementation):
                 raise PluginError(f"{label} raised {describe_exception(error)}") from error
 
         def run_into(*operands: Any) -> Any:
-            *inputs, out = operands
-            assert call.out
-            if out is None:
-                out = arrays.allocate(call.out.shape, call.out.storage)
-            elif isinstance(operator, Elementwise):
+            inputs, given = operands[: len(infos)], operands[len(infos) :]
+            if isinstance(operator, Elementwise):
                 # Its inputs may be `out`, which a function of several steps would read too late.
-                inputs = [arrays.clean_copy(x) if overlap(x, out) else x for x in inputs]
-            result = compute(inputs, out=out)
-            if result is not None and out.size and not np.may_share_memory(result, out):
-                raise PluginError(
-                    f"{label} has takes_out=True, but returned a value of its own. Write the "
-                    "result into out, and return out or nothing."
-                )
-            return out
+                inputs = tuple(arrays.clean_copy(x) if overlap(x, given[0]) else x for x in inputs)
+            outs = tuple(map(_place_for, call._results, given))
+            returned = compute(inputs, out=outs if call.outs else outs[0])
+            for result, out in zip(items_of([returned]), outs, strict=False):
+                if result is not None and out.size and not np.may_share_memory(result, out):
+                    raise PluginError(
+                        f"{label} has takes_out=True, but returned a value of its own. Write the "
+                        "result into out, and return out or nothing."
+                    )
+            return outs if call.outs else outs[0]
 
-        def run(*operands: Any) -> Any:
-            *inputs, out = operands
-            result = compute(inputs)
-            if call.out is None:
-                return result
-            result = np.asarray(result)
-            if may_be_wider and result.dtype.kind == "f" and call.out.dtype in ALL_FLOATS:
+        def checked(value: Any, info: TensorInfo) -> Array:
+            result = np.asarray(value)
+            if may_be_wider and result.dtype.kind == "f" and info.dtype in ALL_FLOATS:
                 with arrays.computing():
-                    result = in_default_float_mode(rounded, result, call.out.storage)
-            if (result.shape, result.dtype) != (call.out.shape, call.out.storage):
+                    result = in_default_float_mode(rounded, result, info.storage)
+            if (result.shape, result.dtype) != (info.shape, info.storage):
                 raise PluginError(
                     f"{label} returned {result.dtype} {result.shape}, but the operator infers "
-                    f"{call.out}. Cast or reshape its result."
+                    f"{info}. Cast or reshape its result."
                 )
-            out = arrays.allocate(result.shape, result.dtype) if out is None else out
-            np.copyto(out, result)
-            return out
+            return result
+
+        def run(*operands: Any) -> Any:
+            returned, given = compute(operands[: len(infos)]), operands[len(infos) :]
+            if call.out is None:
+                return returned
+            values = returned if call.outs else (returned,)
+            if not isinstance(values, tuple | list) or len(values) != len(given):
+                raise PluginError(f"{label} must return a tuple of {len(given)} arrays.")
+            results = list(map(checked, values, call._results))
+            for place, result in enumerate(results):  # it may be an input that is also an out
+                if any(overlap(result, out) for out in given[:place]):
+                    results[place] = result.copy()
+            outs = tuple(map(_place_for, call._results, given))
+            for out, result in zip(outs, results, strict=True):
+                np.copyto(out, result)
+            return outs if call.outs else outs[0]
 
         return Built(run_into if self.takes_out else run)
 

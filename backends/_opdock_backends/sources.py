@@ -154,6 +154,8 @@ def type_macros(signature: Signature, opencl: bool) -> dict[str, int | str]:
         }
     for place in range(MAX_INPUTS):
         macros[f"OD_INPUT_FORMAT_{place}"] = format_of(signature.input(place))
+    if signature.result is not None:
+        macros["OD_RESULT"] = signature.result
     if signature.loop:
         macros["OD_OUT_TYPE"] = _element_type(out, opencl)
         macros["OD_HAS_POSITIONS"] = signature.loop == "fold_at"

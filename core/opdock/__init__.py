@@ -16,6 +16,7 @@ from ._values.device import Device
 from ._values.info import Quant, TensorInfo
 from ._values.tensor import Tensor
 from ._values.window import Window
+from ._wiring import record
 
 __version__ = _VERSION
 
@@ -30,6 +31,7 @@ operators = _default.operators
 kernels = _default.kernels
 which = _default.which
 explain = _default.explain
+using = _default.using
 register = _default.register
 unregister = _default.unregister
 
@@ -58,9 +60,11 @@ __all__ = [
     "operators",
     "ops",
     "plugins",
+    "record",
     "register",
     "set_num_threads",
     "unregister",
+    "using",
     "validate",
     "which",
 ]

@@ -1,18 +1,42 @@
-"""Hands the core the layers around it. Fusion and the adapters load only when they are used."""
+"""Hands the core the layers around it. Fusion and the tools load only when they are used."""
 
 from __future__ import annotations
 
 import functools
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
 
-from _opdock_backends import numpy, profile, tuning
+from _opdock_backends import limits, numpy, profile, tuning
 from _opdock_backends.native import _runtime, dispatch, threadpoolctl
 from _opdock_backends.native.backend import NATIVE
 from _opdock_backends.opencl.backend import OPENCL
+from _opdock_tools import advice, signatures
 from ._api.registry import Registry
 from ._plans.plan import Plan
 from ._values import providers
 from ._values.tensor import Tensor
+
+if TYPE_CHECKING:
+    from _opdock_tools.recording import Log
+
+
+def record() -> AbstractContextManager[Log]:
+    """A block that logs which kernels run in this process, and what fused functions hand over."""
+    from _opdock_tools import recording
+
+    return recording.block()
+
+
+def _read_lock(path: Any) -> providers.Lock:
+    from _opdock_tools import lock
+
+    return lock.read(path)
+
+
+def _queries() -> Any:
+    from _opdock_tools import queries
+
+    return queries
 
 
 @functools.cache
@@ -52,6 +76,9 @@ def install() -> None:
     providers.new_dispatcher = dispatch.new_dispatcher
     providers.read_profile = profile.read
     providers.read_tuning = lambda: tuning.lookup(tuning.read_values())
+    providers.read_lock, providers.queries = _read_lock, _queries
+    providers.advice, providers.document = advice, signatures.document
+    providers.usable_memory = lambda: limits.usable_memory()
     providers.fuse = lambda *arguments: _fused_class()(*arguments)
     providers.foreign = _foreign
     providers.array_kinds = [

@@ -35,6 +35,8 @@ class Trace:
     rules: Any
     programs: Any
     registry: Any
+    scope: Any
+    """The blocks of od.using that its context is for."""
     outermost: Any
     holders: Any
     """By address, the objects whose attributes were given lazy arrays, or weak references."""

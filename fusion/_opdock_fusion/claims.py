@@ -188,7 +188,9 @@ class Claiming:
             )
         context.engines.get((recipe, *map(describe, operands)), lambda: engine)
         self._trace.looked |= not engine.fits_all_lengths
-        assert call.out
-        fields = call.out.storage, call.out.shape, call.out.quant
-        value = Value(recipe, tuple(map(views.value_of, operands)), *fields)
-        return self._trace.lazy(value, op.gives_scalars and not call.out.shape)
+        values, results = tuple(map(views.value_of, operands)), []
+        for result, out in enumerate(call._results):
+            what = recipe.only(result) if call.outs else recipe
+            value = Value(what, values, out.storage, out.shape, out.quant)
+            results.append(self._trace.lazy(value, op.gives_scalars and not out.shape))
+        return tuple(results) if call.outs else results[0]

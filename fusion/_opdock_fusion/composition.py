@@ -39,18 +39,20 @@ class Composition:
             returned = claims.as_plugin(
                 kernel.plugin, trace.run, body, *inputs, **{x: call[x] for x in known}
             )
-            self.result = views.copy_of(making.lift(returned, None, trace))
+            values = returned if call.outs and isinstance(returned, tuple | list) else [returned]
+            self.results = [views.copy_of(making.lift(each, None, trace)) for each in values]
         except Error as error:
             refusals.locate(error)
             raise
-        if (info := info_of_value(self.result)) != call.out:
+        if (infos := tuple(map(info_of_value, self.results))) != call._results:
+            made, wanted = (" and ".join(map(str, each)) for each in (infos, call._results))
             raise PluginError(
-                f"it returns {info}, but the operator infers {call.out}. Cast or reshape it."
+                f"it returns {made}, but the operator infers {wanted}. Cast or reshape it."
             )
-        *_, self.steps, data = _tracer.flatten([self.result])
+        *_, self.steps, data = _tracer.flatten(self.results)
         self.sources = [places.get(id(each), each) for each in data]
         """For each leaf: its place among the inputs, or its array."""
-        graph = Graph(self._context).read(self.steps, [self.result], range(len(data)))
+        graph = Graph(self._context).read(self.steps, self.results, range(len(data)))
         self._nodes = push_views(self._context, graph)
         self.kernels = [node.engine.kernel for node in in_order(self._nodes) if node.engine]
         self._actions: Memo[Any] = Memo(4)
@@ -58,7 +60,7 @@ class Composition:
     @cached_property
     def _program(self) -> Program:
         session = devices.session_of(self._context.device)
-        return Program(self._context, self.steps, [self.result], (), session, is_checked=False)
+        return Program(self._context, self.steps, self.results, (), session, is_checked=False)
 
     def prepare(self, session: Session | None = None) -> Any:
         session = session or devices.session_of(self._context.device)
@@ -76,12 +78,14 @@ class Composition:
             if isinstance(first, Resident)
             else devices.session_of(self._context.device)
         )
-        data, out = self._data(operands[:-1]), operands[-1]
-        (result,) = run((self._program, self.prepare(session)), [self.result], data, [out], session)
-        return result if out is None else out
+        split = -len(self.results)
+        data, outs = self._data(operands[:split]), operands[split:]
+        made = run((self._program, self.prepare(session)), self.results, data, outs, session)
+        results = [each if out is None else out for each, out in zip(made, outs, strict=True)]
+        return tuple(results) if results[1:] else results[0]
 
     def run_lazily(self, adapter: Any, operands: Sequence[Any], device: Any) -> Any:
-        return adapter.run_fused_lazily(self._context, self._nodes, self._data(operands), device)[0]
+        return adapter.run_fused_lazily(self._context, self._nodes, self._data(operands), device)
 
 
 def compose(

@@ -18,7 +18,7 @@ from .passes import engine_of
 from .program import Program
 from .refusals import Line
 from .steps import TAILS, InPass, Join, View
-from .sweeping import Stage, passes_of, writes
+from .sweeping import Stage, nodes_of, passes_of, writes
 
 RETURNED = "its results are returned"
 
@@ -118,18 +118,12 @@ def _obstacle(node: Node, user: Node, later_stages: Sequence[Stage]) -> str:
     if shape != node.info.shape:
         return f"{later.call.op} works over another shape, {shape}."
     needs = set(in_order([user]))
-    between = itertools.takewhile(lambda x: user not in _nodes(x), later_stages)
-    if awaited := [x for stage in between for x in _nodes(stage) if x.engine and x in needs]:
+    between = itertools.takewhile(lambda x: user not in nodes_of(x), later_stages)
+    if awaited := [x for stage in between for x in nodes_of(stage) if x.engine and x in needs]:
         return f"{later.call.op} also needs the result of {_op(awaited[-1])}, which comes later."
     if user.is_a(TAILS):
         return f"{later.call.op} reduces other axes."
     return f"{later.call.op} also reads a view or a joined array that is made after this pass."
-
-
-def _nodes(stage: Stage) -> list[Node]:
-    if isinstance(stage, Node):
-        return [stage]
-    return list(dict.fromkeys(x for each in passes_of(stage) for x in (*each.steps, *each.tails)))
 
 
 def _reason(program: Program, stage: Stage, users: dict[Node, list[Node]], why: str) -> str:
@@ -137,7 +131,7 @@ def _reason(program: Program, stage: Stage, users: dict[Node, list[Node]], why: 
         return f"the kernel {engine_of(stage).kernel} runs its own loops, over whole arrays."
     if fault := program.faults.get(stage):
         return fault
-    inside, later = set(_nodes(stage)), program.stages[program.stages.index(stage) + 1 :]
+    inside, later = set(nodes_of(stage)), program.stages[program.stages.index(stage) + 1 :]
     leaving = [
         (x, user) for x in writes(stage) for user in _readers(x, users) if user not in inside
     ]
@@ -173,14 +167,14 @@ def _events(program: Program, why: str, outs: int) -> Iterator[ExplainedPass | s
     final = program.results if why == RETURNED else program.results[:outs]
     for stage in program.stages:
         shape = stage.info.shape if isinstance(stage, Node) else stage.shape
-        if steps := [x for x in _nodes(stage) if x.engine]:
+        if steps := [x for x in nodes_of(stage) if x.engine]:
             reason = _reason(program, stage, users, why)
             yield ExplainedPass(shape, tuple(map(_step, steps)), reason, *program.state_of(stage))
         elif isinstance(stage, Node) and stage.is_a(Join):
             for part in (x for x in stage.operands if program.placed.get(x) is not stage):
                 is_fill = part.is_a(View) and not part.operands[0].info.shape
                 yield f"{'fill' if is_fill else 'copy'} of {part.info}{_at(stage)}"
-        for node in writes(stage):
+        for node in (x for x in writes(stage) if not (x.engine and x.engine.call.outs)):
             if node.info.size > 1 and not (
                 node.is_a(View) or node in final or node in program.placed
             ):

@@ -24,7 +24,7 @@ from . import _tracer, gate, hooks, resident, results, writes
 from .explanation import FusedExplanation
 from .plan import FusedPlan
 from .replacing import replace_within
-from .steps import Context, context_for
+from .steps import context_for
 from .trace import Trace, is_array, is_lazy
 
 # The arrays in a list or dict are replaced during a call. Another thread's call could then get a
@@ -82,7 +82,7 @@ class Fused(_Binding):
 
     def __serve__(self, /, *args: Any, **keywords: Any) -> Any:
         """For the extension. torch.compile steps around special methods, but not private ones."""
-        is_usual = self._is_followed and not (keywords or _tracer.current())
+        is_usual = self._is_followed and not (keywords or providers.logs or _tracer.current())
         if not (is_usual and (session := resident.session_of(args))):
             return self._call(args, keywords)
         trace, lazies = resident.traced(self._registry, session, args)
@@ -129,26 +129,26 @@ class Fused(_Binding):
             device = choose_device(session_among(map(unwrap, found)), asked)
         context = context_for(self._registry._planner.catalog, device)
         trace = Trace(context, registry=self._registry, asked=asked, strict=self._strict, log=log)
-        trace.locates = log is not None
+        trace.locates = log is not None or bool(providers.logs)
         trace.plain = device.is_host and not (self._strict or trace.locates)
         trace.note(device)
         return trace
 
-    def _leave_to_the_extension(self, context: Context, arguments: list[Any]) -> None:
+    def _leave_to_the_extension(self, trace: Trace, arguments: list[Any]) -> None:
         """It then serves the calls that have NumPy arrays, and arguments of these other classes."""
         for each in () if providers.adapter_for(arguments) else arguments:
             if not (is_array(each) or isinstance(each, (*CONTAINERS, np.ndarray))):
                 hooks.PLAIN_CLASSES.add(type(each))
         plugins = self._registry, self._registry._current
-        tables = context, context.rules, context.programs
-        self._usual = self._function, *plugins, *tables, *self._options
+        tables = trace.context, trace.rules, trace.programs
+        self._usual = self._function, *plugins, *tables, *self._options, trace.scope
 
     def _run(self, trace: Trace, given: Any, found: list[Any], out: Any) -> Any:
         reached = _unseen_arrays(self._function, given[0])
         trace.eager = any(clashes(x, y, False) for x in reached or () for y in found)
         self._is_followed = reached is None
         if trace.plain and reached is None:
-            self._leave_to_the_extension(trace.context, [*given[0], *given[1].values()])
+            self._leave_to_the_extension(trace, [*given[0], *given[1].values()])
         try:
             with errors_about(self._name):
                 list(map(trace.value_for, find_within(out, is_array)))

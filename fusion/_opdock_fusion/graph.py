@@ -12,7 +12,7 @@ from opdock._declare.elementwise import Elementwise
 from opdock._declare.reduction import Reduction
 from opdock._plans.engine import Engine
 from opdock._values.info import Shape, TensorInfo, known_info
-from .steps import COPY, WHOLE, Context, Recipe, View, info_of_value, view_of
+from .steps import COPY, WHOLE, Context, Recipe, View, info_of_value, pick_of, view_of
 
 # A step is computed again for each view of it. Past these, it is stored once instead.
 _MAX_VIEWS, _MAX_VIEW_DEPTH, _MAX_REPEATED_STEPS = 32, 8, 64
@@ -37,6 +37,7 @@ class Node:
 class Graph:
     def __init__(self, context: Context) -> None:
         self._context, self._known = context, dict[Any, Node]()
+        self._inlined: dict[Any, list[Node]] = {}
         self.has_inlined = False
 
     def node(self, what: Any, operands: tuple[Node, ...], info: TensorInfo, line: Any) -> Node:
@@ -49,9 +50,14 @@ class Graph:
         else:
             node = Node(what, operands, info, getattr(what, "engine", None), line)
         if node.engine and node.engine.kernel._composer:  # its own steps take its place
-            inner, self.has_inlined = node.engine.settings, True
-            sources = [operands[x] if type(x) is int else x for x in inner.sources]
-            (node,) = self.read(inner.steps, [inner.result], sources, line)
+            inner, self.has_inlined, key = node.engine.settings, True, (what.together, operands)
+            if not (what.together and key in self._inlined):
+                sources = [operands[x] if type(x) is int else x for x in inner.sources]
+                self._inlined[key] = self.read(inner.steps, inner.results, sources, line)
+            node = self._inlined[key][what.result or 0]
+        elif isinstance(what, Recipe) and what.together and not node.is_a(Elementwise):
+            call = self.node(what.together, operands, info, line)
+            node = Node(pick_of(what.result), (call,), node.info, None, line)
         return self._known.setdefault((what, operands, node.info), node)
 
     def with_operands(self, node: Node, operands: tuple[Node, ...]) -> Node:

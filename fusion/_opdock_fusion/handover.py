@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from opdock._base.errors import ValidationError, warn_once
 from opdock._base.trees import find_within
-from opdock._values import arrays, dtypes, watched
+from opdock._values import arrays, dtypes, providers, watched
 from opdock._values.backend import Resident, Session
 from opdock._values.tensor import info_of
 from . import _tracer, refusals, rewriting
@@ -105,11 +106,20 @@ def send_back(trace: Trace) -> None:
             base._become(value)
 
 
-def _permit(trace: Trace, what: str, reason: str) -> None:
+def _permit(trace: Trace, what: str, reason: str) -> list[HandOver]:
+    """Gives what od.record is to log."""
     if trace.strict and not trace.closed:
         raise trace.refuse(ValidationError(reason))
-    if trace.log is not None:
-        trace.note(HandOver(what, refusals.current_line()))
+    if not trace.locates:
+        return []
+    trace.note(event := HandOver(what, refusals.current_line()))
+    return [] if trace.closed else [event]
+
+
+def _logged(events: list[HandOver], function: Any, /, *args: Any, **keywords: Any) -> Any:
+    if events and providers.logs:
+        return providers.recorded(events, functools.partial(function, *args, **keywords))
+    return function(*args, **keywords)
 
 
 def real(lazy: Any, what: str) -> Any:
@@ -140,10 +150,11 @@ def expose(lazy: Any) -> Any:
     trace = lazy._trace
     if np.isscalar(lazy):
         return arrays.computed(read(lazy))
-    _permit(trace, "np.asarray", refusals.option(np.asarray, "code that has no source to follow"))
+    reason = refusals.option(np.asarray, "code that has no source to follow")
+    events = _permit(trace, "np.asarray", reason)
     trace.compute_all("NumPy asks for the elements")
     trace.eager |= not (trace.closed or is_seen(trace))
-    return arrays.computed(real(lazy, "np.asarray"))
+    return arrays.computed(_logged(events, real, lazy, "np.asarray"))
 
 
 def _as_tensor(torch: Any, array: Any) -> Any:
@@ -189,8 +200,8 @@ def hand_over(
     lazies = find_within((args, keywords), is_lazy)
     for each in {trace, *(lazy._trace for lazy in lazies)}:
         each.compute_all(f"{what} is handed over")
-    if not all(map(np.isscalar, lazies)) or isinstance(function, np.ufunc):
-        _permit(trace, what, reason or refusals.unclaimed(function))
+    counts = not all(map(np.isscalar, lazies)) or isinstance(function, np.ufunc)
+    events = _permit(trace, what, reason or refusals.unclaimed(function)) if counts else []
     torch = sys.modules["torch"] if trace.has_torch and what.startswith("torch.") else None
     given: dict[int, Any] = {}
     observed: list[Any] = []
@@ -208,7 +219,7 @@ def hand_over(
     if reals and arrays.is_dask(reals[0]) and hasattr(function, "__objclass__"):
         function = getattr(type(reals[0]), function.__name__)
     try:
-        result = trace.on_real(function, *reals, **named)
+        result = _logged(events, trace.on_real, function, *reals, **named)
         if (identity := id(result._value.data if is_lazy(result) else result)) in given:
             return given[identity][0]
         if not trace.closed and not is_lazy(result) and is_array(result) and (torch or trace.dask):

@@ -5,6 +5,7 @@ import operator
 import numpy as np
 
 from opdock._base.errors import ValidationError
+from opdock._select.choices import scope_in_use
 from opdock._values import providers
 from . import _tracer, gate, handover, lazy, refusals, rules, statements, updates, views, writes
 from .steps import NUMBER
@@ -28,5 +29,5 @@ _tracer.install(
     *({each.__name__: each for each in _FUNCTIONS}, Trace, lazy.LazyArray, lazy.LazyScalar),
     *(lazy.OPERATORS, NUMBER, providers.number_as_array, _ERROR_STATE, *gate.DISPATCHED, {}),
     *(operator.getitem, operator.setitem, PLAIN_CLASSES, "_usual", "_current", "__getattr__()"),
-    *("__serve__", ValidationError),
+    *("__serve__", ValidationError, scope_in_use, providers.logs),
 )

@@ -12,6 +12,7 @@ import numpy as np
 from opdock._base.errors import SignatureError, ValidationError, errors_about
 from opdock._base.trees import find_within, map_within
 from opdock._plans.operands import require_same_out
+from opdock._select import choices
 from opdock._values import arrays, devices, providers
 from opdock._values.backend import Resident
 from opdock._values.device import Device
@@ -61,10 +62,13 @@ def _spare(value: Any, memo: dict[int, Any]) -> Any:
 class FusedPlan:
     """Made by a fused function's `configure`. Any thread may run it."""
 
+    _choices = choices.NONE
+
     def __init__(self, fused: Any, args: Any, keywords: Any, first: tuple[Any, ...] = ()) -> None:
         """`first` has the object of a method."""
         self._fused, self._first, args = fused, first, first + args
         out, device = (keywords.pop(name or "", None) for name in fused._options)
+        self._choices = choices.in_force(fused._registry)
         self._expected = self._infos(args, keywords)
         self._usual = None if keywords else self._layouts(args)
         outs = find_within(out, lambda x: isinstance(unwrap(x), Resident))
@@ -137,7 +141,10 @@ class FusedPlan:
                 )
             if not self.device.is_host:
                 keywords[name] = self.device.name
-        return fused(*args, **keywords)
+        if choices.in_force(fused._registry) == self._choices:
+            return fused(*args, **keywords)
+        with choices.chosen(fused._registry, self._choices):
+            return fused(*args, **keywords)
 
     def __repr__(self) -> str:
         inputs = ", ".join(str(info) for infos in self._expected.values() for info in infos)

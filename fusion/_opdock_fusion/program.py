@@ -19,11 +19,14 @@ from .graph import Graph, Node, in_order, push_views
 from .grouping import PlannedPass
 from .passes import engine_of, function_of, sweep_function, sweep_of
 from .shaping import shaped
-from .steps import NUMBER, TAILS, Context, InPass, Join, Recipe, View, join_of
-from .sweeping import PlannedSweep, Stage, reads, swept, writes
+from .steps import NUMBER, TAILS, Context, InPass, Join, Pick, Recipe, View, join_of
+from .sweeping import PlannedSweep, Stage, nodes_of, reads, swept, writes
 
-Action = tuple[Callable[..., Sequence[Any]], tuple[int, ...], tuple[int, ...], tuple[int, ...]]
-"""A function, and the slots that it takes, that get its results, and that are then emptied."""
+Slots = tuple[int, ...]
+Action = tuple[Callable[..., Sequence[Any]], Slots, Slots, Slots, Sequence[Any]]
+"""A function; the slots that it takes, that get its results, and that are then emptied; and its
+steps, for od.record."""
+_NEW_ARRAYS = Recipe, InPass, Join, Pick
 
 
 def _joins(node: Node) -> bool:
@@ -49,7 +52,7 @@ def _each_its_own(nodes: Sequence[Node], roots: Any) -> list[Node]:
     """Each result needs an array of its own. A Join of one part copies."""
     results: list[Node] = []
     for node, root in zip(nodes, roots, strict=True):
-        is_own = isinstance(node.what, Recipe | InPass | Join) and node not in results
+        is_own = isinstance(node.what, _NEW_ARRAYS) and node not in results
         results.append(node if is_own else Node(join_of(0), (node,), node.info, line=root.line))
     return results
 
@@ -145,7 +148,7 @@ class Program:
         return tuple([self.slots[node] for node in nodes])
 
     def _is_temporary(self, node: Node) -> bool:
-        is_new = isinstance(node.what, Recipe | InPass | Join)
+        is_new = isinstance(node.what, _NEW_ARRAYS)
         return is_new and node not in self.results and node not in self.placed
 
     def is_scalar(self, node: Node) -> bool:
@@ -194,7 +197,9 @@ class Program:
                         _with_array, function, session, len(targets) + place
                     )
             dead = [x for x in sources if self._last_read[x] == number and x not in self.results]
-            found.append((function, *map(self._slots_of, ([*targets, *sources], targets, dead))))  # type: ignore[arg-type]
+            taken, made, spent = map(self._slots_of, ([*targets, *sources], targets, dead))
+            steps = [(x.engine, x.line) for x in nodes_of(stage) if x.engine]
+            found.append((function, taken, made, spent, steps))
         return tuple(found)
 
     def _built(self, stage: PlannedPass | PlannedSweep, session: Session) -> Any:
@@ -215,13 +220,13 @@ class Program:
         own, join, made = (self.slots[node],), self.placed.get(node), info(node)
         if join:
             index = dict(_parts(join, info))[node]
-            cut: Action = (lambda whole: (whole[index],)), (self.slots[join],), own, ()
+            cut: Action = (lambda whole: (whole[index],)), (self.slots[join],), own, (), ()
             return [*self._allocations(join, session, info), cut]
 
         def allocate(out: Any) -> tuple[Any]:
             return (session.empty(made.shape, made.storage) if out is None else out,)
 
-        return [(allocate, own, own, ())] if node.is_a(Join) else []
+        return [(allocate, own, own, (), ())] if node.is_a(Join) else []
 
     def _function_of(self, node: Node, session: Session, info: Any) -> Callable[..., Any]:
         """As a pass's: it takes `out` or None and then the operands, and returns one result."""
@@ -240,6 +245,14 @@ class Program:
                 return (out,)
 
             return join
+        if node.is_a(Pick):
+
+            def pick(out: Any, results: Any) -> Any:
+                if out is not None:
+                    session.copy(results[node.what.result], out)
+                return (results[node.what.result] if out is None else out,)
+
+            return pick
         executor = self._context.engine(node.what, list(map(info, node.operands))).executor
         run = executor.run if self._on_host else executor.run_resident
         given = [each is not None for _, each in flatten(executor.call.inputs)]
@@ -250,10 +263,11 @@ class Program:
             if in_place[place] and self._is_temporary(x) and self._readers[x] == 1
             if x.info == node.info
         ]
+        later = [None] * len(executor.call.outs[1:])
 
         def call(out: Any, *operands: Any) -> Any:
             rest, out = iter(operands), operands[spent[0]] if out is None and spent else out
-            return (run(*[next(rest) if present else None for present in given], out),)
+            return (run(*[next(rest) if present else None for present in given], out, *later),)
 
         return call
 

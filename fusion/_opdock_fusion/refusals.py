@@ -29,6 +29,8 @@ QUANTIZED = (
     'NumPy has no meaning for {} data. Write od.ops.cast(x, "float32") for the real values, or '
     "x.view(x.dtype) for the stored ones."
 )
+# They make calls for the user, whose own line says more.
+_GO_BETWEENS = {"dask", "distributed", "xarray", "concurrent", "threading", "contextlib"}
 
 
 class NoDataError(ValidationError):
@@ -82,7 +84,10 @@ def users_frames() -> Any:
 
 
 def current_line() -> Line | None:
-    return next((Line(each.f_code.co_filename, each.f_lineno) for each in users_frames()), None)
+    for frame in users_frames():
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _GO_BETWEENS:
+            return Line(frame.f_code.co_filename, frame.f_lineno)
+    return None
 
 
 def locate(error: BaseException) -> None:

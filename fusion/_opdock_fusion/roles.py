@@ -38,7 +38,7 @@ def role_of(engine: Engine) -> Lookup | Count | None:
         raise PluginError(f"the role of {kernel}: {describe_exception(error)}") from error
     if role is None:
         return None
-    if not (call.out and _fits(role, inputs := _inputs(engine), call.out)):
+    if call.outs or not (call.out and _fits(role, inputs := _inputs(engine), call.out)):
         raise PluginError(
             f"{kernel} gives the role {role!r} to a call that has no such form. A Lookup takes a "
             "table of one axis and indices, and a Count indices and one integer."

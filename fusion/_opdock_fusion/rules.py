@@ -8,17 +8,19 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from opdock._base.errors import ValidationError
+from opdock._base.errors import ValidationError, errors_about
 from opdock._base.trees import find_within, map_within
 from opdock._declare.operator import Operator
 from opdock._values import dtypes
 from opdock._values.backend import Resident
+from opdock._values.overlap import clashes
 from opdock._values.tensor import wrap
 from . import _tracer, claims, gate, handover, making, refusals, views, writes
 from ._tracer import Value
@@ -91,6 +93,8 @@ def _derive(
     args, keywords = map_within(given, lambda x: id(x) in operands, lambda x: stand_ins[id(x)])
     claiming = Claiming(trace)
     result = trace.run(claiming.call, function, *args, **keywords)
+    several = result if isinstance(function, Operator) and type(result) is tuple else ()
+    result = several[-1] if several else result
     has_written = any(each._value.operands for each in stand_ins.values())
     if has_written or not is_lazy(result) or result._source or not result._value.operands:
         raise refusals.NoDataError  # steps cannot say a write, several arrays or a view
@@ -107,7 +111,7 @@ def _derive(
     while last.what is COPY and type(last.operands[0].what) is Recipe:
         last = last.operands[0]
     places, steps = {each._value: n for n, each in enumerate(stand_ins.values())}, list[Any]()
-    for value, what, inputs in _tracer.flatten([last])[3]:
+    for value, what, inputs in _tracer.flatten([each._value for each in several] or [last])[3]:
         if inputs:
             shape = tuple(~lengths.index(n) if n in lengths else n for n in value.shape)
             fields = value.dtype, shape, value.quant, order if value is last else 0
@@ -123,7 +127,7 @@ def _derive(
         _LENGTHS if trace.looked else _NUMBERS if numbers or trace.has_read_numbers else _TYPES
     )
     is_whole = any(type(value.what) is Recipe and value.what.is_whole for value in places)
-    return depends, (tuple(steps), is_scalar, is_whole)
+    return depends, (tuple(steps), len(several) or is_scalar, is_whole)
 
 
 def _model(function: Any, operands: Mapping[int, Value], given: Any) -> Any:
@@ -205,6 +209,26 @@ def call_operator(lazy: Any, registry: Any, op: str, args: Any, keywords: Mappin
         )
     if out is None:
         return _tracer.record(found, None, *args, **keywords)
+    if type(out) is tuple:
+        outs = tuple(x if x is None or is_lazy(x) else trace.adopt(x) for x in out)
+        results = _tracer.record(found, None, *args, **{**keywords, "out": outs})
+        with errors_about(op):
+            _store_each(trace, outs, results)
+        return tuple(made if x is None else x for x, made in zip(out, results, strict=True))
     target = out if is_lazy(out) else trace.adopt(out)
     writes.store_call(target, found, *args, **{**keywords, "out": target})
     return out
+
+
+def _store_each(trace: Trace, outs: Sequence[Any], results: Sequence[Any]) -> None:
+    """All or none."""
+    pairs = [(out, made) for out, made in zip(outs, results, strict=True) if out is not None]
+    if not all(views.shadow_of(out).flags.writeable for out, _ in pairs):
+        raise ValidationError("it writes to an array that is read-only.")
+    if pairs[1:]:
+        trace.compute_all("one call writes several arrays")
+        data = (views.value_of(out).data for out, _ in pairs)
+        if any(clashes(a, b, False) for a, b in itertools.combinations(data, 2)):
+            raise ValidationError("out: two of its arrays overlap. Give each result its own.")
+    for out, made in pairs:
+        writes.store(out, made)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from opdock._base.errors import OutOfMemoryError
-from opdock._values import arrays
+from opdock._values import arrays, providers
 from opdock._values.backend import Session
 from . import _tracer
 from ._tracer import Value
@@ -23,8 +23,8 @@ _MAX_PROGRAMS = 1024
 class Flat(NamedTuple):
     """Values with all that they need. `form` is their key without its lengths."""
 
-    form: bytes
-    key: bytes
+    form: Hashable
+    key: Hashable
     lengths: tuple[int, ...]
     steps: list[Any]
     data: list[Any]
@@ -74,6 +74,10 @@ def run(built: Any, roots: Any, data: Any, outs: Any, session: Session, empty: A
             slots[program.slots[node]] = allocate(empty or session.empty, root)
         elif on_host:
             arrays.require_memory(math.prod(root.shape) * root.dtype.itemsize)
+    if providers.logs:
+        actions = tuple(
+            (functools.partial(providers.recorded, x[4], x[0]), *x[1:]) for x in actions
+        )
     try:
         _tracer.run_actions(actions, slots)
     except MemoryError as error:

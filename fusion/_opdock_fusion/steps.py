@@ -14,11 +14,14 @@ import attrs
 import numpy as np
 
 from opdock._base.errors import errors_about
+from opdock._base.locks import cached_property
 from opdock._base.memo import Memo
 from opdock._declare.elementwise import Elementwise
+from opdock._declare.kernel import Built
 from opdock._declare.operator import Operator
 from opdock._declare.reduction import Reduction
 from opdock._plans.engine import Engine
+from opdock._plans.execute import Executor
 from opdock._plans.planner import Planner
 from opdock._select.catalog import Catalog
 from opdock._values import arrays
@@ -46,6 +49,13 @@ class Recipe:
     options: Mapping[str, Any]
     is_whole: bool
     """If so it may refuse its data, and runs at its own line unless checks.py can put that off."""
+    result: int | None = None
+    """Which of several results, of the call `together`."""
+    together: Recipe | None = None
+    _apart: dict[int, Recipe] = attrs.field(init=False, factory=dict)
+
+    def only(self, result: int) -> Recipe:
+        return self._apart.setdefault(result, attrs.evolve(self, result=result, together=self))
 
     def arguments(self, operands: Iterable[Any]) -> dict[str, Any]:
         """By name, as a call takes them."""
@@ -102,6 +112,13 @@ class Join:
 
 
 @attrs.frozen(eq=False)
+class Pick:
+    """One result of its operand, a call that takes whole arrays and gives several."""
+
+    result: int
+
+
+@attrs.frozen(eq=False)
 class InPass:
     """A call that a pass does in another form than its operator's."""
 
@@ -124,6 +141,31 @@ class Counting(InPass):
 STEPS, TAILS = (Elementwise, Unrolled, LookingUp), (Reduction, Counting)
 
 view_of, join_of = functools.lru_cache(maxsize=4096)(View), functools.cache(Join)
+pick_of = functools.cache(Pick)
+
+
+class OneResult(Engine):
+    """Of a call with several. An Elementwise operator's is a step like any other."""
+
+    def __init__(self, whole: Engine, result: int) -> None:
+        shared = "selection", "tuning", "operator", "kernel", "settings", "tuned"
+        vars(self).update({name: getattr(whole, name) for name in shared})
+        self.whole, self.call = whole, whole.call._only(result)
+
+    @cached_property
+    def executor(self) -> Executor:
+        whole, result = self.whole.executor, self.call._result
+
+        def keep_one(*operands: Any) -> Any:
+            outs = (operands[-1] if n == result else None for n in range(len(whole.call.outs)))
+            return whole.run(*operands[:-1], *outs)[result]
+
+        built = whole.apart[result] if whole.apart else Built(keep_one, True, whole.prepare)
+        return Executor(self.operator, self.call, built)
+
+    @cached_property
+    def fits_all_lengths(self) -> bool:
+        return self.whole.fits_all_lengths
 
 
 class Context:
@@ -133,7 +175,7 @@ class Context:
         _tracer.forget_recent()  # which would keep the tables of earlier plugins alive
         self.catalog, self.device, self.planner = catalog, device, Planner(catalog)
         self.rules: dict[bytes, Any] = {}
-        self.programs: dict[bytes, Any] = {}
+        self.programs: dict[Any, Any] = {}
         """What the extension needs to run one, by its key with lengths."""
         self.recipes: Memo[Recipe] = Memo(2048)
         self.engines: Memo[Engine] = Memo(1024)
@@ -145,9 +187,11 @@ class Context:
             return self.planner.configure_on(operator, bound, self.device)
 
     def engine(self, recipe: Recipe, operands: list[TensorInfo]) -> Engine:
-        return self.engines.get(
-            (recipe, *operands), lambda: self.configure(recipe.operator, recipe.arguments(operands))
-        )
+        def make() -> Engine:
+            engine = self.configure(recipe.operator, recipe.arguments(operands))
+            return engine if recipe.result is None else OneResult(engine, recipe.result)
+
+        return self.engines.get((recipe, *operands), make)
 
 
 def context_for(catalog: Catalog, device: Device) -> Context:

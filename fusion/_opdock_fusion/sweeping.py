@@ -63,6 +63,12 @@ def passes_of(stage: Stage) -> list[PlannedPass]:
     return [stage] if isinstance(stage, PlannedPass) else []
 
 
+def nodes_of(stage: Stage) -> list[Node]:
+    if isinstance(stage, Node):
+        return [stage]
+    return list(dict.fromkeys(x for each in passes_of(stage) for x in (*each.steps, *each.tails)))
+
+
 def _common(*shapes: Shape) -> Shape:
     count = next((n for n, x in enumerate(zip(*shapes, strict=False)) if len({*x}) > 1), None)
     return min(shapes, key=len)[:count]

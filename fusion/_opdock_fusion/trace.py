@@ -11,6 +11,7 @@ import numpy as np
 from opdock._base.errors import ValidationError
 from opdock._plans.describe import choose_device
 from opdock._plans.operands import session_among, take
+from opdock._select import choices
 from opdock._values import arrays, devices, providers, watched
 from opdock._values.backend import Resident, Session
 from opdock._values.info import TensorInfo
@@ -89,16 +90,25 @@ class Trace(_tracer.Trace):
 
     def __init__(self, context: Context, **fields: Any) -> None:
         self.use(context)
+        self.scope = choices.scope.get()
         for name, value in fields.items():
             setattr(self, name, value)
 
     def use(self, context: Context) -> None:
         self.context, self.rules, self.programs = context, context.rules, context.programs
 
+    def follow_blocks(self) -> None:
+        """The function has itself entered or left a block of od.using or od.record."""
+        self.compute_all("a block of od.using or od.record starts or ends")
+        self.scope, self.locates = choices.scope.get(), self.locates or bool(providers.logs)
+        self.plain &= not self.locates
+        self.use(context_for(self.registry._planner.catalog, self.context.device))
+
     def attempt(self, action: Callable[[Context], Any]) -> Any:
         """Sets aside each plugin whose hook raises, and goes on without it."""
 
-        def with_plugins(planner: Any) -> Any:
+        def with_plugins(_: Any) -> Any:  # by its own choices, whichever thread asks
+            planner = self.registry._usual_planner().under(self.context.catalog.choices)
             self.use(context_for(planner.catalog, self.context.device))
             return action(self.context)
 
@@ -173,6 +183,9 @@ class Trace(_tracer.Trace):
             nodes = push_views(self.context, nodes)
             results = self.dask.run_fused_lazily(self.context, nodes, flat.data, self.asked)
         else:
+            if providers.logs:  # a program has the lines of the call that it was built for
+                lines: Any = tuple(value.line for value, _, _ in flat.steps)
+                flat = flat._replace(form=(flat.form, lines), key=(flat.key, lines))
             session = self.session or devices.session_of(self.context.device)
             build = functools.partial(running.build, flat, roots, session, self.plain)
             if self.log is None:

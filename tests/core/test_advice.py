@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import opdock as od
-from opdock._base import limits
+from _opdock_backends import limits
 
 BYTES = np.arange(3, dtype="uint8")
 HUGE = (1 << 22, 1 << 22)

@@ -20,12 +20,12 @@ from importlib.metadata import EntryPoint, PathDistribution
 from pathlib import Path
 from typing import BinaryIO
 
+from _opdock_backends import limits
 from _opdock_backends.atomic import replacing
 from _opdock_backends.native import compiler, isa
 from _opdock_backends.native.kernels import MicroKernel
 from _opdock_backends.native.library import PREBUILT_FOLDER, Library
 from opdock._api.registry import default as registry
-from opdock._base import limits
 from opdock._base.errors import DeviceError, Error, PluginError, ValidationError
 from opdock._declare.kernel import Kernel
 from opdock._declare.operator import Operator

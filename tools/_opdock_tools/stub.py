@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from importlib.metadata import EntryPoint
 from pathlib import Path
 
-from opdock._api.functions import signature_of
 from opdock._declare.operator import Attribute, Operator
 from opdock._select import discovery
+from .signatures import signature_of
 
 PATH = Path(__file__).with_name("bundled_ops.pyi")
 

@@ -13,8 +13,8 @@ from typing import Any
 import attrs
 import numpy as np
 
+from _opdock_backends import limits
 from opdock._api.registry import plan_of
-from opdock._base import limits
 from opdock._base.errors import OutOfMemoryError, ValidationError
 from opdock._declare.call import Call, items_of
 from opdock._declare.kernel import Kernel
@@ -27,6 +27,7 @@ from opdock._values.device import Device
 from opdock._values.tensor import Tensor
 from opdock._values.window import whole
 from .kit import sampling as sampling
+from .queries import sample_selection, with_attributes
 from .timing import Batch, batch_of
 
 
@@ -45,7 +46,7 @@ class Workload:
         assert selection.call
         self._sample, self.selection = sample, selection
         self.call: Call = selection.call
-        self._infos = [*items_of(self.call.inputs.values()), self.call.out]
+        self._infos = items_of(self.call._operands.values())
 
     @property
     def elements(self) -> int:
@@ -84,10 +85,9 @@ class Workload:
         return tuple(map(self._place, drawn))
 
     def _new_out(self) -> dict[str, Any]:
-        if (info := self.call.out) is None:
-            return {}
-        zeros = np.zeros(info.shape, info.storage)
-        return {"out": self._place(Tensor(zeros, info.quant) if info.quant else zeros)}
+        zeros = (Tensor(np.zeros(x.shape, x.storage), x.quant) for x in self.call._results)
+        outs = self._place(tuple(each if each.quant else each.numpy() for each in zeros))
+        return {"out": outs if self.call.outs else outs[0]} if outs else {}
 
     @functools.cached_property
     def _out(self) -> dict[str, Any]:
@@ -105,7 +105,7 @@ class Workload:
         """The engine's result, in a form that is equal for equal bits."""
         result = plan_of(engine).run(*self._inputs, **self._new_out())
         if self.call.out:
-            return Tensor(result).numpy().tobytes()
+            return b"".join(Tensor(each).numpy().tobytes() for each in items_of([result]))
         try:
             return pickle.dumps(result)
         except (pickle.PicklingError, AttributeError, TypeError):
@@ -126,12 +126,10 @@ def workloads(
     rows = math.gcd(size, 1 << (size.bit_length() - 1) // 2)
     for sample in operator.sample_calls(dtype, (rows, size // rows)):
         with contextlib.suppress(ValidationError):
-            if attributes:  # the sample's own quantization may be for another output type
-                kept = {name: x for name, x in sample.attributes.items() if name != "out_quant"}
-                sample = operator.completed(Sample(*sample.inputs, **{**kept, **attributes}), dtype)
-            selection = planner.sample_selection(op, dtype, device, sample)
+            asked = with_attributes(operator, dtype, sample, attributes) if attributes else sample
+            selection = sample_selection(planner, op, dtype, device, asked)
             if not selection.notes:
-                yield Workload(sample, selection)
+                yield Workload(asked, selection)
 
 
 def best_fit(kernel: Kernel, among: Iterable[Workload]) -> Workload | None:

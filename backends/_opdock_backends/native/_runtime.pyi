@@ -33,6 +33,7 @@ class Runner:
         finish: Callable[..., Any] | None,
         fail: Callable[..., Any],
         reduction: tuple[int, bool, int, bool] = ...,
+        later_outs: int = 0,
     ) -> None:
         """With `reduction`, `entry` is an od_fold. It gives the fields of a reduce_axes: the
         reduced axes as bits, `positions`, `first_position` and `saves`."""
@@ -147,8 +148,11 @@ def set_serial(serial: bool, /) -> bool:
 def in_default_float_mode(function: Callable[_P, _R], /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
     """Call with round-to-nearest and denormals, and then restore the caller's mode."""
 
-def declare_classes(tensor: type, immutable: tuple[type, ...], /) -> None:
-    """Tell dispatchers the Tensor class, and the classes whose instances count by identity."""
+def declare_classes(
+    tensor: type, immutable: tuple[type, ...], scope_in_use: list[Any], logs: list[Any], /
+) -> None:
+    """Tell dispatchers the Tensor class, the classes whose instances count by identity, and the
+    lists that show open blocks of od.using and od.record."""
 
 def number_as_array(number: Any, dtype: np.dtype[Any], /) -> Any:
     """A 0-d array, or None if an integer type cannot hold the number."""

@@ -9,12 +9,14 @@ from collections.abc import Callable
 from typing import Any
 
 from opdock._declare.kernel import Kernel
+from opdock._select.choices import scope_in_use
+from opdock._values import providers
 from opdock._values.device import Device
 from opdock._values.info import Quant
 from opdock._values.tensor import Tensor
 from . import _runtime
 
-_runtime.declare_classes(Tensor, (Quant, Device, Kernel))
+_runtime.declare_classes(Tensor, (Quant, Device, Kernel), scope_in_use, providers.logs)
 copyreg.pickle(_runtime.Dispatcher, lambda function: function.__dict__["_restore"])
 
 

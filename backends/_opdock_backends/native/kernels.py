@@ -8,12 +8,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, NoReturn, TypeAlias, Unpack
+from typing import Any, NamedTuple, NoReturn, TypeAlias, Unpack
 
 import attrs
 import numpy as np
 
-from opdock._base import errors, limits
+from opdock._base import errors
 from opdock._declare.call import Call, flatten
 from opdock._declare.elementwise import Elementwise
 from opdock._declare.kernel import (
@@ -21,14 +21,16 @@ from opdock._declare.kernel import (
     Implementation,
     Kernel,
     KernelOptions,
+    Runner,
     declare,
     declared_dtypes,
 )
 from opdock._declare.operator import Operator
 from opdock._declare.reduction import Reduction, reduced_axes
 from opdock._declare.signature import Signature
+from opdock._values import devices
 from opdock._values.device import Device
-from .. import sources
+from .. import limits, several, sources
 from . import _runtime, isa, processor, threads
 from .abi import Entry, Fold
 from .library import Library
@@ -56,6 +58,15 @@ def _fail(call: Call, status: int, message: bytes = b"", index: tuple[int, ...] 
         value = -magnitude if negative else magnitude
         raise errors.IndexOutOfRangeError(call.op, value, tuple(map(int, position)), axis, size)
     raise errors.PluginError(f"{call.op}: a micro-kernel returned the unknown status {status}.")
+
+
+def _fill(runner: Runner, call: Call, *operands: Any) -> tuple[Any, ...]:
+    """For an OD_KERNEL with several results."""
+    split, empty = -len(call.outs), devices.session_of(call.device).empty
+    pairs = zip(operands[split:], call.outs, strict=True)
+    outs = tuple(empty(info.shape, info.storage) if out is None else out for out, info in pairs)
+    runner(*operands[:split], *outs)
+    return outs
 
 
 Range: TypeAlias = tuple[int, int]
@@ -185,7 +196,14 @@ class MicroKernel(Implementation):
                 f"Elementwise operator with as many; {operator.name} is not one."
             )
         if not entry.row_inputs:
-            return Built(runner(), any_layout)
+            own = runner(later_outs=len(call.outs[1:]))
+            return Built(functools.partial(_fill, own, call) if call.outs else own, any_layout)
+        if call.outs:
+            results = map(call._only, range(len(call.outs)))
+            apart = tuple(self.build(operator, each, settings, tuned) for each in results)
+            together = devices.session_of(call.device).build_pass(several.chain_of(call, apart))
+            split = len(call.inputs)
+            return Built(lambda *all: together(*all[split:], *all[:split]), True, apart=apart)
         return Built(runner(), True, link=link, for_shape=lambda shape: runner(out_shape=shape))
 
 

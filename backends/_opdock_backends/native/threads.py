@@ -6,8 +6,9 @@ import contextlib
 import numbers
 from collections.abc import Iterator
 
-from opdock._base import limits, settings
+from opdock._base import settings
 from opdock._base.errors import ValidationError
+from .. import limits
 from . import _runtime
 
 _size: int | None = None

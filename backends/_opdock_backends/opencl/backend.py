@@ -6,10 +6,11 @@ import math
 import platform
 from types import ModuleType
 
-from opdock._base import limits, settings
+from opdock._base import settings
 from opdock._base.errors import DeviceError
 from opdock._values.backend import Backend, Session
 from opdock._values.device import Device
+from .. import limits
 from . import fork
 
 

@@ -11,14 +11,14 @@ import attrs
 
 from opdock._base.errors import DeviceError
 from opdock._base.locks import cached_property
-from opdock._declare.call import Call, regroup
+from opdock._declare.call import Call, items_of, regroup
 from opdock._declare.elementwise import Elementwise
 from opdock._declare.kernel import Built, Implementation, Kernel, KernelOptions, declare
 from opdock._declare.operator import Operator
 from opdock._declare.reduction import Reduction, reduced_axes
 from opdock._values.chain import Chain, ChainStep
 from opdock._values.device import Device
-from .. import sources
+from .. import several, sources
 from ..joining import Part
 from .backend import OPENCL
 from .chain_text import OpenCLLink
@@ -98,6 +98,11 @@ class Source(Implementation):
         if self.run:
             own = _OwnLaunches(self.run, self.any_layout, link, call)
             return Built(own, prepare=own.prepare)
+        if call.outs:
+            results = map(call._only, range(len(call.outs)))
+            apart = tuple(self.build(operator, each, settings, tuned) for each in results)
+            together = _Together(several.chain_of(call, apart), call.device)
+            return Built(together, prepare=together.prepare, apart=apart)
         alone = _Alone(_chain_of(link, operator, call), call.device)
         return Built(alone, prepare=alone.prepare, link=link)
 
@@ -139,6 +144,14 @@ class _Alone:
         return result
 
 
+class _Together(_Alone):
+    """The same, for a step for each of several results."""
+
+    def __call__(self, *operands: Any) -> Any:
+        session, split = operands[0]._session, len(self._chain.inputs)
+        return tuple(self._on(session).run(session, *operands[split:], *operands[:split]))
+
+
 class _OwnLaunches:
     """The same, for a source whose plugin launches its kernels."""
 
@@ -147,6 +160,7 @@ class _OwnLaunches:
     ) -> None:
         self._run, self._any_layout, self._link, self._call = run, any_layout, link, call
         self._has_tuples = any(isinstance(info, tuple) for info in call.inputs.values())
+        self._inputs, self._results = len(items_of(call.inputs.values())), call._results
         self._latest: Launcher | None = None
 
     def _on(self, session: Any) -> Launcher:
@@ -160,22 +174,28 @@ class _OwnLaunches:
         return (self._latest or self._on(OPENCL.session_of(self._call.device))).group_size
 
     def __call__(self, *operands: Any) -> Any:
-        *inputs, out = operands
+        inputs, outs = operands[: self._inputs], operands[self._inputs :]
         session = (inputs[0] or next(filter(None, inputs)))._session
-        launcher, run, any_layout = self._on(session), self._run, self._any_layout
-        if out is None and (info := self._call.out):
-            out, launcher = session.empty(info.shape, info.storage), launcher._for_new_out
+        launcher, any_layout = self._on(session), self._any_layout
         if not any_layout:
-            inputs = [x if x is None or x._layout.dense else session.clone(x) for x in inputs]
+            inputs = tuple(
+                [x if x is None or x._layout.dense else session.clone(x) for x in inputs]
+            )
         grouped = regroup(self._call, inputs).values() if self._has_tuples else inputs
-        if out is None:
-            return run(launcher, *grouped)
-        fit = out.dense or (any_layout and fits_view(out._layout))
-        target = out if fit else session.empty(out.shape, out.dtype)
-        run(launcher, *grouped, target)
-        if not fit:
-            session.copy(target, out)
-        return out
+        if not self._results:
+            return self._run(launcher, *grouped)
+        targets = [
+            out
+            if out and (out.dense or (any_layout and fits_view(out._layout)))
+            else session.empty(info.shape, info.storage)
+            for out, info in zip(outs, self._results, strict=True)
+        ]
+        self._run(launcher if any(outs) else launcher._for_new_out, *grouped, *targets)
+        for place, out in enumerate(outs):
+            if out and out is not targets[place]:
+                session.copy(targets[place], out)
+                targets[place] = out
+        return tuple(targets) if self._call.outs else targets[0]
 
 
 def opencl_kernel(

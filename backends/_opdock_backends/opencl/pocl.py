@@ -17,9 +17,9 @@ from typing import Any, BinaryIO
 
 import pyopencl as cl
 
-from opdock._base import limits, settings
+from opdock._base import settings
 from opdock._base.errors import DeviceError, OutOfMemoryError
-from .. import disk_cache
+from .. import disk_cache, limits
 from ..native import compiler
 from . import fork
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from operator import methodcaller
 from os import PathLike
 from types import ModuleType
@@ -12,6 +12,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar, overload
 
 import attrs
 
+from .._base import settings
 from .._base.errors import Error, PluginError, UnknownOperatorError, errors_about
 from .._base.locks import ForkSafeLock
 from .._declare.call import items_of
@@ -21,7 +22,8 @@ from .._plans.engine import Engine
 from .._plans.operands import Operands, adapter_for, bind_call
 from .._plans.plan import Plan
 from .._plans.planner import Planner
-from .._plans.route import Dispatcher, Route, find_route
+from .._plans.route import Dispatcher, Route, find_route, name_inputs, new_function
+from .._select import choices
 from .._select.catalog import Plugin
 from .._select.explanation import Explanation
 from .._select.plugin_set import PluginSet
@@ -30,7 +32,6 @@ from .._values import devices as device_names
 from .._values import dtypes, providers
 from .._values.device import HOST, Device, DeviceLike
 from .._values.dtypes import DTypeLike
-from . import functions
 
 Result = TypeVar("Result")
 ProfileLike: TypeAlias = str | PathLike[str]
@@ -63,20 +64,28 @@ def _find_device(device: DeviceLike, profile: ProfileLike | None) -> Device:
     return device_names.find(device, None if profile is None else providers.read_profile(profile))
 
 
+def _typical(planner: Planner, *subject: Any) -> Selection:
+    selection: Selection = providers.queries().typical_selection(planner, *subject)
+    return selection
+
+
 class Registry:
     """The installed plugins, loaded at first use, apart from every other registry's.
 
-    The functions of `opdock` are the methods of one default registry.
+    The functions of `opdock` are the methods of one default registry. `lock` is a file from
+    `opdock lock`, which is checked at once; the default is OPDOCK_LOCK, at first use.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, lock: PathLike[str] | str | None = None) -> None:
         self._lock = ForkSafeLock(delays_fork=True)
-        self._plugins: PluginSet | None = None
+        self._plugins = None if lock is None else PluginSet(providers.read_lock(lock))
         self._current: Planner | None = None
         self._loading = False
         self._functions: dict[str, Dispatcher] = {}
         self.ops: Any = ModuleType("opdock.ops", "The operators, each as a function.")
         self._serve(self.ops)
+        if self._plugins:
+            self._usual_planner()
 
     def _serve(self, module: ModuleType) -> None:
         """Make `module` this registry's `ops`."""
@@ -91,16 +100,21 @@ class Registry:
         if name.startswith("_"):  # tools probe modules for such names, which must load no plugin
             raise UnknownOperatorError(f"opdock.ops has no attribute {name!r}.")
         with self._lock:
-            operator = self._planner.catalog.operator(name)
+            operator = self._usual_planner().catalog.operator(name)
             if name not in self._functions:
-                self._functions[name] = functions.new_function(name, self._call)
-            functions.document(self._functions[name], operator)
+                self._functions[name] = new_function(name, self._call)
+            providers.document(self._functions[name], operator)
+            name_inputs(self._functions[name], operator)
             setattr(self.ops, name, self._functions[name])
             return self._functions[name]
 
+    def _usual_planner(self) -> Planner:
+        return self._current or self._change(lambda plugins: None, only_first=True)
+
     @property
     def _planner(self) -> Planner:
-        return self._current or self._change(lambda plugins: None, only_first=True)
+        planner = self._current or self._usual_planner()
+        return planner.under(choices.in_force(self)) if choices.scope.get() else planner
 
     def _change(self, edit: Callable[[PluginSet], None], only_first: bool = False) -> Planner:
         """Edit the set of plugins, and drop every plan and route that the old set gave."""
@@ -111,7 +125,9 @@ class Registry:
                 raise PluginError("a plugin cannot use the registry while the registry loads it.")
             try:
                 self._loading = True
-                plugins = self._plugins.draft() if self._plugins else PluginSet()
+                path = None if self._plugins else settings.text("OPDOCK_LOCK")
+                lock = providers.read_lock(path) if path else None
+                plugins = self._plugins.draft() if self._plugins else PluginSet(lock)
                 edit(plugins)
                 planner = Planner(plugins.catalog())
             finally:
@@ -119,7 +135,8 @@ class Registry:
             self._current = None  # after Ctrl-C in what follows, the next use starts over
             for name, function in self._functions.items():
                 if operator := planner.catalog.operators.get(name):
-                    functions.document(function, operator)  # a caller may hold on to it
+                    providers.document(function, operator)  # a caller may hold on to it
+                    name_inputs(function, operator)
                 function._forget()
                 vars(self.ops).pop(name, None)
             self._plugins, self._current = plugins, planner
@@ -150,7 +167,10 @@ class Registry:
             with errors_about(op):
                 return adapter.run(lambda arguments: self._engine(op, arguments)[0], bound), None
         engine, operands = self._engine(op, bound)
-        return engine.run(operands, bound), find_route(engine, operands, bound, resizes=True)
+        result, catalog = engine.run(operands, bound), self._usual_planner().catalog
+        if engine.operator is not catalog.operators.get(op):  # a key goes by the usual one's inputs
+            return result, None
+        return result, find_route(engine, operands, bound, resizes=True)
 
     def _engine(self, op: str, bound: Mapping[str, Any]) -> tuple[Engine, Operands]:
         return self._attempt(lambda planner: planner.configure(planner.catalog.operator(op), bound))
@@ -223,7 +243,7 @@ class Registry:
         found = []
         for operator in catalog.operators.values() if op is None else [catalog.operator(op)]:
             selection = target and Selection(catalog, operator, name, target)
-            for kernel in catalog.kernels[operator]:
+            for kernel in catalog.by_preference(operator):
                 serves = name is None or (name in kernel.dtypes and name in operator.dtypes)
                 if serves and not (selection and selection.obstacle(kernel)):
                     found.append(self._described(kernel, name, target))
@@ -233,7 +253,7 @@ class Registry:
         if not (device and kernel._composer):
             return kernel
         subject = kernel.op, dtype or kernel.dtypes[0], device
-        return self._attempt(lambda planner: planner.typical_selection(*subject).described(kernel))
+        return self._attempt(lambda planner: _typical(planner, *subject).described(kernel))
 
     def which(
         self,
@@ -246,7 +266,7 @@ class Registry:
     ) -> Kernel:
         """The kernel for the operator's typical call: large, with default or given attributes."""
         subject = op, dtypes.canonical(dtype), _find_device(device, profile), attributes
-        return self._attempt(lambda planner: planner.typical_selection(*subject).answer())
+        return self._attempt(lambda planner: _typical(planner, *subject).answer())
 
     def explain(
         self,
@@ -259,7 +279,17 @@ class Registry:
     ) -> Explanation:
         """Why each kernel wins or loses the operator's typical call. Prints as a table."""
         subject = op, dtypes.canonical(dtype), _find_device(device, profile), attributes
-        return self._attempt(lambda planner: planner.typical_selection(*subject).explain())
+        return self._attempt(lambda planner: _typical(planner, *subject).explain())
+
+    def using(
+        self, prefer: Iterable[str | Kernel] = (), ban: Iterable[str | Kernel] = ()
+    ) -> contextlib.AbstractContextManager[None]:
+        """A block in which these plugins or kernels come first, or never run.
+
+        It holds in this thread or task alone. An inner block's preferences lead, and bans add up.
+        """
+        catalog = self._usual_planner().catalog
+        return choices.block(self, providers.queries().choices_of(catalog, prefer, ban))
 
     def register(self, plugin: Any, name: str | None = None) -> None:
         """Add a module or an object with hooks. A broken or clashing one raises PluginError."""
@@ -277,9 +307,10 @@ def plan_of(engine: Engine) -> Plan:
     return Plan(engine, _configure_by_names)
 
 
-def _configure_by_names(op: str, keywords: Mapping[str, Any]) -> Plan:
-    """Unpickles a plan."""
-    return default.configure(op, **keywords)
+def _configure_by_names(op: str, keywords: Mapping[str, Any], *chosen: Any) -> Plan:
+    """Unpickles a plan, with the choices that it was made under."""
+    with choices.chosen(default, choices.Choices(*chosen)):
+        return default.configure(op, **keywords)
 
 
 def _fuse_by_default(function: Callable[..., Any], strict: bool = False) -> FusedFunction:

@@ -11,6 +11,8 @@ import attrs
 from .._values.device import Device
 from .._values.info import Shape, TensorInfo
 
+MAX_RESULTS = 8
+
 
 def _read_only(mapping: Mapping[str, Any]) -> Mapping[str, Any]:
     return mapping if type(mapping) is MappingProxyType else MappingProxyType(dict(mapping))
@@ -31,6 +33,22 @@ class Call:
     """While the operator infers it, the caller's `out` if any. None for a result on the host."""
     shape: Shape = ()
     """The shape of the window. Not known yet while the operator infers."""
+    outs: tuple[TensorInfo, ...] = ()
+    """Each result, if there are several. `out` is then the first."""
+    _result: int = 0
+    """Which of an Elementwise operator's several results `out` is."""
+
+    @property
+    def _operands(self) -> dict[str, Any]:
+        """The inputs, and then "out", which is a tuple if there are several."""
+        return {**self.inputs, "out": self.outs or self.out}
+
+    @property
+    def _results(self) -> tuple[TensorInfo, ...]:
+        return self.outs or ((self.out,) if self.out else ())
+
+    def _only(self, result: int) -> Call:
+        return attrs.evolve(self, out=self.outs[result], outs=(), result=result)
 
     def __getitem__(self, name: str) -> Any:
         return self.inputs[name] if name in self.inputs else self.attributes[name]

@@ -11,9 +11,10 @@ from .._base.errors import PluginError, ValidationError
 from .._values import dtypes
 from .._values.info import Quant, Shape, TensorInfo, broadcast_shapes, known_info
 from . import output_type
-from .call import Call
+from .call import MAX_RESULTS, Call, items_of
 from .laws import Independent, Law
 from .operator import Attribute, Operand, Operator, as_operands
+from .output_type import OutputType, OutputTypeLike
 from .samples import Sample, sample_quant
 from .signature import Signature
 
@@ -50,17 +51,25 @@ class Elementwise(Operator):
     """
 
     inputs: tuple[Operand, ...] = attrs.field(converter=_as_plain_operands, kw_only=True)
-    out_dtype: output_type.OutputTypeLike = attrs.field(default=None, kw_only=True)
-    """A type, a mapping from the call's type, or an Attribute whose choices are types."""
+    out_dtype: OutputTypeLike | tuple[OutputTypeLike, ...] = attrs.field(default=None, kw_only=True)
+    """A type, a mapping from the call's type, or an Attribute whose choices are types. A tuple of
+    those declares several results."""
     infer: Any = attrs.field(init=False, default=attrs.Factory(lambda op: op._infer, True))
     law: Law = attrs.field(factory=Independent, init=False)
-    _output: output_type.OutputType = attrs.field(init=False)
+    _outputs: tuple[OutputType, ...] = attrs.field(init=False)
     _signatures: dict[str, tuple[Signature, ...]] = attrs.field(init=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
-        object.__setattr__(self, "_output", output_type.settle(self, self.out_dtype))
-        outputs = {out for dtype in self.dtypes for out in self._output.choices(dtype)}
-        if outputs & set(dtypes.QUANTIZED) and _OUT_QUANT not in self.attributes:
+        outputs = tuple(output_type.settle(self, each) for each in items_of([self.out_dtype]))
+        object.__setattr__(self, "_outputs", outputs)
+        types = {out for each in outputs for dtype in self.dtypes for out in each.choices(dtype)}
+        is_quantized = not types.isdisjoint(dtypes.QUANTIZED)
+        if type(self.out_dtype) is tuple:
+            if is_quantized or not 1 < len(outputs) <= MAX_RESULTS:
+                raise PluginError(f"{self.name}: a tuple has 2 to {MAX_RESULTS} unquantized types.")
+            apart = tuple(attrs.evolve(each, in_place=False) for each in self.inputs)
+            object.__setattr__(self, "inputs", apart)  # a later result reads them again
+        if is_quantized and _OUT_QUANT not in self.attributes:
             object.__setattr__(self, "attributes", (*self.attributes, _OUT_QUANT))
         Operator.__attrs_post_init__(self)
 
@@ -81,12 +90,14 @@ class Elementwise(Operator):
                     out,
                     inputs if set(inputs) != {compute} else (),
                     quantizes=out in dtypes.QUANTIZED and self.out_dtype is not None,
+                    result=result if self._outputs[1:] else None,
                 )
-                for out in self._output.choices(dtype)
+                for result, output in enumerate(self._outputs)
+                for out in output.choices(dtype)
             )
         return self._signatures[dtype]
 
-    def _infer(self, call: Call) -> TensorInfo:
+    def _infer(self, call: Call) -> TensorInfo | tuple[TensorInfo, ...]:
         shape = broadcast_shapes(*[info.shape for info in call.inputs.values()])
         if shape is None:
             shapes = " and ".join(f"{name} is {info.shape}" for name, info in call.inputs.items())
@@ -94,7 +105,9 @@ class Elementwise(Operator):
                 f"the shapes do not broadcast: {shapes}. Counted from the last axis, extents must "
                 "be equal or 1."
             )
-        dtype = self._output.of(call.dtype, call.attributes)
+        dtype, *others = [each.of(call.dtype, call.attributes) for each in self._outputs]
+        if others:
+            return tuple(known_info(shape, each) for each in (dtype, *others))
         quant = call.attributes.get("out_quant")
         if (quant is None) == (dtype in dtypes.QUANTIZED):
             raise ValidationError(self._quantization_fault(dtype))
@@ -111,19 +124,19 @@ class Elementwise(Operator):
         if self.out_has_call_type:
             remedy = "Quantize them with od.Tensor.quantize, or drop the quantization."
             return f"{fault} the inputs are {dtype}. {remedy}"
-        offered = [each for each in self._output.choices(dtype) if each in dtypes.QUANTIZED]
+        offered = [each for each in self._outputs[0].choices(dtype) if each in dtypes.QUANTIZED]
         remedy = f"Ask for {' or '.join(offered)}, or drop" if offered else "Drop"
         return f"{fault} its type is {dtype}. {remedy} the quantization."
 
     def _default_samples(self, shape: Shape) -> Iterator[Sample]:
-        chooser = self._output.attribute
+        choosers = [each.attribute for each in self._outputs if each.attribute]
         for sample in Operator._default_samples(self, shape):
-            if chooser and chooser.default is None:
+            for chooser in (each for each in choosers if each.default is None):
                 sample.attributes.setdefault(chooser.name, chooser.choices[0])
             yield sample
 
     def completed(self, sample: Sample, dtype: str) -> Sample:
         sample = Operator.completed(self, sample, dtype)
-        if quant := sample_quant(self._output.of(dtype, sample.attributes), len(self.inputs)):
+        if quant := sample_quant(self._outputs[0].of(dtype, sample.attributes), len(self.inputs)):
             sample.attributes.setdefault("out_quant", quant)
         return sample

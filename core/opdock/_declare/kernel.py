@@ -16,7 +16,7 @@ from .call import Call
 from .operator import Operator, as_dtypes, check_name
 
 Runner: TypeAlias = Callable[..., Any]
-"""Takes the flattened inputs and then `out` or None; returns the output or the host result."""
+"""Takes the flattened inputs, and `out` or None for each result. Returns one, or a tuple."""
 
 Condition: TypeAlias = Callable[[Call], str | None]
 Role: TypeAlias = Callable[[Call], Lookup | Count | None]
@@ -36,6 +36,8 @@ class Built(NamedTuple):
     """If it is a reduction that can work in pieces: what folds, joins and finishes those."""
     for_shape: Callable[[Shape], Runner] | None = None
     """If only the result's shape ties it to its lengths: makes `run` for another."""
+    apart: tuple[Built, ...] = ()
+    """If it can give each of several results by itself."""
 
 
 def _as_names(names: Iterable[str] | str) -> tuple[str, ...]:

@@ -36,8 +36,8 @@ class Law:
     shape: Callable[[Call], Shape] | None = None
     """The shape of the whole window."""
     slices: Callable[[Call, Window], Mapping[str, Any]] | None = None
-    """For each input that a part cuts, and for "out", a tuple of slices; for a tuple of indices,
-    one such tuple each. Without this, every operand broadcasts against the window."""
+    """For each input that a part cuts, and for "out", a tuple of slices; for several indices or
+    results, one such tuple each. Without this, every operand broadcasts against the window."""
 
     def window_shape(self, call: Call) -> Shape:
         return tuple(self.shape(call) if self.shape else self._default_shape(call))
@@ -47,7 +47,7 @@ class Law:
 
     def part_slices(self, call: Call, window: Window) -> list[Index]:
         """An index for each flattened input, and then for `out`."""
-        operands = {**call.inputs, "out": call.out}
+        operands = call._operands
         if not call.shape:
             return [() for _ in flatten(operands)]
         if self.slices is None:
@@ -109,13 +109,14 @@ class Independent(Law):
     def part_slices(self, call: Call, window: Window) -> list[Index]:
         """The inputs have their halo, and `out` has none."""
         own, wide = Law.part_slices(self, call, window), self.widened(call, window)
-        return own if wide is window else [*Law.part_slices(self, call, wide)[:-1], own[-1]]
+        split = -len(call._results)
+        return own if wide is window else Law.part_slices(self, call, wide)[:split] + own[split:]
 
-    def trim(self, call: Call, window: Window) -> tuple[Shape, Index]:
-        """The shape of a part's result with its halo, and where the part's own region is in it."""
-        assert call.out
+    def trim(self, call: Call, window: Window, result: int) -> tuple[Shape, Index]:
+        """The shape of a part's result with its halo, and where the part's own region is in it.
+        `result` counts from the end."""
         own, wide = (
-            ranges(call.out.shape, Law.part_slices(self, call, each)[-1])
+            ranges(call._results[result].shape, Law.part_slices(self, call, each)[result])
             for each in (window, self.widened(call, window))
         )
         starts = [b.index(a[0]) if a and a[0] in b else 0 for a, b in zip(own, wide, strict=True)]

@@ -138,8 +138,10 @@ class Operator:
     reference: Callable[..., Any] = attrs.field(kw_only=True)
     """reference(*inputs, **attributes) on NumPy arrays, or on Tensors if they are quantized. It is
     the operator's definition, and its `numpy` kernel."""
-    infer: Callable[[Call], TensorInfo] | None = attrs.field(default=None, kw_only=True)
-    """The output's description, or a ValidationError. Without it the result is on the host."""
+    infer: Callable[[Call], TensorInfo | tuple[TensorInfo, ...]] | None = attrs.field(
+        default=None, kw_only=True
+    )
+    """Describes the output or several, or raises ValidationError. None for a host result."""
     result: Callable[..., Any] | None = attrs.field(default=None, kw_only=True)
     """Builds a host result from the values that a micro-kernel gives with od_result."""
     attributes: tuple[Attribute, ...] = attrs.field(
@@ -195,7 +197,8 @@ class Operator:
 
     def signature(self, call: Call) -> Signature:
         first, *others = self.signatures(call.dtype)
-        return next((each for each in others if call.out and each.out == call.out.dtype), first)
+        wanted = call.out and call.out.dtype, call._result
+        return next((each for each in others if (each.out, each.result or 0) == wanted), first)
 
     def sample_calls(self, dtype: str, shape: Shape) -> Iterator[Sample]:
         """`samples`, or else inputs of that shape with each attribute's choices and examples."""

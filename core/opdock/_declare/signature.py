@@ -20,6 +20,8 @@ class Signature:
     """Whether the source gives real values, which the core turns into quantized ones."""
     loop: Literal["fold", "fold_at"] | None = None
     """For a reduction; "fold_at" if it reads positions."""
+    result: int | None = None
+    """Which of several results it gives."""
 
     @property
     def mixed(self) -> bool:
@@ -28,9 +30,10 @@ class Signature:
     @property
     def name(self) -> str:
         """Part of a C symbol. A row holds no sizes, so no mixed entry may pass for a plain one."""
-        if not (self.mixed or self.loop):
+        if not (self.mixed or self.loop) and self.result is None:
             return self.compute
-        return "_".join([*self.inputs, self.loop or "in", self.compute, "to", self.out])
+        to = "to" if self.result is None else f"to{self.result}"
+        return "_".join([*self.inputs, self.loop or "in", self.compute, to, self.out])
 
     @property
     def types(self) -> tuple[str, ...]:

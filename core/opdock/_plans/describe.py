@@ -7,15 +7,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._base.errors import Error, PluginError, SignatureError, ValidationError, describe_exception
-from .._declare.call import Call, items_of
+from .._declare.call import MAX_RESULTS, Call, items_of
+from .._declare.laws import Ordered
 from .._declare.operator import Operator
 from .._select.catalog import Catalog
 from .._select.selector import BrokenHookError
-from .._values import devices
+from .._values import devices, providers
 from .._values.backend import Session
 from .._values.device import Device, DeviceLike
 from .._values.info import TensorInfo, as_shape
-from . import advice
 from .operands import require_same_out
 
 MAX_OPERANDS = 48
@@ -57,23 +57,25 @@ def infer(catalog: Catalog, operator: Operator, call: Call) -> Call:
         names = [each.name for each in values if call[each.name]]
         # Numbers follow the operand that is cast.
         names = [name for name in names if call[name].ndim] or names[:1]
-        remedy = advice.to_one_type(dict.fromkeys(names, call.dtype), operator.dtypes)
+        remedy = providers.advice.to_one_type(dict.fromkeys(names, call.dtype), operator.dtypes)
         raise ValidationError(f"takes {', '.join(operator.dtypes)}, but got {call.dtype}. {remedy}")
-    if len(items_of(call.inputs.values())) >= MAX_OPERANDS:
-        raise ValidationError(f"a call has fewer than {MAX_OPERANDS} input arrays.")
     try:
-        out = operator.infer(call) if operator.infer else None
-        if operator.infer and not isinstance(out, TensorInfo):
-            raise TypeError(f"infer returned {out!r}, not a TensorInfo")
-        if call.out:
-            require_same_out(call.out, out)
-        call = Call(call.op, call.dtype, call.inputs, call.attributes, call.device, out)
+        made = operator.infer(call) if operator.infer else None
+        outs = made if isinstance(made, tuple) else ()
+        if operator.infer and not all(isinstance(each, TensorInfo) for each in outs or [made]):
+            raise TypeError(f"infer returned {made!r}, not a TensorInfo or a tuple of them")
+        if outs and (not 1 < len(outs) <= MAX_RESULTS or isinstance(operator.law, Ordered)):
+            raise TypeError(f"a tuple has 2 to {MAX_RESULTS} results, and no Ordered law")
+        if len(items_of(call.inputs.values())) > (most := MAX_OPERANDS - (len(outs) or 1)):
+            raise ValidationError(f"a call has fewer than {most + 1} input arrays.")
+        require_same_out(call.outs or call.out, made)
+        (out, *_) = items_of([made])
+        fields = call.op, call.dtype, call.inputs, call.attributes, call.device, out
         try:
-            shape = operator.law.window_shape(call)
+            shape = operator.law.window_shape(Call(*fields, (), outs))
         except ValueError as error:
             raise ValidationError(f"the inputs' shapes do not fit together: {error}") from None
-        shape = shape if out and shape is out.shape else as_shape(shape)
-        return Call(call.op, call.dtype, call.inputs, call.attributes, call.device, out, shape)
+        return Call(*fields, shape if out and shape is out.shape else as_shape(shape), outs)
     except Error:
         raise
     except Exception as error:

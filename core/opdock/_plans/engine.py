@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -26,21 +27,25 @@ from .._declare.kernel import Kernel
 from .._declare.reduction import Reduction
 from .._declare.tolerance import Ulps, tolerance_for
 from .._select.selector import Selection
-from .._values import devices, watched
+from .._values import devices, providers, watched
 from .._values.arrays import allocate
 from .._values.backend import Backend, Resident
-from .._values.info import Shape, TensorInfo, known_info
+from .._values.info import Shape, known_info
 from .._values.overlap import clashes
 from .._values.tensor import Tensor, info_of, wrap
 from .._values.window import Window, whole
 from . import describe, lengths
 from .execute import Executor
-from .operands import Operands, check_out, gather
+from .operands import Operands, check_out, gather, require_same_out
 
 Tuning: TypeAlias = Callable[[Kernel, Call], int | None]
 """Finds the number that the tuner chose, if it chose one."""
 
 _SCALAR = itemgetter(())
+
+
+def _shapes(infos: Sequence[Any]) -> str:
+    return " and ".join(str(info.shape) for info in infos)
 
 
 class Engine:
@@ -64,7 +69,9 @@ class Engine:
     @cached_property
     def executor(self) -> Executor:
         """Builds the kernel. Made on demand, since lazy arrays are computed in other processes."""
-        if not self.backend.compiles and self.selection.forced is None:
+        selection = self.selection
+        is_asked_for = selection.forced or selection.catalog.choices.insists_on(self.kernel)
+        if not (self.backend.compiles or is_asked_for):
             self._warn_of_fallback()
         implementation, device = self.kernel._implementation, self.call.device
         for caveat in implementation.caveats(device):
@@ -93,19 +100,18 @@ class Engine:
         """Those that configure the same call again, in any process."""
         call = self.call
         options = {"kernel": self.selection.forced, "device": call.device.name}
-        return {
-            **call.inputs,
-            **call.attributes,
-            **({"out": call.out} if call.out else {}),
-            **options,
-        }
+        return {**(call._operands if call.out else call.inputs), **call.attributes, **options}
 
     def accept(self, bound: Mapping[str, Any]) -> Operands:
         """The operands, if they are as the call describes them."""
         call = self.call
         operands = gather(self.operator, bound, call.dtype)
-        given = {**operands.infos(), "out": operands.out.info if operands.out else call.out}
-        for name, expected in {**call.inputs, "out": call.out}.items():
+        is_lone = operands.out and not call.outs
+        given = {**operands.infos(), "out": operands.out.info if operands.out else None}
+        if not is_lone:
+            outs = tuple(each and each.info for each in operands.outs)
+            require_same_out(outs or given["out"], call._operands["out"])
+        for name, expected in (call._operands if is_lone else call.inputs).items():
             if given[name] != expected:
                 raise ValidationError(
                     f"{name} is {given[name]}, but this plan is for {expected}. Configure a plan "
@@ -146,9 +152,8 @@ class Engine:
             if shape is None or len(shape) != len(info.shape):
                 return None
             inputs[name] = known_info(shape, info.dtype, info.quant)
-        shape = self.operator.infer(
-            Call(old.op, old.dtype, inputs, old.attributes, old.device)
-        ).shape  # type: ignore[misc]
+        infer: Any = self.operator.infer
+        shape = infer(Call(old.op, old.dtype, inputs, old.attributes, old.device)).shape
         fits = shapes[-1] in (None, shape) and bool(shape) == bool(self._infos[-1].shape)
         return self.executor.for_shape(shape) if fits else None
 
@@ -177,60 +182,78 @@ class Engine:
 
     @cached_property
     def _infos(self) -> list[Any]:
-        return items_of([*self.call.inputs.values(), self.call.out])
+        return items_of(self.call._operands.values())
 
     def gives_tensor(self, bound: Mapping[str, Any]) -> bool:
-        """Whether a new result is a Tensor."""
-        out, inputs = self.call.out, items_of(map(bound.get, self.call.inputs))
-        return bool(out and (out.quant or any(isinstance(each, Tensor) for each in inputs)))
+        """Whether a new result is a Tensor even if it is not quantized."""
+        inputs = items_of(map(bound.get, self.call.inputs))
+        outs = (bound.get("out") or ()) if self.call.outs else ()
+        return any(isinstance(each, Tensor) for each in (*inputs, *outs))
+
+    def logged(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """So that od.record counts a call of the function as one of this kernel."""
+        if not providers.logs:
+            return function
+        return functools.partial(providers.recorded, [(self, None)], function)
 
     def run(self, operands: Operands, bound: Mapping[str, Any]) -> Any:
         """The result as the caller gets it: of the whole, or of the part that `window` names."""
         with errors_about(self.call.op):
             arrays = operands.arrays()
+            arrays += [None] * (len(self._infos) - len(arrays))
             if (window := bound.get("window")) is not None:
                 self._check_part(window, arrays)
                 if not window.size:
                     return bound.get("out")
         if window is None or window == self.window:
-            result = self.executor.run(*arrays)
+            result = self.logged(self.executor.run)(*arrays)
         else:
             slices = self.operator.law.part_slices(self.call, window)
             views = [
                 each if each is None else each[(*index, ...)]
                 for each, index in zip(arrays, slices, strict=True)
             ]
-            result = self.run_part(views, window)
-        if operands.out:
-            return bound["out"]
-        wrapper = self.wrapper(self.gives_tensor(bound))
-        return wrapper(result) if wrapper else result
+            result = self.logged(self.run_part)(views, window)
+        return self.handed_out(result, bound.get("out"), self.gives_tensor(bound))
 
-    def wrapper(self, gives_tensor: bool) -> Callable[[Any], Any] | None:
+    def handed_out(
+        self, result: Any, out: Any, gives_tensor: bool, place: int | None = None
+    ) -> Any:
+        """What the caller gets: its own `out` where it gave one."""
+        if self.call.outs and place is None:
+            pairs = enumerate(itertools.zip_longest(result, out or ()))
+            return tuple([self.handed_out(*pair, gives_tensor, n) for n, pair in pairs])
+        wrapper = self.wrapper(gives_tensor, place or 0)
+        return out if out is not None else wrapper(result) if wrapper else result
+
+    def wrapper(self, gives_tensor: bool, place: int = 0) -> Callable[[Any], Any] | None:
         """Turns a new result into what the caller gets."""
-        if (out := self.call.out) is None:
+        if self.call.out is None:
             return None
-        if gives_tensor:
+        if (out := self.call._results[place]).quant or gives_tensor:
             return functools.partial(wrap, out.quant)
         return _SCALAR if self.operator.gives_scalars and not out.shape else None
 
     def run_part(self, views: Sequence[Any], window: Window) -> Any:
         """Run the part `window`, given its slices of the flattened inputs and of `out`."""
-        law = self.operator.law
+        law, count = self.operator.law, len(self.call._results)
         if not isinstance(law, laws.Independent):
             return self._run_views(views, window)
         if (wide := law.widened(self.call, window)) == window:
             return self._run_views(views, window)
-        *inputs, out = views
-        shape, own = law.trim(self.call, window)
-        if isinstance(out, Resident):
-            result = self._run_views([*inputs, out._session.empty(shape, out.dtype)], wide)
-            out._session.copy(result[own], out)
-        else:
+        outs, roomy = views[-count:], []
+        trims = [law.trim(self.call, window, place) for place in range(-count, 0)]
+        for out, (shape, _) in zip(outs, trims, strict=True):
             check_out(out)
-            result = self._run_views([*inputs, allocate(shape, out.dtype.newbyteorder("="))], wide)
-            watched.for_writing(out)[...] = result[own]
-        return out
+            empty = out._session.empty if isinstance(out, Resident) else allocate
+            roomy.append(empty(shape, out.dtype.newbyteorder("=")))
+        self._run_views([*views[:-count], *roomy], wide)
+        for out, result, (_, own) in zip(outs, roomy, trims, strict=True):
+            if isinstance(out, Resident):
+                out._session.copy(result[own], out)
+            else:
+                watched.for_writing(out)[...] = result[own]
+        return tuple(outs) if self.call.outs else outs[0]
 
     def _run_views(self, views: Sequence[Any], window: Window) -> Any:
         infos = tuple(
@@ -249,10 +272,11 @@ class Engine:
     def _parts(self) -> Memo[Engine]:
         return Memo(32)
 
-    def _for_part(self, infos: tuple[TensorInfo | None, ...], window: Window) -> Engine:
+    def _for_part(self, infos: tuple[Any, ...], window: Window) -> Engine:
         """The same kernel, unless it was not forced and declines or defers on so small a call."""
-        inputs = regroup(self.call, infos)
-        call = attrs.evolve(self.call, inputs=inputs, out=infos[-1], shape=window.shape)
+        inputs, outs = regroup(self.call, infos), infos[len(infos) - len(self.call.outs) :]
+        out = outs[0] if outs else infos[-1]
+        call = attrs.evolve(self.call, inputs=inputs, out=out, outs=outs, shape=window.shape)
         selection = attrs.evolve(self.selection, call=call, shortlist=())
         if isinstance(self.operator.law, laws.Independent) and not self._is_inferred(call):
             # No kernel was promised such a call. The reference checks the shape of its result.
@@ -267,10 +291,10 @@ class Engine:
         law = self.operator.law
         assert self.operator.infer and part.out and isinstance(law, laws.Independent)
         try:
-            shape = self.operator.infer(attrs.evolve(part, shape=())).shape
-            if shape == part.out.shape:
+            inferred = _shapes(items_of([self.operator.infer(attrs.evolve(part, shape=()))]))
+            if inferred == _shapes(part._results):
                 return True
-            verdict = f"infers {shape}"
+            verdict = f"infers {inferred}"
         except ValidationError as refusal:
             if law.slices is None or law.halo:
                 return True  # only a part's size is refused, as at the edge of a stencil
@@ -280,8 +304,8 @@ class Engine:
         inputs = ", ".join(f"{name} {info.shape}" for name, info in flatten(part.inputs) if info)
         raise PluginError(
             f"the window law of {part.op}, from the plugin {self.operator.plugin}, gives a part "
-            f"{inputs} and out {part.out.shape}, but the operator {verdict}. Mend its slices=, or "
-            "give a stencil whose result has its input's size Independent(halo=)."
+            f"{inputs} and out {_shapes(part._results)}, but the operator {verdict}. Mend its "
+            "slices=, or give a stencil whose result has its input's size Independent(halo=)."
         )
 
     def _check_part(self, window: Any, arrays: list[Any]) -> None:
@@ -289,17 +313,18 @@ class Engine:
             raise ValidationError(
                 f"{window!r} is not a part of this plan's {self.window}. Use plan.window.split(n)."
             )
-        *inputs, out = arrays
-        law = self.operator.law
+        law, count = self.operator.law, len(self.executor.may_be_out)
+        inputs, outs = arrays[:count], arrays[count:]
         if isinstance(law, laws.Merged) and not window.size:
             raise ValidationError(f"{window} is empty, so it has no result.")
         if self.call.out is None:
             return
-        if out is None:
+        if any(out is None for out in outs):
             raise ValidationError("window= needs out=, which the parts fill between them.")
         names = [name for name, _ in flatten(self.call.inputs)]
         has_halo = isinstance(law, laws.Independent) and law.widened(self.call, window) != window
-        for name, array, may_be_out in zip(names, inputs, self.executor.may_be_out, strict=True):
+        named = zip(names, inputs, self.executor.may_be_out, strict=True)
+        for (name, array, may_be_out), out in itertools.product(named, outs):
             if isinstance(law, laws.Ordered) and name == law.target:
                 if out.size and (clashes(array, out, True) or not clashes(array, out, False)):
                     raise ValidationError(

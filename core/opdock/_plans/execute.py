@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .._base.errors import errors_about
+from .._base.errors import ValidationError, errors_about
 from .._declare.call import Call, flatten
 from .._declare.kernel import Built
 from .._declare.operator import Operator
@@ -17,43 +18,53 @@ from .._values.overlap import clashes
 from .operands import check_out
 
 
-def _is_clean(array: Array | None) -> bool:
-    return array is None or (array.flags.aligned and array.dtype.isnative)
-
-
 class Executor:
-    """Its methods take the flattened inputs and then `out` or None, as a runner does."""
+    """Its methods take and return what a Runner does."""
 
     def __init__(self, operator: Operator, call: Call, built: Built) -> None:
         self.runner, self._any_layout, self.prepare, self.link, self.partials = built[:5]
-        self.call, self.for_shape = call, built.for_shape
+        self.call, self.for_shape, self.apart = call, built.for_shape, built.apart
         in_place = {operand.name for operand in operator.inputs if operand.in_place}
         self.may_be_out = [name in in_place for name, _ in flatten(call.inputs)]
+        self._inputs = len(self.may_be_out)
 
     def run(self, *operands: Any) -> Any:
-        *inputs, out = operands
-        if isinstance(out, np.ndarray):
-            with errors_about(f"{self.call.op}: out"):
-                check_out(out)  # again: a remembered route knows nothing of layouts on the host
-            out = watched.for_writing(out)
+        inputs, outs = operands[: self._inputs], operands[self._inputs :]
+        self._check(outs)
+        outs = tuple([watched.for_writing(x) if isinstance(x, np.ndarray) else x for x in outs])
         if self.call.device.is_host:
-            return self._run_on_host(inputs, out)
+            return self._run_on_host(inputs, outs)
         resident = next((each for each in operands if isinstance(each, Resident)), None)
         session = resident._session if resident else devices.session_of(self.call.device)
-        carried = [
-            session.upload(each) if isinstance(each, np.ndarray) else each for each in inputs
-        ]
-        result = self.run_resident(*carried, None if isinstance(out, np.ndarray) else out)
-        comes_back = isinstance(out, np.ndarray) or (self.call.out and not resident)
-        return session.download(result, out) if comes_back else result
+        carried = [session.upload(x) if isinstance(x, np.ndarray) else x for x in inputs]
+        made = self.run_resident(*carried, *[x if isinstance(x, Resident) else None for x in outs])
+
+        def brought_back(result: Any, out: Any) -> Any:
+            stays = resident and not isinstance(out, np.ndarray)
+            return result if stays else session.download(result, out)
+
+        return self._each(brought_back, made, outs)
+
+    def _check(self, outs: tuple[Any, ...]) -> None:
+        """A remembered route knows nothing of layouts, or of a buffer's flags."""
+        with errors_about(f"{self.call.op}: out"):
+            for place, out in enumerate(outs):
+                check_out(out)
+                if any(clashes(other, out, False) for other in outs[:place]):
+                    raise ValidationError("two of its arrays overlap. Give each result its own.")
+
+    def _each(self, change: Callable[[Any, Any], Any], made: Any, outs: tuple[Any, ...]) -> Any:
+        if self.call.outs:
+            return tuple(map(change, made, outs))
+        return change(made, outs[0]) if self.call.out else made
 
     def run_resident(self, *operands: Any) -> Any:
         """For operands that are all on the device."""
-        out = operands[-1]
-        if out is not None:
-            if not out._writable:  # nor does a route know the flags of a buffer
-                with errors_about(f"{self.call.op}: out"):
-                    check_out(out)
+        for out in operands[self._inputs :]:
+            if out is None:
+                continue
+            if not out._writable or self.call.outs:
+                self._check(operands[self._inputs :])
             for place, may_be_out in enumerate(self.may_be_out):
                 array = operands[place]
                 if array is not None and array._clashes(out, may_be_out):
@@ -61,17 +72,25 @@ class Executor:
                     operands = (*operands[:place], copy, *operands[place + 1 :])
         return self.runner(*operands)
 
-    def _run_on_host(self, inputs: list[Any], out: Array | None) -> Any:
-        tolerant = self._any_layout
-        if out is None and self.call.out:
-            arrays.require_memory(self.call.out.nbytes)
-        inputs = [
-            arrays.clean_copy(array)
-            if clashes(array, out, may_be_out) or not (tolerant or _is_clean(array))
-            else array
-            for array, may_be_out in zip(inputs, self.may_be_out, strict=True)
+    def _run_on_host(self, inputs: tuple[Any, ...], outs: tuple[Any, ...]) -> Any:
+        def suits(array: Array | None) -> bool:
+            return (
+                self._any_layout or array is None or (array.flags.aligned and array.dtype.isnative)
+            )
+
+        def delivered(result: Any, out: Any) -> Any:
+            if suits(out):
+                return result
+            np.copyto(out, result)
+            return out
+
+        new = (info for info, out in zip(self.call._results, outs, strict=False) if out is None)
+        arrays.require_memory(sum(info.nbytes for info in new))
+        safe = [
+            x
+            if suits(x) and not any(clashes(x, out, may) for out in outs)
+            else arrays.clean_copy(x)
+            for x, may in zip(inputs, self.may_be_out, strict=True)
         ]
-        if out is None or tolerant or _is_clean(out):
-            return self.runner(*inputs, out)
-        np.copyto(out, self.runner(*inputs, None))
-        return out
+        made = self.runner(*safe, *[out if suits(out) else None for out in outs])
+        return self._each(delivered, made, outs)

@@ -40,4 +40,5 @@ def hidden_in(call: Call) -> Call:
         return hidden
 
     inputs, out = map_items(call.inputs, hide), call.out and hide(call.out)
-    return _Call(call.op, call.dtype, inputs, call.attributes, call.device, out)
+    outs = tuple(map(hide, call.outs))
+    return _Call(call.op, call.dtype, inputs, call.attributes, call.device, out, (), outs)

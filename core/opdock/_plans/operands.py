@@ -17,7 +17,6 @@ from .._values.backend import Resident, Session
 from .._values.info import TensorInfo
 from .._values.overlap import why_unwritable
 from .._values.tensor import Tensor, info_of, unwrap
-from . import advice
 
 _INT64 = np.dtype("int64")
 
@@ -35,10 +34,12 @@ class Operands:
     dtype: str
     inputs: dict[str, Argument | tuple[Argument, ...] | None]
     out: Argument | None
+    outs: tuple[Argument | None, ...]
+    """In place of `out`, if that was a tuple."""
 
     def flat(self) -> list[Argument | None]:
         """In the order that kernels take them, with `out` last."""
-        return [*items_of(self.inputs.values()), self.out]
+        return items_of([*self.inputs.values(), self.outs or self.out])
 
     def arrays(self) -> list[Any]:
         """As `flat`, for a call that is to run."""
@@ -141,9 +142,19 @@ def check_out(array: Any) -> None:
         raise ValidationError(f"it {fault}. Pass a writable array, or leave out= away.")
 
 
-def require_same_out(given: TensorInfo, result: TensorInfo | None) -> None:
-    if given != result:
-        raise ValidationError(f"out is {given}, but the result is {result}. Make them agree.")
+def require_same_out(given: Any, result: Any, name: str = "out") -> None:
+    """Each is a TensorInfo, or a tuple of them. What is not given fits anything."""
+    if given and isinstance(result, tuple):
+        if not isinstance(given, tuple) or len(given) != len(result):
+            raise ValidationError(
+                f"out is a tuple with an array or None for each of the {len(result)} results."
+            )
+        for place, (one, made) in enumerate(zip(given, result, strict=True)):
+            require_same_out(one, made, f"out[{place}]")
+    elif isinstance(given, tuple):
+        raise ValidationError("out: expected an array or a Tensor, but got tuple.")
+    elif given and given != result:
+        raise ValidationError(f"{name} is {given}, but the result is {result}. Make them agree.")
 
 
 def _take_index(value: Any) -> Argument:
@@ -158,7 +169,7 @@ def _take_index(value: Any) -> Argument:
         value = natural if typed else literals.literal_array(value, _INT64, fixed=True)
     given = take(value)
     if given.info.dtype not in dtypes.INTEGERS:
-        hint = advice.cast("indices", "int64")
+        hint = providers.advice.cast("indices", "int64")
         if given.info.dtype == "bool":
             mask = "mask" if isinstance(given.array, np.ndarray) else "od.Tensor(mask).numpy()"
             hint = f"np.nonzero({mask})"
@@ -174,7 +185,7 @@ def _common_type(operator: Operator, values: Mapping[str, Argument]) -> str | No
         return next(iter(types.values()), None)
     first, one = next(iter(types.items()))
     second, two = next(item for item in types.items() if item[1] != one)
-    remedy = advice.to_one_type(types, operator.dtypes)
+    remedy = providers.advice.to_one_type(types, operator.dtypes)
     raise ValidationError(f"{first} is {one} but {second} is {two}. {remedy}")
 
 
@@ -183,9 +194,8 @@ def _take_fixed(name: str, value: Any, dtype: str) -> Argument:
         return take(literals.literal_array(value, dtypes.TABLE[dtype].storage, fixed=True))
     given = take(value)
     if given.info.dtype != dtype:
-        raise ValidationError(
-            f"expected {dtype}, but got {given.info.dtype}. Use {advice.cast(name, dtype)}."
-        )
+        remedy = providers.advice.cast(name, dtype)
+        raise ValidationError(f"expected {dtype}, but got {given.info.dtype}. Use {remedy}.")
     return given
 
 
@@ -261,7 +271,10 @@ def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = 
             else:
                 inputs[name] = values[name] = take(value)
     with errors_about("out"):
-        out = None if bound.get("out") is None else take_out(bound["out"])
+        given = bound.get("out")
+        several = given if isinstance(given, tuple) else ()
+        outs = tuple([None if each is None else take_out(each) for each in several])
+        out = None if given is None or outs else take_out(given)
 
     dtype = _common_type(operator, values) or expected or _literal_type(operator, untyped, out)
     for name, value in untyped.items():
@@ -272,4 +285,4 @@ def gather(operator: Operator, bound: Mapping[str, Any], expected: str | None = 
                     f'quantization with od.Tensor.quantize({name}, quant, "{dtype}").'
                 )
             inputs[name] = take(literals.literal_array(value, dtypes.TABLE[dtype].storage))
-    return Operands(dtype, inputs, out)
+    return Operands(dtype, inputs, out, outs)

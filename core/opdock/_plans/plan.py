@@ -16,7 +16,6 @@ from .._declare.kernel import Kernel
 from .._select.explanation import Explanation
 from .._values import providers
 from .._values.device import Device
-from .._values.info import TensorInfo
 from .._values.window import Window
 from .engine import Engine
 from .operands import adapter_for, bind
@@ -40,9 +39,9 @@ class Plan:
         return self._engine.call.device
 
     @property
-    def out(self) -> TensorInfo | None:
-        """The output's description; None for a result on the host."""
-        return self._engine.call.out
+    def out(self) -> Any:
+        """The output's TensorInfo, or a tuple of several. None for a result on the host."""
+        return self._engine.call._operands["out"]
 
     @property
     def window(self) -> Window:
@@ -113,7 +112,12 @@ class Plan:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles by names, so the process that loads it selects for its own processor."""
-        return self._rebuild, (self._engine.call.op, self._engine.arguments())
+        engine = self._engine
+        return self._rebuild, (
+            engine.call.op,
+            engine.arguments(),
+            *engine.selection.catalog.choices,
+        )
 
     def __repr__(self) -> str:
         call = self._engine.call
@@ -123,7 +127,7 @@ class Plan:
         ]
         tuned = [f", tuned {name}={value}" for name, value in self.tuning.items()]
         return (
-            f"<Plan {call.op}({inputs}{''.join(chosen)}) -> {self.out or 'host result'}, "
+            f"<Plan {call.op}({inputs}{''.join(chosen)}) -> {_show(self.out or 'host result')}, "
             f"by {self.kernel} on {self.device}{''.join(tuned)}>"
         )
 

@@ -15,12 +15,13 @@ from .._declare.operator import Operator
 from .._values import literals, providers
 from .._values.backend import Resident, Session
 from .._values.info import MAX_AXES
-from .._values.tensor import Tensor
+from .._values.tensor import Tensor, unwrap
 from .engine import Engine
 from .operands import Operands, check_out
 
 # A key holds no more numbers than this, so a longer list is never looked up again.
 _MAX_CONSTANT_SIZE = 48
+_ROUTE_SETS = 128
 
 
 class Route(NamedTuple):
@@ -50,6 +51,15 @@ class Dispatcher(Protocol):
     def _forget(self) -> None: ...
 
 
+def new_function(name: str, resolve: Callable[..., tuple[Any, Any]]) -> Dispatcher:
+    """One of `ops`. `resolve(name, ...)` serves each call that it has no route for."""
+    function: Dispatcher = providers.new_dispatcher(functools.partial(resolve, name), _ROUTE_SETS)
+    function.__name__ = function.__qualname__ = name
+    function.__module__ = "opdock.ops"
+    function.__dict__["_restore"] = name  # pickles as the global opdock.ops.NAME
+    return function
+
+
 def name_inputs(function: Dispatcher, operator: Operator) -> None:
     """A number that is given for an input is data, and no part of a route's key."""
     function._name_inputs(tuple(sys.intern(operand.name) for operand in operator.inputs))
@@ -65,11 +75,17 @@ def _is_constant(value: Any) -> bool:
 def _execute_for(engine: Engine, session: Session | None, numbers: bool) -> Callable[..., Any]:
     """With a `session`, all operands but `numbers` are on its device."""
     if session is None:
-        return engine.executor.run
-    run, constant = engine.executor.run_resident, session.constant
+        return engine.logged(engine.executor.run)
+    run, constant = engine.logged(engine.executor.run_resident), session.constant
     if not numbers:
         return run
     return lambda *all: run(*[constant(x) if type(x) is np.ndarray else x for x in all])
+
+
+def _run_several(engine: Engine, execute: Any, gives_tensor: bool, *operands: Any) -> Any:
+    """The last operand is `out`, as the caller gave it."""
+    outs = map(unwrap, operands[-1] or [None] * len(engine.call.outs))
+    return engine.handed_out(execute(*operands[:-1], *outs), operands[-1], gives_tensor)
 
 
 def _run_resized(engine: Engine, shapes: Any, made: list[Engine], *operands: Any) -> Any:
@@ -112,7 +128,7 @@ def find_route(
         return None
 
     found: list[tuple[Any, Any]] = []
-    for name, given in [*operands.inputs.items(), ("out", operands.out)]:
+    for name, given in [*operands.inputs.items(), ("out", operands.outs or operands.out)]:
         if isinstance(given, tuple):
             found += [((places[name], index), item) for index, item in enumerate(bound[name])]
         else:
@@ -134,9 +150,15 @@ def find_route(
         else:
             return None
     session, gives_tensor = session if resident else None, engine.gives_tensor(bound)
+    execute = _execute_for(engine, session, numbers)
+    if engine.call.outs:
+        sources[len(engine.executor.may_be_out) :] = [places["out"] if operands.outs else None]
+        several = functools.partial(_run_several, engine, execute, gives_tensor)
+        return Route(tuple(sources), None, several, None, None)
+    if providers.logs:
+        return Route(tuple(sources), None, execute, engine.wrapper(gives_tensor), None)
     known = engine, tuple(sources), gives_tensor, session, numbers
     resize = (
         functools.partial(providers.in_default_float_mode, _resize, *known) if resizes else None
     )
-    execute = _execute_for(engine, session, numbers)
     return Route(known[1], engine.executor.runner, execute, engine.wrapper(gives_tensor), resize)

@@ -12,6 +12,7 @@ import attrs
 from .._base.errors import UnknownOperatorError, suggest
 from .._declare.kernel import Kernel
 from .._declare.operator import Operator
+from .choices import NONE, Choices
 from .discovery import Candidate
 from .loading import Contribution
 
@@ -55,6 +56,9 @@ class Catalog:
     rules: Mapping[Operator, tuple[Rule, ...]]
     claims: Mapping[Any, Claim]
     """By a function or its dotted name, in the order of precedence."""
+    admitted: Mapping[Candidate, Contribution]
+    """The plugins that play a part, in their usual order of precedence."""
+    choices: Choices
     contexts: dict[Any, Any] = attrs.field(factory=dict, init=False)
     """What fusion remembers, by device."""
 
@@ -79,6 +83,15 @@ class Catalog:
                 return claim
         return None
 
+    def by_preference(self, operator: Operator) -> list[Kernel]:
+        """A plugin's reference stays last, unless it is named itself."""
+        kernels, choices = self.kernels[operator], self.choices
+        if not choices.prefer:
+            return list(kernels)
+        movable = kernels if choices.insists_on(kernels[-1]) else kernels[:-1]
+        ranked = sorted(movable, key=lambda each: choices.place(each.name, each.plugin))
+        return [*ranked, *kernels[len(movable) :]]
+
     def provider(self, plugin: str) -> Candidate:
         """The loaded plugin of that name."""
         named = (each for each in self.outcomes if each.name == plugin)
@@ -97,10 +110,10 @@ def imported(name: str) -> Any:
 
 def assemble(
     candidates: Iterable[Candidate],
-    disabled: Mapping[str, str],
+    barred: Callable[[Candidate], str | None],
     load: Callable[[Candidate], Contribution | str],
 ) -> Catalog:
-    """Settle who gets each name. `disabled` gives the reason for each name in lower case.
+    """Settle who gets each name. `barred` gives the reason if a plugin is disabled.
 
     A plugin that is disabled, or whose name is taken, is never imported.
     """
@@ -111,8 +124,8 @@ def assemble(
 
     def admit(candidate: Candidate) -> tuple[str, str | None]:
         name = candidate.name.lower()
-        if name in disabled:
-            return "disabled", disabled[name]
+        if why := barred(candidate):
+            return "disabled", why
         if name in holders:
             return "shadowed", f"{holders[name]} has the same name as {candidate}, and is used."
         contribution = load(candidate)
@@ -137,25 +150,27 @@ def assemble(
         for orphan in (each for each in admitted[holder].kernels if each.op not in owners):
             note = f"its kernels for {orphan.op} are idle, since no plugin defines that operator."
             outcomes[holder] = attrs.evolve(outcomes[holder], reason=note)
-    return _catalog_of(outcomes, admitted)
+    return catalog_of(outcomes, admitted, NONE)
 
 
-def _catalog_of(
-    outcomes: Mapping[Candidate, Plugin], admitted: Mapping[Candidate, Contribution]
+def catalog_of(
+    outcomes: Mapping[Candidate, Plugin],
+    admitted: Mapping[Candidate, Contribution],
+    choices: Choices,
 ) -> Catalog:
-    """`admitted` is in the order of precedence."""
     operators: dict[str, Operator] = {}
     displaced: dict[tuple[str | None, str], Operator] = {}
     claims: dict[Any, Claim] = {}
     kernels: dict[Operator, list[Kernel]] = {}
     rules: dict[Operator, list[Rule]] = {}
-    for candidate, contribution in admitted.items():
+    for candidate, contribution in sorted(admitted.items(), key=lambda x: choices.place(x[0].name)):
         for op in contribution.operators:
             kernels[op], rules[op] = [], []
             if operators.setdefault(op.name, op) is not op:
                 displaced[candidate.name, op.name] = op
         for function, target in contribution.claims.items():
-            claims.setdefault(function, Claim(candidate.name, target))
+            if choices.place(candidate.name) < 1:
+                claims.setdefault(function, Claim(candidate.name, target))
 
     for candidate, contribution in admitted.items():
         own = {op.name: op for op in contribution.operators}
@@ -172,7 +187,8 @@ def _catalog_of(
         for op, reference in zip(each.operators, each.references, strict=True)
     }
     settled = {op: tuple(each) for op, each in rules.items()}
-    return Catalog(outcomes, dict(sorted(operators.items())), displaced, ranked, settled, claims)
+    by_name = dict(sorted(operators.items()))
+    return Catalog(outcomes, by_name, displaced, ranked, settled, claims, admitted, choices)
 
 
 def _rank(kernel: Kernel) -> tuple[int, int, str]:

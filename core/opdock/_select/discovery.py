@@ -21,6 +21,7 @@ class Candidate:
     distribution: str | None
     version: str | None
     load: Callable[[], Any]
+    point: importlib.metadata.EntryPoint | None = None
 
     @property
     def bundled(self) -> bool:
@@ -42,6 +43,10 @@ def _name_and_version(distribution: importlib.metadata.Distribution) -> tuple[st
     return fields.get("Name", "unknown"), fields.get("Version")
 
 
+def normalized(distribution: str) -> str:
+    return re.sub(r"[-_.]+", "-", distribution).lower()
+
+
 def _raiser(error: Exception) -> Callable[[], Any]:
     def load() -> Any:
         raise error
@@ -60,13 +65,12 @@ def installed() -> list[Candidate]:
             name, version = _name_and_version(distribution)
         except (OSError, ValueError):
             continue
-        normalized = re.sub(r"[-_.]+", "-", name).lower()
-        if normalized in seen:
+        if normalized(name) in seen:
             continue  # an earlier folder of sys.path has it too, and is the one that imports
-        seen.add(normalized)
+        seen.add(normalized(name))
         try:
             points = distribution.entry_points.select(group=GROUP)
-            found += [Candidate(point.name, name, version, point.load) for point in points]
+            found += [Candidate(each.name, name, version, each.load, each) for each in points]
         except (TypeError, ValueError, AssertionError) as error:
-            found.append(Candidate(normalized, name, version, _raiser(error)))
+            found.append(Candidate(normalized(name), name, version, _raiser(error)))
     return found

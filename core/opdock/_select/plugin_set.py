@@ -9,6 +9,7 @@ from typing import Any
 
 from .._base import settings
 from .._base.errors import PluginError, suggest, warn, warn_once
+from .._values import providers
 from . import discovery, loading
 from .catalog import Catalog, assemble
 from .discovery import Candidate
@@ -22,8 +23,9 @@ def _default_name(plugin: Any) -> str:
 class PluginSet:
     """Not thread-safe: the registry holds its lock around every method."""
 
-    def __init__(self) -> None:
-        self._candidates = discovery.installed()
+    def __init__(self, lock: providers.Lock | None) -> None:
+        self._candidates, self._lock = discovery.installed(), lock
+        self._unlisted = lock.verify(self._candidates) if lock else {}
         self._loaded: dict[Candidate, loading.Contribution | str] = {}
         self._reported: set[Candidate] = set()
         named = settings.names("OPDOCK_DISABLE_PLUGINS")
@@ -44,7 +46,16 @@ class PluginSet:
         return self._loaded[candidate]
 
     def catalog(self) -> Catalog:
-        return assemble(self._candidates, self._disabled, self._load)
+        catalog = self._assemble(self._candidates, self._disabled)
+        if self._lock:
+            self._lock.require_loaded(catalog.outcomes)
+        return catalog
+
+    def _assemble(self, candidates: list[Candidate], disabled: dict[str, str]) -> Catalog:
+        def barred(candidate: Candidate) -> str | None:
+            return self._unlisted.get(candidate) or disabled.get(candidate.name.lower())
+
+        return assemble(candidates, barred, self._load)
 
     def report(self, catalog: Catalog) -> None:
         """Warn, once, of each plugin that is set aside. Shadowing a bundled one is no fault."""
@@ -68,7 +79,7 @@ class PluginSet:
             for each in self._candidates
             if each.name.lower() != name.lower() or before[each].status != "disabled"
         ]
-        after = assemble([*candidates, candidate], disabled, self._load).outcomes
+        after = self._assemble([*candidates, candidate], disabled).outcomes
         for each, outcome in after.items():
             was_loaded = each is candidate or before[each].status == "loaded"
             if was_loaded and outcome.status != "loaded" and not each.bundled:

@@ -84,15 +84,21 @@ class Selection:
         own = self.operator.dtypes
         return (
             (self.dtype not in (None, *own) and f"{self.op} takes {', '.join(own)}")
+            or (self._place(kernel) > 0 and "banned by od.using")
             or kernel._implementation.unmet(self.device, self._types())
             or (self.dtype not in (None, *kernel.dtypes) and f"serves {', '.join(kernel.dtypes)}")
             or kernel._requires.unmet(self.device)
             or self._unsupported_attribute(kernel)
         )
 
+    def _place(self, kernel: Kernel) -> int:
+        choices = self.catalog.choices
+        return choices.place(kernel.name, kernel.plugin) if any(choices) else 0
+
     def _types(self) -> tuple[str, ...]:
         if self.call:
-            return (self.call.dtype, *self.operator.signature(self.call).types)
+            results = (each.dtype for each in self.call.outs)
+            return (self.call.dtype, *self.operator.signature(self.call).types, *results)
         return (self.dtype,) if self.dtype else ()
 
     def _unsupported_attribute(self, kernel: Kernel) -> str | None:
@@ -108,7 +114,8 @@ class Selection:
         return self.mismatch(kernel) or self.unbuildable(kernel)
 
     def deferral(self, kernel: Kernel) -> str | None:
-        return self._ask(kernel, kernel._defers)
+        insists = self.catalog.choices.insists_on(kernel)
+        return None if insists else self._ask(kernel, kernel._defers)
 
     def _ask(self, kernel: Kernel, condition: Condition | None) -> str | None:
         try:
@@ -121,19 +128,26 @@ class Selection:
         fault = f"{what} of {kernel.name} failed: {describe_exception(error)}"
         return BrokenHookError(self.catalog.provider(kernel.plugin), fault)
 
+    def _entrants(self) -> list[Kernel]:
+        """By rank. The reference is among them only if it was asked for."""
+        if self.forced is not None:
+            return [each for each in self.kernels if each.name == self.forced]
+        return [
+            each
+            for each in self.catalog.by_preference(self.operator)
+            if (each.exact and each is not self.kernels[-1])
+            or self.catalog.choices.insists_on(each)
+        ]
+
     def _contenders(self) -> Iterator[Kernel]:
         """In the order of preference: kernels that defer come before the reference only."""
-        kernels = self.kernels
-        if self.forced is not None:
-            yield from (kernel for kernel in kernels if kernel.name == self.forced)
-            return
         deferring = []
-        for kernel in kernels[:-1]:
-            if kernel.exact and not self.mismatch(kernel) and self.deferral(kernel):
+        for kernel in self._entrants():
+            if not self.mismatch(kernel) and self.deferral(kernel):
                 deferring.append(kernel)
-            elif kernel.exact:
+            else:
                 yield kernel
-        yield from [*deferring, kernels[-1]]
+        yield from [*deferring, self.kernels[-1]] if self.forced is None else deferring
 
     def _winner(self) -> Kernel | None:
         for kernel in self.shortlist:
@@ -143,13 +157,8 @@ class Selection:
 
     def finalists(self) -> tuple[Kernel, ...]:
         """By rank, the kernels that only their own conditions can stop at another shape."""
-        kernels = self.kernels
-        if self.forced is None:  # the reference comes after those that defer
-            entrants = [each for each in kernels[:-1] if each.exact]
-        else:
-            entrants = [each for each in kernels if each.name == self.forced]
         found: list[Kernel] = []
-        for kernel in entrants:
+        for kernel in self._entrants():
             if kernel._composer:
                 break
             conditions = kernel._declines, kernel._defers
@@ -186,7 +195,7 @@ class Selection:
     def explain(self) -> Explanation:
         winner = self._winner()
         verdicts = []
-        for kernel in self.kernels:
+        for kernel in self.catalog.by_preference(self.operator):
             obstacle = self.obstacle(kernel)
             reason = obstacle or self._standing(kernel, winner)
             verdicts.append(Verdict(self.described(kernel), kernel is winner, not obstacle, reason))
@@ -204,7 +213,10 @@ class Selection:
         is_reference = kernel is self.kernels[-1]
         if self.forced is not None:
             return "forced by kernel=" if kernel is winner else f"kernel= forces {self.forced}"
+        insists = self.catalog.choices.insists_on(kernel)
         if kernel is winner:
+            if self._place(kernel) and (insists or not is_reference):
+                return "preferred by od.using"
             if is_reference:
                 return "the reference, as no other kernel can serve"
             best = f"{kernel.isa} is the best ISA level that this processor can run it on"
@@ -213,8 +225,10 @@ class Selection:
                 if kernel.isa
                 else (f"the highest priority of the kernels that serve this call on {self.device}")
             )
-        if not kernel.exact or winner is None:
+        if not (kernel.exact or insists) or winner is None:
             return f'may give other bits, so it runs only when forced: kernel="{kernel.name}"'
+        if self._place(winner) < self._place(kernel):
+            return f"od.using prefers {winner.name}"
         if is_reference:
             return "the reference, which ranks last"
         if deferred := self.deferral(kernel):

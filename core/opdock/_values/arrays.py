@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from .._base import limits
 from .._base.errors import OutOfMemoryError
 from . import providers
 from .dtypes import Array
@@ -31,9 +30,9 @@ def host_array(value: Any, writable: bool = False) -> Array:
 
 
 def require_memory(nbytes: int) -> None:
-    if nbytes > limits.usable_memory():
+    if nbytes > (usable := providers.usable_memory()):
         raise OutOfMemoryError(
-            f"the result needs {nbytes:,} bytes, but this process has {limits.usable_memory():,}. "
+            f"the result needs {nbytes:,} bytes, but this process has {usable:,}. "
             "Check the shapes, or pass a memory-mapped array as out=."
         )
 

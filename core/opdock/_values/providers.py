@@ -50,6 +50,15 @@ class Foreign(Protocol):
         """What `__dlpack__(**options)` returns for a Tensor of this data."""
 
 
+class Lock(Protocol):
+    """The plugins that a deployment was tested with. Both methods raise PluginError."""
+
+    def verify(self, candidates: Sequence[Any]) -> Mapping[Any, str]:
+        """Before any is imported. Gives those that it does not list, each with that reason."""
+
+    def require_loaded(self, outcomes: Mapping[Any, Any]) -> None: ...
+
+
 @attrs.frozen
 class ArrayKind:
     """A class of arrays whose calls an adapter serves."""
@@ -83,6 +92,18 @@ read_profile: Callable[[Any], list[Any]]
 """The Devices that the file at a path describes."""
 read_tuning: Callable[[], Callable[[Any, Any], int | None]]
 """Gives what finds the tuner's number for a Kernel and a Call."""
+read_lock: Callable[[Any], Lock]
+usable_memory: Callable[[], int]
+document: Callable[[Any, Any], None]
+"""Gives the function of an Operator its signature and its docstring."""
+advice: Any
+"""Words the remedies for operands of the wrong type, which name bundled operators."""
+queries: Callable[[], Any]
+"""Imports what reads the arguments of `which`, `explain` and `using`, and prints the answers."""
+logs: list[Any] = []
+"""Those of the open `od.record` blocks. While there are any, the extensions take no short cut."""
+recorded: Callable[..., Any]
+"""recorded(steps, function, *arguments) calls it, and logs each step: (Engine, line or None)."""
 fuse: Callable[..., Any]
 foreign: Callable[[], Foreign]
 array_kinds: list[ArrayKind] = []

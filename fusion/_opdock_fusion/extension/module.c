@@ -8,6 +8,7 @@ struct known known;
 static void trace_dealloc(trace *self) {
   Py_XDECREF(self->context), Py_XDECREF(self->rules), Py_XDECREF(self->programs);
   Py_XDECREF(self->outermost), Py_XDECREF(self->holders), Py_XDECREF(self->registry);
+  Py_XDECREF(self->scope);
   Py_TYPE(self)->tp_free(self);
 }
 
@@ -63,6 +64,7 @@ PyTypeObject trace_type = {
                                   FIELD(trace, programs, T_OBJECT),
                                   FIELD(trace, outermost, T_OBJECT),
                                   FIELD(trace, registry, T_OBJECT),
+                                  FIELD(trace, scope, T_OBJECT),
                                   FIELD(trace, holders, T_OBJECT),
                                   FIELD(trace, steps, T_PYSSIZET),
                                   FIELD(trace, live, T_PYSSIZET),
@@ -118,6 +120,7 @@ static PyObject *call_as_usual(PyObject *self, PyObject **usual, arguments given
   if (!owner) return NULL;
   owner->context = Py_NewRef(usual[3]), owner->rules = Py_NewRef(usual[4]);
   owner->programs = Py_NewRef(usual[5]), owner->registry = Py_NewRef(usual[1]), owner->plain = true;
+  owner->scope = Py_NewRef(usual[8]);
   PyObject *items[given.total + 1];
   Py_ssize_t ready = 0;
   for (; ready < given.total; ready++) {
@@ -159,14 +162,15 @@ typedef struct {
 } fused;
 
 /* Python serves a call unless `_usual` has the function, the registry, its planner, the context,
- * its rules and its programs, and the names "out" and "device" or None in their place. */
+ * its rules and its programs, the names "out" and "device" or None in their place, and the scope.
+ */
 static PyObject *fused_call(PyObject *self, PyObject *const *args, size_t count, PyObject *names) {
   const arguments given = arguments_of(args, PyVectorcall_NARGS(count), names);
   if (given.total > MAX_ARGUMENTS && !fits_stack(given)) return NULL;
   PyObject *kept = PyObject_GetAttr(self, known.usual_name), *item, *out = NULL;
   PyObject **usual = kept && kept != Py_None ? ((PyTupleObject *)kept)->ob_item : NULL;
   bool fits =
-      usual && !current &&
+      usual && !current && !PyList_GET_SIZE(known.logs) && !is_out_of(usual[8]) &&
       _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get()) == _PyEval_EvalFrameDefault;
   if (fits)
     fits = (item = PyObject_GetAttr(usual[1], known.planner_name)) == usual[2], Py_XDECREF(item);

@@ -187,10 +187,26 @@ static bool compute_if_due(trace *owner, PyObject *function, PyObject *rule, val
   if (owner->eager || owner->unseen)
     return compute_all(owner, "code that is not followed may write to its inputs");
   if (PyTuple_GET_ITEM(rule, 2) != Py_True || owner->defers) return true;
+  if (!PyBool_Check(PyTuple_GET_ITEM(rule, 1)))
+    return compute_all(owner, "one call gives several results");
   return succeeded(PyObject_CallMethod((PyObject *)owner, "check", "OO", last, function));
 }
 
-/* A rule has its steps, whether it gives a scalar, and whether it must run at once. */
+/* Of the values that end at `end`. `form` says whether the last is a scalar, or else how many
+ * make a tuple. */
+static PyObject *results_of(trace *owner, value **end, PyObject *form) {
+  if (PyBool_Check(form)) return new_lazy(owner, (value *)Py_NewRef(end[-1]), form == Py_True);
+  const Py_ssize_t count = as_int(form);
+  PyObject *results = PyTuple_New(count);
+  for (Py_ssize_t n = 0; results && n < count; n++) {
+    PyObject *each = new_lazy(owner, (value *)Py_NewRef(end[n - count]), false);
+    if (!each) return Py_DECREF(results), NULL;
+    PyTuple_SET_ITEM(results, n, each);
+  }
+  return results;
+}
+
+/* A rule has its steps, the form of its results, and whether it must run at once. */
 static PyObject *apply(call *self, PyObject *function, PyObject *rule, arguments given) {
   PyObject *steps = PyTuple_GET_ITEM(rule, 0);
   trace *owner = self->owner;
@@ -202,8 +218,8 @@ static PyObject *apply(call *self, PyObject *function, PyObject *rule, arguments
          (PyObject *)last != Py_None)
     values[self->count + made++] = last;
   PyObject *result = made < Py_SIZE(steps) ? (PyObject *)last
-                                           : new_lazy(owner, (value *)Py_NewRef(last),
-                                                      PyTuple_GET_ITEM(rule, 1) == Py_True);
+                                           : results_of(owner, values + self->count + made,
+                                                        PyTuple_GET_ITEM(rule, 1));
   owner->steps += made;
   for (int n = 0; n < self->count + made; n++) owner->has_large |= is_large(values[n]);
   while (made--) Py_DECREF(values[self->count + made]);
@@ -291,6 +307,10 @@ static void put_function(call *self, PyObject *function) {
 PyObject *record(PyObject *function, PyObject *fallback, arguments given) {
   call self;
   self.owner = trace_of(given), self.count = 0, self.is_keyed = true, self.has_selection = false;
+  if (current && current->registry &&
+      (is_out_of(current->scope) || (PyList_GET_SIZE(known.logs) && !current->locates)) &&
+      !succeeded(PyObject_CallMethod((PyObject *)current, "follow_blocks", NULL)))
+    return NULL;
   PyObject *reason = !self.owner || self.owner->closed ? PyUnicode_FromString("its call has ended")
                      : self.owner->pure || !Py_TYPE(function)->tp_call ? Py_NewRef(Py_None)
                                                                        : why_errors_matter();

@@ -36,7 +36,7 @@ typedef struct value {
 #define OPERANDS(item) ((value **)((item)->shape + RANK(item)))
 
 typedef struct {
-  PyObject_HEAD PyObject *context, *rules, *programs, *outermost, *holders, *registry;
+  PyObject_HEAD PyObject *context, *rules, *programs, *outermost, *holders, *registry, *scope;
   struct lazy *pending;
   Py_ssize_t live, steps, depth, sweep_at;
   int unseen;    /* calls in progress that may write at any time, as `sum` of a generator may */
@@ -76,7 +76,7 @@ extern _Thread_local trace *current;
 extern struct known {
   PyObject *hooks, *trace_class, *array_class, *scalar_class, *operators, *number, *to_array,
       *error_state, *ufunc_class, *dispatcher_class, *verdicts, *getitem, *setitem, *plain_classes,
-      *usual_name, *planner_name, *getattr_name, *serve_name, *refusal;
+      *usual_name, *planner_name, *getattr_name, *serve_name, *refusal, *scope_in_use, *logs;
 } known;
 
 #define HOOK(name, format, ...) \
@@ -89,6 +89,15 @@ extern struct known {
 static inline bool succeeded(void *result) {
   Py_XDECREF(result);
   return result;
+}
+
+/* Whether the blocks of od.using that are open here are other than `scope`. */
+static inline bool is_out_of(PyObject *scope) {
+  PyObject *now;
+  if (!PyList_GET_SIZE(known.scope_in_use)) return false;
+  if (PyContextVar_Get(PyList_GET_ITEM(known.scope_in_use, 0), NULL, &now) < 0)
+    return PyErr_Clear(), true;
+  return Py_DECREF(now), now != scope;
 }
 
 /* Of an int in one of fusion's own tables. Python's function would be a tenth of a step. */

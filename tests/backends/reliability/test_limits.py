@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from _opdock_backends import limits
 from _opdock_backends.opencl import backend
-from opdock._base import limits
 
 MIB = 2**20
 

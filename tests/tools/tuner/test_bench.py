@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import opdock as od
-from opdock._base import limits
+from _opdock_backends import limits
 from opdock.plugin import Elementwise, Independent, Operator, Sample, Values, numpy_kernel
 
 

@@ -277,16 +277,22 @@ def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, A
             with errors_about(name):
                 adopted[name] = _adopt(value, session)
         engine = engine_for(adopted)
-        info = engine.call.out
-
-        result, windowed = bound.get("out"), bound.get("window") is not None
-        if info and result is None and not windowed:
-            result = session.new_array(info, allocator)
-            adopted["out"] = wrap(info.quant, session.borrow(result))
-            if engine.gives_tensor(bound):
-                result = adopted["out"]
+        infos, is_several = engine.call._results, bool(engine.call.outs)
+        given = bound.get("out")
+        results, outs = items_of([given]), items_of([adopted.get("out")])
+        if infos and bound.get("window") is None:
+            if given is None:
+                results, outs = [None] * len(infos), [None] * len(infos)
+            for place, info in enumerate(infos[: len(outs)]):
+                if outs[place] is None:
+                    array = session.new_array(info, allocator)
+                    outs[place] = wrap(info.quant, session.borrow(array))
+                    is_tensor = info.quant or engine.gives_tensor(bound)
+                    results[place] = outs[place] if is_tensor else array
+            if given is None or isinstance(given, tuple):
+                adopted["out"] = tuple(outs) if is_several or given else outs[0]
         answer = engine.run(engine.accept(adopted), adopted)
-    return result if info else answer
+    return tuple(results) if is_several else results[0] if infos else answer
 
 
 def device_of(items: Sequence[Any], asked: Any) -> Device:

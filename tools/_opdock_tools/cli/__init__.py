@@ -22,7 +22,7 @@ from .output import complain, say
 
 _SUBCOMMANDS = (
     *("devices", "plugins", "operators", "kernels", "which", "explain", "run", "doctor"),
-    *("new", "check", "prebuild", "bench", "tune"),
+    *("new", "check", "prebuild", "bench", "tune", "lock", "record"),
 )
 
 app = typer.Typer(

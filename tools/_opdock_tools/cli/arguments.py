@@ -9,12 +9,11 @@ import typer
 
 from opdock._base.errors import ValidationError, errors_about
 from opdock._declare.operator import Operand, Operator
-from opdock._plans import advice
 from opdock._plans.operands import Argument, gather
 from opdock._values import dtypes
 from opdock._values.literals import is_literal, literal_array
 from opdock._values.tensor import Tensor
-from .. import files
+from .. import advice, files
 from . import literals
 
 

@@ -9,6 +9,7 @@ from typer.core import TyperCommand
 
 from opdock._api.registry import default as registry
 from opdock._base.errors import ValidationError
+from opdock._values.info import TensorInfo
 from .attributes import read_attributes
 from .options import Assignments, DeviceName
 from .output import aside, say
@@ -82,7 +83,7 @@ def command(
         with remedies.translating():
             operands = arguments.with_type(operator, given, dtype)
             plan = registry.configure(op, *operands, **attributes, device=device, kernel=kernel)
-        if output and destination and plan.out:
+        if output and destination and isinstance(plan.out, TensorInfo):
             try:
                 destination.check(plan.out)
             except ValidationError as error:
@@ -93,7 +94,8 @@ def command(
         result = plan.run(*arguments.with_signed_zeros(operator, words, given, operands))
     if destination:
         destination.write(results.fields_of(result) or result)
-    say(f"{op}{f' -> {plan.out}' if plan.out else ''}, by {plan.kernel} on {plan.device}")
+    made = " and ".join(map(str, plan._engine.call._results))
+    say(f"{op}{made and f' -> {made}'}, by {plan.kernel} on {plan.device}")
     if not (destination and plan.out):
         say(results.as_text(result))
     if destination:

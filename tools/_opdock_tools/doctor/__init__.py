@@ -5,12 +5,15 @@ from .finding import Finding
 
 
 def examine() -> list[Finding]:
+    lock = plugins.check_lock()
+    may_load = not (lock and lock.status == "fault")
     return [
         *host.check_settings(),
         host.check_processor(),
-        plugins.check_compiler(),
+        *([plugins.check_compiler()] if may_load else []),
         host.check_cache(),
         host.check_tuning(),
-        *plugins.check_plugins(),
+        *([lock] if lock else []),
+        *(plugins.check_plugins() if may_load else []),
         *opencl.check_devices(),
     ]

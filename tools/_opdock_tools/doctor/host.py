@@ -4,9 +4,9 @@ import os
 import tempfile
 from collections.abc import Iterator
 
-from _opdock_backends import disk_cache, tuning
+from _opdock_backends import disk_cache, limits, tuning
 from _opdock_backends.native import compiler, isa, processor, threads
-from opdock._base import limits, settings
+from opdock._base import settings
 from opdock._base.errors import Error, ValidationError, suggest
 from opdock._select import discovery
 from .finding import Finding
@@ -23,6 +23,7 @@ _READERS = {
     "OPDOCK_NUM_THREADS": threads.get_num_threads,
     "OPDOCK_DISABLE_ISA": processor.masked_levels,
     "OPDOCK_DISABLE_PLUGINS": _check_disabled_plugins,
+    "OPDOCK_LOCK": lambda: None,  # the lock has a check of its own
     "OPDOCK_COMPILE": compiler.mode,
     "OPDOCK_CACHE_DIR": settings.cache_folder,
 }

@@ -6,10 +6,12 @@ from _opdock_backends.native import compiler, processor
 from _opdock_backends.native.kernels import MicroKernel
 from _opdock_backends.native.library import Library
 from opdock._api.registry import default as registry
-from opdock._base.errors import Error
+from opdock._base import settings
+from opdock._base.errors import Error, PluginError
 from opdock._declare.kernel import Kernel
 from opdock._select.catalog import Plugin
 from opdock._select.discovery import CORE_DISTRIBUTION
+from ..overrides import Overrides, overrides_of
 from .finding import Finding
 
 _COMPILER_REMEDY = "Install GCC or Clang, or point CC at one."
@@ -41,6 +43,17 @@ def _is_waiting(library: Library) -> bool:
         return False
 
 
+def check_lock() -> Finding | None:
+    if not (path := settings.text("OPDOCK_LOCK")):
+        return None
+    try:
+        registry._rehearse()
+        registry.plugins()
+    except PluginError as error:
+        return Finding("lock", "fault", str(error), "Mend that, or unset OPDOCK_LOCK.")
+    return Finding("lock", "ok", f"the plugins are those of {path}")
+
+
 def check_compiler() -> Finding:
     fault = compiler.fault(probe=True)
     if not fault:
@@ -55,18 +68,22 @@ def check_compiler() -> Finding:
 
 def check_plugins() -> Iterator[Finding]:
     registry._rehearse()
-    plugins, libraries = registry.plugins(), _best_libraries()
+    catalog, libraries = registry._planner.catalog, _best_libraries()
+    plugins = catalog.outcomes
     if not plugins:
         remedy = "Install opdock with pip, so that its entry points are found."
         yield Finding("plugins", "fault", "no plugin was found", remedy)
-    for plugin in plugins:
-        yield _check_plugin(plugin, libraries)
+    for candidate, plugin in sorted(plugins.items(), key=lambda pair: pair[1].name):
+        yield _check_plugin(plugin, overrides_of(catalog, candidate), libraries)
 
 
-def _check_plugin(plugin: Plugin, libraries: list[tuple[Kernel, Library]]) -> Finding:
+def _check_plugin(
+    plugin: Plugin, overrides: Overrides, libraries: list[tuple[Kernel, Library]]
+) -> Finding:
     name = f"plugin {plugin.name}"
     origin = " ".join(filter(None, [plugin.distribution, plugin.version])) or "this process"
     detail = f"from {origin}, {plugin.status}" + (f": {plugin.reason}" if plugin.reason else "")
+    detail += f"; it overrides {overrides}" if any(overrides) else ""
     bundled = plugin.distribution == CORE_DISTRIBUTION
     mend = "Reinstall opdock" if bundled else f"Upgrade or uninstall {plugin.distribution}"
     remedy = f"{mend}, or name {plugin.name} in OPDOCK_DISABLE_PLUGINS."

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from opdock._base import limits
+from _opdock_backends import limits
 from opdock._base.errors import ValidationError, suggest
 from opdock._values import dtypes
 from opdock._values.dtypes import Array

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opdock._base import limits
+from _opdock_backends import limits
 from opdock._base.errors import ValidationError, warn
 from opdock._values.dtypes import Array
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import attrs
 
+from _opdock_backends import limits
 from _opdock_backends.native import diagnostics
 from opdock._api.registry import Registry, default
-from opdock._base import limits
 from opdock._base.errors import PluginError
 from opdock._declare.kernel import Kernel
 from opdock._values.device import DeviceLike

@@ -7,10 +7,13 @@ enum { ARRAY = 1, TENSOR, INTEGER, REAL, NUMPY_SCALAR, TUPLE, LIST, IDENTITY, NU
 
 enum { MAX_NESTING = 3, MAX_TEXT_BYTES = 32 };
 
-static PyObject *tensor_type, *immutable_types;
+static PyObject *tensor_type, *immutable_types, *scope_in_use, *logs;
 static PyObject *data_name, *quant_name, *layout_name, *session_name, *dtype_name;
 
-int call_key_init(PyObject *tensor_class, PyObject *immutable_classes) {
+int call_key_init(PyObject *tensor_class, PyObject *immutable_classes, PyObject *scopes,
+                  PyObject *open_logs) {
+  Py_XSETREF(scope_in_use, Py_NewRef(scopes));
+  Py_XSETREF(logs, Py_NewRef(open_logs));
   Py_XSETREF(tensor_type, Py_NewRef(tensor_class));
   Py_XSETREF(immutable_types, Py_NewRef(immutable_classes));
   data_name = PyUnicode_InternFromString("_data");
@@ -161,12 +164,25 @@ static bool is_input(PyObject *inputs, Py_ssize_t place, PyObject *name) {
   return false;
 }
 
+/* The context keeps the scope alive. */
+static bool add_scope(call_key *key) {
+  PyObject *scope;
+  if (PyContextVar_Get(PyList_GET_ITEM(scope_in_use, 0), NULL, &scope) < 0) {
+    PyErr_Clear();
+    return false;
+  }
+  const bool added = !PyTuple_GET_SIZE(scope) || add_identity(key, scope);
+  Py_DECREF(scope);
+  return added;
+}
+
 bool call_key_build(call_key *key, call_arguments arguments, PyObject *inputs, bool with_shapes) {
   const Py_ssize_t positional = arguments.positional;
   const Py_ssize_t named = arguments.names ? PyTuple_GET_SIZE(arguments.names) : 0;
   key->with_shapes = with_shapes;
   key->length = key->pinned_count = 0;
-  bool added = add_word(key, (uint64_t)positional * 2 + with_shapes);
+  bool added = add_word(key, (uint64_t)positional * 4 + !PyList_GET_SIZE(logs) * 2 + with_shapes) &&
+               (!PyList_GET_SIZE(scope_in_use) || add_scope(key));
   for (Py_ssize_t index = 0; added && index < positional + named; index++) {
     PyObject *name =
         index < positional ? NULL : PyTuple_GET_ITEM(arguments.names, index - positional);

@@ -15,8 +15,10 @@ typedef struct {
   PyObject *pinned[KEY_MAX_PINNED];
 } call_key;
 
-/* Names the Tensor class, and the immutable classes whose instances count by identity. */
-int call_key_init(PyObject *tensor_class, PyObject *immutable_classes);
+/* Names the Tensor class, and the immutable classes whose instances count by identity. The two
+ * lists say which blocks of od.using and od.record are open, which a key tells apart too. */
+int call_key_init(PyObject *tensor_class, PyObject *immutable_classes, PyObject *scope_in_use,
+                  PyObject *logs);
 
 /* The arguments of a vectorcall. */
 typedef struct {

@@ -75,7 +75,7 @@ static PyObject *run_operands(PyObject *route, PyObject *const *operands, Py_ssi
 static PyObject *follow(PyObject *route, const operand_list *operands) {
   PyObject *result = run_operands(route, operands->arrays, operands->count);
   PyObject *wrap = PyTuple_GET_ITEM(route, ROUTE_WRAP);
-  if (result && operands->out != Py_None)
+  if (result && operands->out != Py_None && !PyTuple_Check(operands->out))
     Py_SETREF(result, Py_NewRef(operands->out));
   else if (result && wrap != Py_None)
     Py_SETREF(result, call_untraced(wrap, &result, 1, NULL));

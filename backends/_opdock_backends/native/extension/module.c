@@ -85,9 +85,10 @@ static PyObject *as_array(PyObject *Py_UNUSED(module), PyObject *const *args, Py
 }
 
 static PyObject *declare_classes(PyObject *Py_UNUSED(module), PyObject *args) {
-  PyObject *tensor, *immutable;
-  if (!PyArg_ParseTuple(args, "O!O!", &PyType_Type, &tensor, &PyTuple_Type, &immutable) ||
-      call_key_init(tensor, immutable) < 0)
+  PyObject *tensor, *immutable, *scope_in_use, *logs;
+  if (!PyArg_ParseTuple(args, "O!O!O!O!", &PyType_Type, &tensor, &PyTuple_Type, &immutable,
+                        &PyList_Type, &scope_in_use, &PyList_Type, &logs) ||
+      call_key_init(tensor, immutable, scope_in_use, logs) < 0)
     return NULL;
   Py_RETURN_NONE;
 }

@@ -10,6 +10,7 @@ typedef struct {
   PyObject *params;         /* bytes: an array of od_param */
   PyArray_Descr *out_dtype; /* NULL for a result on the host */
   PyArray_Dims out_shape;
+  int later_outs;              /* of several results, for all of which the caller passes arrays */
   unsigned long long in_place; /* bit n: input n may be the very view that `out` is */
   long long min_workload;
   long long max_result_bytes;
@@ -99,9 +100,9 @@ static PyObject *raise_status(const runner *self, od_status status, const call_s
 
 PyObject *runner_run(PyObject *object, PyObject *const *operands, Py_ssize_t count, bool vetted) {
   const runner *self = (const runner *)object;
-  if (count < 1 || count > MAX_OPERANDS)
+  if (count <= self->later_outs || count > MAX_OPERANDS)
     return PyErr_Format(PyExc_TypeError, "a kernel takes 1 to %d operands", MAX_OPERANDS);
-  const Py_ssize_t input_count = count - 1;
+  const Py_ssize_t input_count = count - 1 - self->later_outs;
   od_tensor tensors[count];
   PyObject *out = operands[input_count];
   const bool out_is_new = self->out_dtype && out == Py_None;
@@ -159,20 +160,20 @@ static PyObject *runner_call(PyObject *self, PyObject *args, PyObject *keywords)
 }
 
 static PyObject *runner_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-  static char *names[] = {"entry",    "params",       "out_dtype",        "out_shape",
-                          "in_place", "min_workload", "max_result_bytes", "any_layout",
-                          "finish",   "fail",         "reduction",        NULL};
+  static char *names[] = {"entry",        "params",           "out_dtype",  "out_shape", "in_place",
+                          "min_workload", "max_result_bytes", "any_layout", "finish",    "fail",
+                          "reduction",    "later_outs",       NULL};
   runner *self = (runner *)type->tp_alloc(type, 0);
   if (!self) return NULL;
   unsigned long long entry;
   long long first = -1;
   int positions = 0, saves = 0;
   PyObject *params, *finish, *fail;
-  if (!PyArg_ParseTupleAndKeywords(args, keywords, "KSO&O&KLLpOO|(IpLp)", names, &entry, &params,
-                                   PyArray_DescrConverter2, &self->out_dtype, PyArray_IntpConverter,
-                                   &self->out_shape, &self->in_place, &self->min_workload,
-                                   &self->max_result_bytes, &self->any_layout, &finish, &fail,
-                                   &self->axes.reduced, &positions, &first, &saves)) {
+  if (!PyArg_ParseTupleAndKeywords(
+          args, keywords, "KSO&O&KLLpOO|(IpLp)i", names, &entry, &params, PyArray_DescrConverter2,
+          &self->out_dtype, PyArray_IntpConverter, &self->out_shape, &self->in_place,
+          &self->min_workload, &self->max_result_bytes, &self->any_layout, &finish, &fail,
+          &self->axes.reduced, &positions, &first, &saves, &self->later_outs)) {
     Py_DECREF(self);
     return NULL;
   }

@@ -62,19 +62,22 @@ def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, A
                 check(unwrap(item))
 
     engine = engine_for(bound)
-    job, operands, out = (
-        Job.of(engine, bound.get("device")),
-        _operands(engine, bound),
-        engine.call.out,
-    )
-    if engine.kernel._composer and out:  # its steps know best how to split
-        result = engine.settings.run_lazily(adapter_for(bound), operands, bound.get("device"))
-        return wrap(out.quant, result) if engine.gives_tensor(bound) else result
-    name = f"{engine.call.op}-{tokenize(row_major(job.identity()), operands)}"
-    graph = Graph(name, job, operands)
-    chunks = graph.fill()
-    layers = HighLevelGraph.from_collections(name, graph.tasks, graph.dependencies)
-    if out is None:
-        return Delayed(name, layers)
-    result = from_graph(layers, name, chunks, out.storage)
-    return wrap(out.quant, result) if engine.gives_tensor(bound) else result
+    call, device, operands = engine.call, bound.get("device"), _operands(engine, bound)
+    if engine.kernel._composer and call.out:  # its steps know best how to split
+        results = engine.settings.run_lazily(adapter_for(bound), operands, device)
+    else:
+        job = Job.of(engine, device)
+        name = f"{call.op}-{tokenize(row_major(job.identity()), operands)}"
+        graph = Graph(name, job, operands)
+        chunks = graph.fill()
+        layers = HighLevelGraph.from_collections(name, graph.tasks, graph.dependencies)
+        if call.out is None:
+            return Delayed(name, layers)
+        if call.outs:
+            results = graph.picked(layers)
+        else:
+            results = [from_graph(layers, name, chunks, call.out.storage)]
+    gives_tensor = engine.gives_tensor(bound)
+    pairs = zip(results, call._results, strict=True)
+    results = [wrap(out.quant, x) if out.quant or gives_tensor else x for x, out in pairs]
+    return tuple(results) if call.outs else results[0]

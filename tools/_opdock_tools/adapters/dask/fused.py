@@ -19,13 +19,15 @@ from _opdock_fusion import grouping, handover, hooks  # noqa: F401
 from _opdock_fusion._tracer import record
 from _opdock_fusion.graph import Node, in_order
 from _opdock_fusion.grouping import PlannedPass
-from _opdock_fusion.steps import NUMBER, Context, Join, Recipe, View, context_for
+from _opdock_fusion.refusals import Line
+from _opdock_fusion.steps import NUMBER, Context, Join, Pick, Recipe, View, context_for
 from _opdock_fusion.trace import Trace, leaf
 from opdock._api import registry
 from opdock._base.errors import ValidationError
 from opdock._declare.elementwise import Elementwise
 from opdock._plans.describe import choose_device
 from opdock._select.catalog import Catalog
+from opdock._select.choices import Choices
 from opdock._values import arrays
 from opdock._values.device import DeviceLike
 from opdock._values.info import TensorInfo
@@ -46,9 +48,11 @@ class ChunkChain:
 
     inputs: tuple[TensorInfo, ...]
     is_number: tuple[bool, ...]
-    steps: tuple[tuple[str, str, dict[str, Any], tuple[int, ...]], ...]
-    """The operator, the plugin that has it, the options, and the numbers of the operands."""
+    steps: tuple[tuple[str, str, dict[str, Any], tuple[int, ...], int | None], ...]
+    """The operator, its plugin, the options, the numbers of the operands, and which result."""
     stored: tuple[int, ...]
+    choices: Choices
+    lines: tuple[Line | None, ...] = attrs.field(repr=False)
 
     def run(self, catalog: Catalog, device: DeviceLike | None, chunks: Sequence[Any]) -> list[Any]:
         trace, values = Trace(context_for(catalog, choose_device(None, device))), []
@@ -60,11 +64,15 @@ class ChunkChain:
                     "Correct the dtype= that it was made with."
                 )
             values.append(trace.lazy(leaf(array, info.quant, NUMBER if is_number else None)))
-        for op, plugin, options, operands in self.steps:
+        for (op, plugin, options, operands, result), line in zip(
+            self.steps, self.lines, strict=True
+        ):
             inputs = [values[x] for x in operands]
-            values.append(trace.run(record, catalog.operator(op, plugin), None, *inputs, **options))
+            made = trace.run(record, catalog.operator(op, plugin), None, *inputs, **options)
+            values.append(made if result is None else made[result])
+            values[-1]._value.line = line
         results = [values[x] for x in self.stored]
-        values = inputs = []  # what is not stored is not computed by itself
+        values = inputs = made = []  # what is not stored is not computed by itself
         trace.compute([each._value for each in results], "")
         return list(map(handover.read, results))
 
@@ -78,15 +86,18 @@ class ChunkTask:
     def __reduce__(self) -> tuple[Any, ...]:
         return ChunkTask, (self._chain, None, self._device)
 
+    def _catalog_here(self) -> Catalog:
+        return self._catalog or registry.default._usual_planner().under(self._chain.choices).catalog
+
     def __dask_tokenize__(self) -> str:
-        catalog = self._catalog or registry.default._planner.catalog
+        catalog = self._catalog_here()
         references = [
             catalog.operator(op, plugin).reference for op, plugin, *_ in self._chain.steps
         ]
         return str(tokenize(row_major([repr(self._chain), references, self._device])))
 
     def __call__(self, *chunks: Any) -> Any:
-        catalog = self._catalog or registry.default._planner.catalog
+        catalog = self._catalog_here()
         with threads.serial():
             results = in_default_float_mode(self._chain.run, catalog, self._device, chunks)
         return results if results[1:] else results[0]
@@ -120,19 +131,21 @@ def _map_chunks(
     ]
 
 
-def _chain_of(stage: PlannedPass) -> ChunkChain:
+def _chain_of(stage: PlannedPass, choices: Choices) -> ChunkChain:
     numbers = {node: number for number, node in enumerate([*stage.inputs, *stage.steps])}
     steps = []
     for node in stage.steps:
         assert isinstance(node.what, Recipe)
         operands = tuple(numbers[each] for each in node.operands)
         op = node.what.operator
-        steps.append((op.name, op.plugin, dict(node.what.options), operands))
+        steps.append((op.name, op.plugin, dict(node.what.options), operands, node.what.result))
     return ChunkChain(
         tuple(node.info for node in stage.inputs),
         tuple(x.what is NUMBER for x in stage.inputs),
         tuple(steps),
         tuple(numbers[node] for node in stage.stored),
+        choices,
+        tuple(node.line for node in stage.steps),
     )
 
 
@@ -155,9 +168,10 @@ def run_fused_lazily(
         for node in in_order(results)
         if not node.operands
     }
+    choices = context.catalog.choices
     for stage in grouping.Scheduler(results, lambda x: x.is_a(Elementwise), lambda x: False).run():
         if isinstance(stage, PlannedPass):
-            chain, inputs = _chain_of(stage), [values[node] for node in stage.inputs]
+            chain, inputs = _chain_of(stage, choices), [values[node] for node in stage.inputs]
             if any(map(arrays.is_dask, inputs)):
                 infos = [node.info for node in stage.stored]
                 stored = _map_chunks(chain, context.catalog, device, inputs, infos)
@@ -172,6 +186,8 @@ def run_fused_lazily(
             )
         elif isinstance(what, View):
             values[stage] = what.apply(operands[0], stage.info.shape)
+        elif isinstance(what, Pick):
+            values[stage] = unwrap(operands[0][what.result])
         elif isinstance(what, Join):
             if any(map(arrays.is_dask, operands)):
                 values[stage] = da.concatenate(list(map(lazy, operands)), what.axis)

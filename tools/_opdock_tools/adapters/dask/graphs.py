@@ -5,10 +5,12 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from operator import getitem
 from typing import Any, TypeAlias
 
 import attrs
 import dask.array as da
+from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 
 from opdock._declare import laws
@@ -16,8 +18,9 @@ from opdock._declare.call import flatten
 from opdock._declare.laws import ranges
 from opdock._declare.reduction import Reduction, reduced_axes
 from opdock._values import arrays
+from opdock._values.info import Shape
 from opdock._values.window import Window
-from .arrays import from_memory
+from .arrays import from_graph, from_memory
 from .job import Job
 from .pieces import Pieces
 
@@ -71,12 +74,28 @@ def _chunks(edges: Edges) -> Chunks:
     return tuple(tuple(stop - start for start, stop in itertools.pairwise(each)) for each in edges)
 
 
+def _tiling(
+    shape: Shape, regions: Sequence[tuple[range, ...]]
+) -> tuple[Chunks, list[Shape]] | None:
+    """The chunks and each region's place among them, if the regions are a grid, as Dask needs."""
+    sides = [sorted(set(each), key=lambda side: side.start) for each in zip(*regions, strict=True)]
+    edges = [[0, *itertools.accumulate(map(len, each))] for each in sides]
+    tiles = [list(itertools.starmap(range, itertools.pairwise(each))) for each in edges]
+    covered = tuple(each[-1] for each in edges) == shape
+    if not (covered and tiles == sides and len(set(regions)) == math.prod(map(len, sides))):
+        return None
+    numbers = [{side: number for number, side in enumerate(each)} for each in sides]
+    return _chunks(edges), [tuple(map(getitem, numbers, region)) for region in regions]
+
+
 class Graph:
     """Chunks of the result have the keys (name, *numbers), and a result on the host has `name`."""
 
     def __init__(self, name: str, job: Job, operands: Sequence[Any]) -> None:
         self.tasks: dict[Any, Any] = {}
         self._name, self._job = name, job
+        self._pieces: list[tuple[Chunks, dict[Shape, Any]]] = []
+        """For each result: its chunks, and by place the task that gives each."""
         self._call, self._law = job.engine.call, job.engine.operator.law
         self._window = job.engine.window
         self._chunked = list(map(arrays.is_dask, operands))
@@ -133,38 +152,52 @@ class Graph:
         return grid
 
     def _unsplit(self) -> Chunks:
-        out = self._call.out
-        key = (self._name, *[0] * out.ndim) if out else self._name
-        self._add(key, Job.run_whole, self._take([()] * len(self._inputs)))
-        return tuple((extent,) for extent in out.shape) if out else ()
+        infos, inputs = self._call._results, self._take([()] * len(self._inputs))
+        key = (self._name, *[0] * infos[0].ndim) if infos else self._name
+        self._add(key, Job.run_whole, inputs)
+        chunks = [tuple((extent,) for extent in info.shape) for info in infos]
+        self._pieces = [(each, {(0,) * len(each): key}) for each in chunks]
+        return chunks[0] if chunks else ()
 
     def _independent(self) -> Chunks:
-        assert self._call.out
-        shape, parts = self._call.out.shape, {}
-        for window in _cells(self._grid()):
-            slices = self._law.part_slices(self._call, window)
-            parts[ranges(shape, slices[-1])] = window, slices
-        sides = [
-            sorted({region[axis] for region in parts}, key=lambda side: side.start)
-            for axis in range(len(shape))
+        infos, windows = self._call._results, list(_cells(self._grid()))
+        slices = [self._law.part_slices(self._call, window) for window in windows]
+        regions = [
+            [ranges(info.shape, each[place]) for each in slices]
+            for place, info in enumerate(infos, -len(infos))
         ]
-        edges = [[0, *itertools.accumulate(map(len, each))] for each in sides]
-        tiles = [list(itertools.starmap(range, itertools.pairwise(each))) for each in edges]
-        covered = tuple(each[-1] for each in edges) == shape
-        if not (covered and tiles == sides and len(parts) == math.prod(map(len, sides))):
-            return self._unsplit()  # the parts' regions are no grid, as Dask's chunks must be
-        for numbered in itertools.product(*map(enumerate, sides)):
-            region = tuple(side for _, side in numbered)
-            window, slices = parts[region]
-            key = (self._name, *(number for number, _ in numbered))
-            self._add(key, Job.run_part, window, tuple(map(len, region)), self._take(slices))
-        return _chunks(edges)
+        tilings = [
+            x for info, each in zip(infos, regions, strict=True) if (x := _tiling(info.shape, each))
+        ]
+        if len(tilings) < len(infos) or (infos[1:] and len(set(regions[0])) < len(windows)):
+            return self._unsplit()
+        keys = [(self._name, *place) for place in tilings[0][1]]
+        for number, key in enumerate(keys):
+            shapes = [tuple(map(len, each[number])) for each in regions]
+            self._add(key, Job.run_part, windows[number], shapes, self._take(slices[number]))
+        self._pieces = [(chunks, dict(zip(at, keys, strict=True))) for chunks, at in tilings]
+        return tilings[0][0]
+
+    def picked(self, layers: HighLevelGraph) -> list[Any]:
+        """The arrays of several results. The tasks in `layers` give a tuple each."""
+        found = []
+        for result, (chunks, sources) in enumerate(self._pieces):
+            name = self._key(f"result{result}")[0]
+            tasks = {
+                (name, *place): Task((name, *place), getitem, TaskRef(source), result)
+                for place, source in sources.items()
+            }
+            graph = HighLevelGraph(
+                {**layers.layers, name: tasks}, {**layers.dependencies, name: {self._name}}
+            )
+            found.append(from_graph(graph, name, chunks, self._call.outs[result].storage))
+        return found
 
     def _merged(self) -> Chunks:
         results = []
         for number, window in enumerate(_cells(self._grid())):
             inputs = self._take(self._law.part_slices(self._call, window))
-            results.append(self._add(self._key("part", number), Job.run_part, window, None, inputs))
+            results.append(self._add(self._key("part", number), Job.run_part, window, [], inputs))
         self._add(self._name, Job.merge, self._few(results, Job.merge))
         return ()
 

@@ -12,6 +12,7 @@ import numpy as np
 from _opdock_backends.native import threads
 from _opdock_backends.native._runtime import in_default_float_mode
 from _opdock_backends.native.partials import Partials, States
+from _opdock_fusion.refusals import Line, current_line
 from opdock._api import registry
 from opdock._base.errors import DeviceError, IndexOutOfRangeError
 from opdock._base.locks import cached_property
@@ -19,7 +20,8 @@ from opdock._declare.call import flatten, regroup
 from opdock._declare.laws import Merged, Ordered
 from opdock._plans.engine import Engine
 from opdock._plans.planner import Planner
-from opdock._values import arrays
+from opdock._select.choices import NONE, Choices, chosen
+from opdock._values import arrays, providers
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape, TensorInfo
 from opdock._values.tensor import wrap
@@ -34,7 +36,8 @@ def _task(method: Callable[Concatenate[Job, Arguments], Any]) -> Callable[..., A
     @functools.wraps(method)
     def serially(job: Job, /, *args: Arguments.args, **keywords: Arguments.kwargs) -> Any:
         with threads.serial():
-            return in_default_float_mode(method, job, *args, **keywords)
+            run = functools.partial(in_default_float_mode, method, job, *args, **keywords)
+            return providers.recorded([(job.engine, job._line)], run) if providers.logs else run()
 
     return serially
 
@@ -46,28 +49,30 @@ class Job:
     the flattened inputs, as NumPy arrays that belong to Dask and are never written.
     """
 
-    def __init__(self, op: str, keywords: Mapping[str, Any]) -> None:
-        self._op, self._keywords = op, keywords
+    def __init__(self, op: str, keywords: Mapping[str, Any], choices: Choices = NONE) -> None:
+        self._op, self._keywords, self._choices = op, keywords, choices
         self._planner: Planner | None = None
+        self._line: Line | None = None
 
     @classmethod
     def of(cls, engine: Engine, device: Any) -> Job:
         """A `device` such as "gpu" stays as it was spelt, for each worker to find its own."""
         op, keywords = engine.call.op, engine.arguments()
-        job = cls(op, {**keywords, "device": device} if isinstance(device, str) else keywords)
+        keywords |= {"device": device} if isinstance(device, str) else {}
+        job = cls(op, keywords, engine.selection.catalog.choices)
         # Tasks that stay in this process use the engine's own registry, isolated or not.
         job._planner = Planner(engine.selection.catalog)
         job._planner.tuning = engine.tuning
-        job.engine = engine
+        job.engine, job._line = engine, current_line()
         return job
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self._op, self._keywords)
+        return Job, (self._op, self._keywords, self._choices)
 
     def identity(self) -> Any:
         """All that the result depends on, apart from the data."""
         call, operator = self.engine.call, self.engine.operator
-        placement = self._keywords["device"], self._keywords["kernel"]
+        placement = self._keywords["device"], self._keywords["kernel"], *self._choices
         inputs, attributes = repr(dict(call.inputs)), dict(call.attributes)
         return call.op, operator.plugin, operator.reference, inputs, attributes, placement
 
@@ -77,19 +82,20 @@ class Job:
 
     def _configure(self, bound: Mapping[str, Any]) -> tuple[Engine, Any]:
         if self._planner is None:
-            return registry.default._engine(self._op, bound)
+            with chosen(registry.default, self._choices):
+                return registry.default._engine(self._op, bound)
         return self._planner.configure(self._planner.catalog.operator(self._op), bound)
 
     @_task
     def run_whole(self, inputs: Sequence[Any]) -> Any:
-        return self.engine.executor.run(*inputs, None)
+        return self.engine.executor.run(*inputs, *[None] * (len(self.engine.call.outs) or 1))
 
     @_task
-    def run_part(self, window: Window, shape: Shape | None, inputs: Sequence[Any]) -> Any:
-        """A partial result, or the piece of the output that has this `shape`."""
-        info = self.engine.call.out
-        out = None if info is None or shape is None else arrays.allocate(shape, info.storage)
-        return self.engine.run_part([*inputs, out], window)
+    def run_part(self, window: Window, shapes: Sequence[Shape], inputs: Sequence[Any]) -> Any:
+        """A partial result, or the pieces of the outputs that have these `shapes`."""
+        pairs = zip(shapes, self.engine.call._results, strict=True)
+        outs: list[Any] = [arrays.allocate(shape, info.storage) for shape, info in pairs]
+        return self.engine.run_part([*inputs, *(outs or [None])], window)
 
     def has_partials(self) -> bool:
         """Whether the kernel of a reduction can work on pieces of the reduced axes."""
@@ -180,4 +186,4 @@ class Job:
                 bound[name] = wrap(info.quant, bound[name])
         bound.update(device=self._keywords["device"], kernel=self._keywords["kernel"])
         engine, operands = self._configure(bound)
-        engine.run(operands, bound)
+        engine.executor.run(*operands.arrays())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from .._values import dtypes
+from opdock._values import dtypes
 
 
 def cast(name: str, dtype: str) -> str:

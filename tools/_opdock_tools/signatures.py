@@ -1,17 +1,11 @@
-"""The functions of `ops`: one Dispatcher for each operator, with its signature and docstring."""
+"""The signature and the docstring of an operator's function."""
 
 from __future__ import annotations
 
-import functools
 import inspect
-from collections.abc import Callable
 from typing import Any
 
-from .._declare.operator import Operator
-from .._plans.route import Dispatcher, name_inputs
-from .._values import providers
-
-_ROUTE_SETS = 128
+from opdock._declare.operator import Operator
 
 _SHARED_DOC = """\
 Types: {dtypes}.
@@ -51,18 +45,8 @@ def signature_of(operator: Operator) -> inspect.Signature:
     return inspect.Signature([*inputs, *own, *out, *of_out, option("device"), option("kernel")])
 
 
-def new_function(name: str, resolve: Callable[..., tuple[Any, Any]]) -> Dispatcher:
-    """`resolve(name, ...)` serves each call that the function has no route for."""
-    function: Dispatcher = providers.new_dispatcher(functools.partial(resolve, name), _ROUTE_SETS)
-    function.__name__ = function.__qualname__ = name
-    function.__module__ = "opdock.ops"
-    function.__dict__["_restore"] = name  # pickles as the global opdock.ops.NAME
-    return function
-
-
-def document(function: Dispatcher, operator: Operator) -> None:
+def document(function: Any, operator: Operator) -> None:
     summary = inspect.cleandoc(operator.doc) or f"The {operator.name} operator."
     shared = _SHARED_DOC.format(dtypes=", ".join(operator.dtypes), name=operator.name)
     function.__doc__ = f"{summary}\n\n{shared}{_OUT_DOC if operator.infer else ''}"
     function.__signature__ = signature_of(operator)
-    name_inputs(function, operator)

@@ -1,0 +1,1 @@
+OD_ELEMENTWISE(a, b) { return OD_RESULT == 0 ? a + b : a - b; }
