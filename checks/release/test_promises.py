@@ -15,6 +15,7 @@ from checks.release import last
 
 import opdock as od
 from _opdock_backends import tuning
+from _opdock_tools import lock
 from opdock._base import settings
 
 HERE = Path(__file__).parent
@@ -115,3 +116,10 @@ def test_a_stored_profile_opens_whole():
 def test_stored_tuning_results_open_whole():
     path = HERE / "stored/tuning-1.json"
     assert list(tuning.read(path).values()) == json.loads(path.read_bytes())["results"]
+
+
+def test_a_stored_lock_opens_whole():
+    path = HERE / "stored/lock-1.json"
+    stored, found = json.loads(path.read_bytes()), lock.read(path)
+    assert [each._asdict() for each in found.plugins.values()] == stored["plugins"]
+    assert (found.opdock, found.unused) == ("0.0.1", {("old", "opdock-old")})

@@ -19,7 +19,7 @@ def test_what_was_tested_runs_compiled_with_no_compiler(installed, dist, tmp_pat
     (tmp_path / "app.py").write_text(blocks("Deploying", "python"))
     try:
         commands = blocks("On the test machine", "sh")
-        installed.run(shell, "-ec", commands, cwd=tmp_path, OPDOCK_WHEEL=str(wheel))
+        installed.run(shell, "-ec", commands, cwd=tmp_path, WHEEL=str(wheel))
     finally:
         installed.run("pip", "uninstall", "--yes", "opdock-glow")
 

@@ -176,7 +176,7 @@ def test_a_banned_kernel_never_runs():
 
 
 def test_mistakes():
-    with pytest.raises(od.ValidationError, match="'flor'. Did you mean 'floor'"):
+    with pytest.raises(od.ValidationError, match=r"'flor'\. Did you mean 'floor'"):
         od.using(prefer=["flor"])
     with pytest.raises(od.ValidationError, match=r"Did you mean 'floor\.avx2'"):
         od.using(ban="floor.avx")

@@ -13,7 +13,8 @@ X = np.float32([0.5])
 FLOOR = """
 @hookimpl
 def opdock_kernels():
-    return [numpy_kernel("floor", lambda x: x * 0 + 5, dtypes="float32")]
+    return [numpy_kernel("floor", lambda x: x * 0 + 5, dtypes="float32"),
+            numpy_kernel("ceil", np.ceil, dtypes="float32", priority=-50)]
 """
 TAKES_ALL = f"""{FLOOR}
 @hookimpl
