@@ -31,6 +31,12 @@ _OPERATORS = {
     getattr(ast, kind): (row, f"__{name}__()", f"__{other[0] if other else 'r' + name}__()")
     for row, (kind, name, *other) in enumerate(each.split(":") for each in _METHODS.split())
 }
+_UNARY = {
+    kind: (row, f"__{name}__()")
+    for row, (kind, name) in enumerate(
+        [(ast.USub, "neg"), (ast.UAdd, "pos"), (ast.Invert, "invert")]
+    )
+}
 # The other places where Python runs an object's own code, such as its __bool__, with their gates.
 _PLACES: dict[type, dict[str, str]] = {
     **{kind: {"test": "used"} for kind in (ast.If, ast.While, ast.IfExp, ast.Assert)},
@@ -169,6 +175,12 @@ class _Gating(ast.NodeTransformer):
         self.generic_visit(node)
         is_constant = type(node.left) is type(node.right) is ast.Constant
         return node if is_constant else _operation(type(node.op), node.left, node.right)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        self.generic_visit(node)
+        if type(node.op) is ast.Not or type(node.operand) is ast.Constant:
+            return node
+        return _gate("unary", node.operand, ast.Constant(_UNARY[type(node.op)]))  # type: ignore[arg-type]
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         self.generic_visit(node)

@@ -25,7 +25,8 @@ from .trace import Trace, is_array, is_lazy
 
 # What using an object may run, as in statements.c: nothing that writes; the code of what it wraps;
 # what `may_write` decides, at any use or only if it is called back; or code of its own.
-_INERT, _WRAPS, _DEPENDS, _CALLABLE, _WRITES = range(5)
+# The last is for xarray's objects, which write nothing either; see xarray.py.
+_INERT, _WRAPS, _DEPENDS, _CALLABLE, _WRITES, _LABELLED = range(6)
 _WHY = "an object's own code may write to one of its inputs"
 # Only a call or an assignment runs these, or they describe an object and are taken not to write.
 _QUIET = """init new new_member call post_init dict weakref class_getitem init_subclass setattr
@@ -74,9 +75,30 @@ def _to_follow(member: Any) -> Any:
     return function if is_python and "NotImplemented" not in function.__code__.co_names else None
 
 
+def _is_xarrays(kind: type) -> bool:
+    """Not a subclass, which may have a meaning of its own."""
+    if kind.__module__ == f"{__package__}.xarray":
+        return True
+    return kind.__name__ in ("DataArray", "Dataset", "Variable") and _package_of(kind) == "xarray"
+
+
+def call_labelled(trace: Trace, verdict: int, function: Any, /, *args: Any, **keywords: Any) -> Any:
+    from . import xarray
+
+    return xarray.call(trace, verdict, function, *args, **keywords)
+
+
+def operate_labelled(trace: Trace, method: str, *operands: Any) -> Any:
+    """`method` is as in rewriting.py's tables."""
+    function = getattr(operator, method.removesuffix("()"))
+    return call_labelled(trace, gate.THROUGH, function, *operands)
+
+
 def judge_class(kind: type) -> tuple[int, dict[str, Any]]:
     """What using one may run. Then its properties, as "name", and its special methods, as
     "__name__()", each with a function to follow or None."""
+    if _is_xarrays(kind):
+        return _LABELLED, {}
     members = {name: (x, member) for x in kind.__mro__[::-1] for name, member in vars(x).items()}
     code: dict[str, Any] = {"__getattr__()": None} if kind is super else {}
     for name, (base, member) in members.items():

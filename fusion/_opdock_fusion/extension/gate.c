@@ -78,6 +78,17 @@ static PyObject *call_numpy(PyObject *function, arguments given) {
   return call_with(function, given);
 }
 
+/* An operator that gets no lazy array runs at once, and pending steps may read its `out=`. */
+static bool before_out(arguments given) {
+  PyObject *out = Py_None;
+  for (Py_ssize_t n = 0; n < given.total; n++) {
+    if (holds_lazy(given.items[n])) return true;
+    PyObject *name = n < given.count ? NULL : PyTuple_GET_ITEM(given.names, n - given.count);
+    if (name && !PyUnicode_CompareWithASCIIString(name, "out")) out = given.items[n];
+  }
+  return out == Py_None || succeeded(HOOK("before_write", "OO", current, out));
+}
+
 /* A call that is not followed. It may run its arguments' code, as `map`, `sum` and `len` do. */
 static PyObject *call_as_judged(PyObject *function, arguments given, long kind, PyObject *detail,
                                 bool traced, bool is_outermost) {
@@ -92,6 +103,7 @@ static PyObject *call_as_judged(PyObject *function, arguments given, long kind, 
     is_hidden |= !PyFunction_Check(given.items[n]) && !PyMethod_Check(given.items[n]);
   }
   if (may_call_back && !compute_all(owner, "other code may write to its inputs")) return NULL;
+  if (kind == THROUGH && given.names && owner->pending && !before_out(given)) return NULL;
   if (kind <= THROUGH || (kind == NO_SOURCE && (is_outermost || traced)) ||
       (kind == REPLACE_IF_TRACED && !traced)) {
     owner->unseen += is_hidden && kind == THROUGH;
@@ -102,6 +114,24 @@ static PyObject *call_as_judged(PyObject *function, arguments given, long kind, 
   if (!traced) return kind <= NUMPY ? call_numpy(function, given) : call_unseen(function, given);
   if (kind == RECORD || is_ufunc_method(function)) return record(function, function, given);
   return hand_over(function, Py_None, given);
+}
+
+/* With `in_sequences`, a tuple or list that starts with one of xarray's objects counts too. */
+static bool has_labelled(arguments given, bool in_sequences) {
+  for (Py_ssize_t n = 0; n < given.total; n++) {
+    PyObject *item = given.items[n];
+    if (in_sequences && (PyTuple_Check(item) || PyList_Check(item)) && Py_SIZE(item))
+      item = PySequence_Fast_GET_ITEM(item, 0);
+    const bool is_found = is_labelled(Py_NewRef(item));
+    if ((Py_DECREF(item), is_found)) return true;
+  }
+  return false;
+}
+
+/* NotImplemented where the call is to go its usual way. See xarray.py. */
+static PyObject *call_labelled(PyObject *function, PyObject *kind, arguments given) {
+  return call_after(PyDict_GetItemString(known.hooks, "call_labelled"),
+                    BY_PLACE(3, (PyObject *)current, kind, function), given);
 }
 
 PyObject *gate(PyObject *function, arguments given, bool is_outermost) {
@@ -124,8 +154,18 @@ PyObject *gate(PyObject *function, arguments given, bool is_outermost) {
   if (is_outermost && !current->outermost && (kind == FOLLOW || kind == NO_SOURCE))
     current->outermost = Py_NewRef(detail);
   trace *owner = current;
-  if (kind == FOLLOW && owner->depth < MAX_DEPTH &&
-      (traced || is_outermost || PyFunction_GET_GLOBALS(function) == PyEval_GetGlobals())) {
+  if (kind != INSPECT && kind != FOLLOW && kind < REPLACE && has_labelled(given, kind != THROUGH)) {
+    result = call_labelled(function, PyTuple_GET_ITEM(verdict, 0), given);
+    if (result != Py_NotImplemented) return Py_DECREF(verdict), result;
+    Py_DECREF(result);
+  }
+  const bool follows =
+      kind == FOLLOW && owner->depth < MAX_DEPTH &&
+      (traced || is_outermost || PyFunction_GET_GLOBALS(function) == PyEval_GetGlobals() ||
+       has_labelled(given, true));
+  if (PyErr_Occurred()) {
+    result = NULL;
+  } else if (follows) {
     owner->depth++;
     result = follow((PyFunctionObject *)function, (PyFunctionObject *)detail, given);
     owner->depth--;

@@ -2,7 +2,7 @@
  * See statements.py. */
 #include "tracer.h"
 
-enum { INERT, WRAPS, DEPENDS, CALLABLE, WRITES };
+enum { INERT, WRAPS, DEPENDS, CALLABLE, WRITES, LABELLED };
 enum { MAX_WRAPPED = 16 };
 
 /* The answers of `judge_class`. A class gets another version tag whenever it is changed. */
@@ -46,6 +46,13 @@ static const judgement *judge(PyObject *object) {
   memmove(set + 1, set, (WAYS - 1) * sizeof *set);
   *set = (judgement){Py_TYPE(object)->tp_version_tag, use, !use && !PyDict_GET_SIZE(code), code};
   return Py_DECREF(answer), Py_XDECREF(old), set;
+}
+
+/* Whether it is one of xarray's objects. False on an error. */
+bool is_labelled(PyObject *object) {
+  if (!PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) || IS_LAZY(object)) return false;
+  const judgement *kind = PyErr_Occurred() ? NULL : judge(object);
+  return kind && kind->use == LABELLED;
 }
 
 /* At depth 0 the object is not called back. -1 on an error. */
@@ -127,6 +134,11 @@ static inline PyObject *apply(long row, PyObject *a, PyObject *b) {
 /* A method is followed where Python would try it first, or after a number has declined. */
 static Py_NO_INLINE PyObject *operate_on_objects(PyObject *operator, PyObject *a, PyObject *b) {
   PyObject **row = ((PyTupleObject *)operator)->ob_item;
+  if (current && (is_labelled(a) || is_labelled(b))) {
+    PyObject *result = HOOK("operate_labelled", "OOOO", current, row[1], a, b);
+    if (result != Py_NotImplemented) return result;
+    Py_DECREF(result);
+  }
   const bool is_reflected = (PyLong_CheckExact(a) || PyFloat_CheckExact(a)) && !PyLong_Check(b);
   PyObject *method = !current ? NULL : is_reflected ? own(b, row[2]) : own(a, row[1]);
   if (method && method != Py_None &&
@@ -144,6 +156,23 @@ static PyObject *operate(PyObject *module, PyObject *const *args, Py_ssize_t cou
   if (!is_inert(args[0]) || !is_inert(args[1]))
     return operate_on_objects(args[2], args[0], args[1]);
   return apply(as_int(PyTuple_GET_ITEM(args[2], 0)), args[0], args[1]);
+}
+
+static Py_NO_INLINE PyObject *unary_on_object(PyObject *method, unaryfunc function, PyObject *a) {
+  if (current && is_labelled(a)) {
+    PyObject *result = HOOK("operate_labelled", "OOO", current, method, a);
+    if (result != Py_NotImplemented) return result;
+    Py_DECREF(result);
+  }
+  return PyErr_Occurred() || !before_use(a) ? NULL : function(a);
+}
+
+/* It too ends in a jump. The functions are in the order of rewriting.py's table. */
+static PyObject *unary(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+  static const unaryfunc functions[] = {PyNumber_Negative, PyNumber_Positive, PyNumber_Invert};
+  const unaryfunc function = functions[as_int(PyTuple_GET_ITEM(args[1], 0))];
+  if (is_inert(args[0])) return function(args[0]);
+  return unary_on_object(PyTuple_GET_ITEM(args[1], 1), function, args[0]);
 }
 
 static PyObject *look_up(PyObject *module, PyObject *const *args, Py_ssize_t count) {
@@ -261,6 +290,7 @@ static PyObject *end_updates(PyObject *module, PyObject *begun) {
 #define GATE(name, flags) {#name, (void *)name, flags}
 PyMethodDef gates[] = {GATE(call, METH_FASTCALL | METH_KEYWORDS),
                        GATE(operate, METH_FASTCALL),
+                       GATE(unary, METH_FASTCALL),
                        GATE(look_up, METH_FASTCALL),
                        GATE(attribute, METH_FASTCALL),
                        GATE(set_attribute, METH_FASTCALL),
