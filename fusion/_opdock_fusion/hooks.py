@@ -20,6 +20,7 @@ _FUNCTIONS = (
     *(gate.judge, statements.judge_class, statements.target, statements.look_up, statements.Turns),
     *(statements.may_write, statements.before_attribute, statements.before_write),
     *(statements.Gated, statements.manager, updates.begin_updates, updates.end_updates),
+    *(statements.call_labelled, statements.operate_labelled),
 )
 _ERROR_STATE = np._core.umath._extobj_contextvar  # type: ignore[attr-defined]
 

@@ -82,7 +82,11 @@ def users_frames() -> Any:
 
 
 def current_line() -> Line | None:
-    return next((Line(each.f_code.co_filename, each.f_lineno) for each in users_frames()), None)
+    """Not one of xarray's, whose code records steps for its caller."""
+    frames = (
+        x for x in users_frames() if not str(x.f_globals.get("__name__")).startswith("xarray.")
+    )
+    return next((Line(each.f_code.co_filename, each.f_lineno) for each in frames), None)
 
 
 def locate(error: BaseException) -> None:

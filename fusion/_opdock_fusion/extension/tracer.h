@@ -149,4 +149,5 @@ PyObject *verdict_on(PyObject *function), *gate(PyObject *function, arguments, b
 
 /* statements.c */
 extern PyMethodDef gates[];
+bool is_labelled(PyObject *object);
 int may_write(PyObject *object, void *depth);
