@@ -30,7 +30,8 @@ def page_name(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=page_name)
 def test_the_examples_run(page, tmp_path):
-    code = "\n".join(blocks(page, "python"))
+    # PyTorch is not in the `test` extra. tools/adapters/test_custom_op.py runs its example.
+    code = "\n".join(x for x in blocks(page, "python") if not x.startswith("import torch\n"))
     if "opencl" in code and len(od.devices()) == 1:
         pytest.skip("no OpenCL device")
     for source in blocks(page, "c"):

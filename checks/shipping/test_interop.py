@@ -8,7 +8,8 @@ from checks import staging
 # Each file or folder, with the tests to take from it if not all.
 TESTS = {
     # Dask's names, stacks and query planning; autograd, torch.compile and tensors without storage;
-    # masks, units, labels and Arrow; and PyOpenCL's contexts, pools and read-only buffers.
+    # the manual's custom op; masks, units, labels and Arrow; and PyOpenCL's contexts, pools and
+    # read-only buffers.
     "tests/tools/adapters": (),
     "tests/backends/kernels/test_division.py": (),
     "tests/core/test_habits.py": (),
