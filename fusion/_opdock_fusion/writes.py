@@ -96,6 +96,9 @@ def store(target: Any, lazy: Any, at_once: bool = False) -> None:
     own = lazy._value if is_moved and lazy.dtype == target.dtype else None
     readers = [x for x in trace.readers_of(data) if x is not own]
     value.order = 0
+    if readers and trace.is_on_dask(*readers):  # a Dask graph stores into no array
+        trace.compute(readers, "it writes to an array")
+        readers = []
     trace.compute([value, *readers], "it writes to an array", [data])
     if own:
         lazy._become(views.copy_of(target, own.order))
