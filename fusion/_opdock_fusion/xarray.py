@@ -87,12 +87,20 @@ def _is_data(item: Any) -> bool:
     return (isinstance(item, np.ndarray) or arrays.is_dask(item)) and is_array(item)
 
 
+def _may_misstate_its_type(array: Any) -> bool:
+    """xarray's `interp` declares its input's type for Dask, but gives float64 chunks."""
+    is_narrow = arrays.is_dask(array) and array.dtype.kind == "f" and array.dtype.itemsize < 8
+    return is_narrow and any("interpnd" in str(x) for x in getattr(array.dask, "layers", ()))
+
+
 def _to_lazy(item: Any) -> Any:
     if _is_duck(item):
         return item.lazy
     trace = _tracer.current()
     inputs = _inputs[trace]
     if id(item) not in inputs:
+        if _may_misstate_its_type(item):
+            raise _NeedsData
         inputs[id(item)] = item, trace.value_for(item)
     return trace.lazy(inputs[id(item)][1])
 

@@ -137,13 +137,13 @@ ROUNDED = {
 @pytest.mark.parametrize("backing", ["numpy", "dask"])
 @pytest.mark.parametrize("name", [*FUSED, *ROUNDED])
 def test_what_is_fused(name, backing):
-    function, ds = (FUSED | ROUNDED)[name], scene(backing)
+    function, ds, theirs = (FUSED | ROUNDED)[name], scene(backing), scene(backing)
     with dask.config.set(scheduler=refuse_to_compute):
         got = od.fuse(function, strict=True)(ds)
-    assert_same(got, function(ds), name in FUSED)
+    assert_same(got, function(theirs), name in FUSED)
     if backing == "numpy":
-        assert_same(ds, scene())
-        assert_same(od.fuse(function)(ds), got)
+        assert_same(ds, theirs)
+        assert_same(od.fuse(function)(scene()), got)
         assert od.fuse(function).explain(ds).passes
 
 
@@ -243,6 +243,23 @@ def test_dask_stays_lazy_through_a_hand_over():
     with dask.config.set(scheduler=refuse_to_compute):
         got = od.fuse(function)(scene("dask"))
     assert_same(got, function(scene("dask")))
+
+
+def test_dask_with_a_type_that_interp_misstates():
+    def function(ds):
+        return (ds.nir.drop_vars("name") * 2).interp(y=[15.0]) + 1
+
+    assert_same(od.fuse(function)(scene("dask")), function(scene("dask")))
+
+
+def test_a_write_to_an_array_that_a_dask_step_reads():
+    def function(ds):
+        offsets = np.zeros(5, "f4")
+        moved = ds.nir + offsets
+        offsets[0] = 5
+        return moved.dims, offsets
+
+    assert od.fuse(function)(scene("dask"))[1].tolist() == [5, 0, 0, 0, 0]
 
 
 def test_a_hand_over_is_listed_and_refused():

@@ -38,7 +38,9 @@ HOLED = {
     "nullable series": lambda: library("pandas").Series([3, None, 5], dtype="Int64"),
     "nullable array": lambda: library("pandas").array([3, None, 5], dtype="Float32"),
     "nullable frame": lambda: library("pandas").DataFrame(COLUMNS).astype({"holed": "Int8"}),
-    "series on arrow": lambda: library("pandas").Series([3, None, 5], dtype="int32[pyarrow]"),
+    "series on arrow": lambda: library("pandas").Series(
+        [3, None, 5], dtype=library("pandas").ArrowDtype(library("pyarrow").int32())
+    ),
     "categories": lambda: library("pandas").Series([3, None, 5], dtype="category"),
     "arrow": lambda: library("pyarrow").array(VALUES, mask=MASK),
     "chunked arrow": lambda: library("pyarrow").chunked_array([[3.0, None], [5.0]]),
