@@ -106,7 +106,7 @@ def send_back(trace: Trace) -> None:
             base._become(value)
 
 
-def _permit(trace: Trace, what: str, reason: str) -> list[HandOver]:
+def permit(trace: Trace, what: str, reason: str) -> list[HandOver]:
     """Gives what od.record is to log."""
     if trace.strict and not trace.closed:
         raise trace.refuse(ValidationError(reason))
@@ -116,7 +116,7 @@ def _permit(trace: Trace, what: str, reason: str) -> list[HandOver]:
     return [] if trace.closed else [event]
 
 
-def _logged(events: list[HandOver], function: Any, /, *args: Any, **keywords: Any) -> Any:
+def logged(events: list[HandOver], function: Any, /, *args: Any, **keywords: Any) -> Any:
     if events and providers.logs:
         return providers.recorded(events, functools.partial(function, *args, **keywords))
     return function(*args, **keywords)
@@ -151,10 +151,10 @@ def expose(lazy: Any) -> Any:
     if np.isscalar(lazy):
         return arrays.computed(read(lazy))
     reason = refusals.option(np.asarray, "code that has no source to follow")
-    events = _permit(trace, "np.asarray", reason)
+    events = permit(trace, "np.asarray", reason)
     trace.compute_all("NumPy asks for the elements")
     trace.eager |= not (trace.closed or is_seen(trace))
-    return arrays.computed(_logged(events, real, lazy, "np.asarray"))
+    return arrays.computed(logged(events, real, lazy, "np.asarray"))
 
 
 def _as_tensor(torch: Any, array: Any) -> Any:
@@ -201,7 +201,7 @@ def hand_over(
     for each in {trace, *(lazy._trace for lazy in lazies)}:
         each.compute_all(f"{what} is handed over")
     counts = not all(map(np.isscalar, lazies)) or isinstance(function, np.ufunc)
-    events = _permit(trace, what, reason or refusals.unclaimed(function)) if counts else []
+    events = permit(trace, what, reason or refusals.unclaimed(function)) if counts else []
     torch = sys.modules["torch"] if trace.has_torch and what.startswith("torch.") else None
     given: dict[int, Any] = {}
     observed: list[Any] = []
@@ -219,7 +219,7 @@ def hand_over(
     if reals and arrays.is_dask(reals[0]) and hasattr(function, "__objclass__"):
         function = getattr(type(reals[0]), function.__name__)
     try:
-        result = _logged(events, trace.on_real, function, *reals, **named)
+        result = logged(events, trace.on_real, function, *reals, **named)
         if (identity := id(result._value.data if is_lazy(result) else result)) in given:
             return given[identity][0]
         if not trace.closed and not is_lazy(result) and is_array(result) and (torch or trace.dask):

@@ -91,8 +91,8 @@ def finish(trace: Trace, box: list[Any], out: Any, given: Any, error: Any) -> An
         handover.send_back(trace)
         trace.closed = True
         replace_within((box, given), is_lazy, export)
-        if trace.live and (xarray := sys.modules.get(f"{__package__}.xarray")):
-            xarray.settle_within(trace, (box, given))
+        if trace.live and (variables := sys.modules.get(f"{__package__}.xarray.variables")):
+            variables.settle_within(trace, (box, given))
         for note in list(trace.holders.values()) if trace.holders and trace.live else ():
             _export_attributes(trace, note() if type(note) is weakref.ref else note)
         if trace.live:

@@ -25,7 +25,7 @@ from .trace import Trace, is_array, is_lazy
 
 # What using an object may run, as in statements.c: nothing that writes; the code of what it wraps;
 # what `may_write` decides, at any use or only if it is called back; or code of its own.
-# The last is for xarray's objects, which write nothing either; see xarray.py.
+# The last is for xarray's objects, which write nothing either; see xarray/.
 _INERT, _WRAPS, _DEPENDS, _CALLABLE, _WRITES, _LABELLED = range(6)
 _WHY = "an object's own code may write to one of its inputs"
 # Only a call or an assignment runs these, or they describe an object and are taken not to write.
@@ -77,15 +77,15 @@ def _to_follow(member: Any) -> Any:
 
 def _is_xarrays(kind: type) -> bool:
     """Not a subclass, which may have a meaning of its own."""
-    if kind.__module__ == f"{__package__}.xarray":
+    if kind.__module__ == f"{__package__}.xarray.variables":
         return True
     return kind.__name__ in ("DataArray", "Dataset", "Variable") and _package_of(kind) == "xarray"
 
 
 def call_labelled(trace: Trace, verdict: int, function: Any, /, *args: Any, **keywords: Any) -> Any:
-    from . import xarray
+    from .xarray import calls
 
-    return xarray.call(trace, verdict, function, *args, **keywords)
+    return calls.call(trace, verdict, function, *args, **keywords)
 
 
 def operate_labelled(trace: Trace, method: str, *operands: Any) -> Any:

@@ -72,6 +72,16 @@ def test_the_steps_and_hand_overs_of_fused_functions(device):
     assert counts(log.handed_over, "what", "line") == {("np.median", (__file__, last)): 2}
 
 
+def test_xarray():
+    xr = pytest.importorskip("xarray")
+    job, number = od.fuse(lambda x: (x * 2).median("t")), line()
+    with od.record() as log:
+        result = job(xr.DataArray(X, dims="t"))
+    xr.testing.assert_identical(result, xr.DataArray(np.float32(5)))
+    assert counts(log.calls, "op", "line") == {("mul", (__file__, number)): 1}
+    assert counts(log.handed_over, "what") == {("DataArray.median",): 1}
+
+
 def test_a_block_inside_a_fused_function():
     @od.fuse
     def job(x):

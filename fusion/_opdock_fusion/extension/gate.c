@@ -128,7 +128,7 @@ static bool has_labelled(arguments given, bool in_sequences) {
   return false;
 }
 
-/* NotImplemented where the call is to go its usual way. See xarray.py. */
+/* NotImplemented where the call is to go its usual way. See xarray/. */
 static PyObject *call_labelled(PyObject *function, PyObject *kind, arguments given) {
   return call_after(PyDict_GetItemString(known.hooks, "call_labelled"),
                     BY_PLACE(3, (PyObject *)current, kind, function), given);
