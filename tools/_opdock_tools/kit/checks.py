@@ -11,15 +11,16 @@ import attrs
 import numpy as np
 
 from opdock._declare.elementwise import Elementwise
-from opdock._declare.laws import Independent, Law, Ordered
+from opdock._declare.laws import Independent, Law, Merged, Ordered
 from opdock._declare.reduction import Reduction
 from opdock._declare.samples import Indices, Sample, Values
 from opdock._values import dtypes
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape
 from opdock._values.tensor import Tensor
-from . import compiled
+from . import chains, statics, variants
 from .memory import INPUT_ONLY, LAYOUTS
+from .runs import long_runs
 from .sampling import special_values
 from .shapes import RANKS
 from .subjects import Subject
@@ -93,6 +94,33 @@ def special(maker: TrialMaker) -> Iterator[Trial]:
             yield from maker.trials([shape], edit=functools.partial(_plant, which, where))
     for edit in (maker.mixed_finite, maker.ties):
         yield from maker.trials([shape, _MATRIX, (4099,)], 3, edit=edit)
+
+
+def arguments(maker: TrialMaker) -> Iterator[Trial]:
+    operator = maker.subject.operator
+    has_axes = bool(variants.axis_attributes(operator))
+    wanted = [(2, 3, 5)] if isinstance(operator, Reduction) else [(7,), (3, 5), (2, 3, 5)]
+    for shape in maker.shapes(*wanted) if has_axes else []:
+        for sample in maker.accepted(variants.on_every_axis(operator, maker.served(shape))):
+            yield maker.trial(sample)
+            if isinstance(operator.law, Independent | Merged) and not _has_core_loops(maker):
+                yield maker.trial(sample, parts=2)
+    samples = maker.served(maker.shapes(_MATRIX)[0])
+    others = itertools.chain(
+        variants.with_flags_flipped(operator, samples),
+        variants.in_pairs(operator, samples[0]),
+        variants.without_optional_inputs(operator, samples),
+        variants.with_other_index_types(samples),
+    )
+    yield from map(maker.trial, maker.accepted(others))
+
+
+def shared_state(maker: TrialMaker) -> Iterator[Trial]:
+    """Static variables are watched in every call. These calls reach the ones that only threads use,
+    before a race can fail another check."""
+    for count in (1, 2, 3, 2) if statics.variables_of(maker.subject) else ():
+        for trial in maker.trials(maker.large_shapes()[:1], threads=(count,)):
+            yield attrs.evolve(trial, judged=False)
 
 
 def _repeat_first(value: Any) -> Any:
@@ -246,7 +274,7 @@ def fusion(maker: TrialMaker) -> Iterator[Trial]:
 
 def compiled_pass(maker: TrialMaker) -> Iterator[Trial]:
     """A reduction gets whole batches of one run, and of rows side by side."""
-    if compiled.is_tried(maker.subject):
+    if chains.is_compiled(maker.subject):
         folds = isinstance(maker.subject.operator, Reduction)
         edit = maker.mixed_finite if folds else maker.mixed
         for shape in maker.shapes((4099,), (70, 128)) if folds else maker.shapes((4099,)):
@@ -262,6 +290,8 @@ def validation(maker: TrialMaker) -> Iterator[Trial]:
         yield from (maker.trial(each, doubtful=True) for each in maker.declared(shape)[:4])
     for shape in maker.shapes((3,), (2, 3)):
         for sample in maker.in_turn(shape, 2):
+            for stray in variants.past_the_axes(maker.subject.operator, sample):
+                yield maker.trial(stray, doubtful=True)
             for place, each in enumerate(sample.inputs):
                 if isinstance(each, Values | Indices):
                     longer = (*each.shape[:-1], sum(each.shape[-1:]) + 2)
@@ -272,12 +302,15 @@ def validation(maker: TrialMaker) -> Iterator[Trial]:
 # From the plain to the elaborate, so that the first check to fail names the cause.
 CHECKS: dict[str, Callable[[TrialMaker], Iterator[Trial]]] = {
     "lengths": lengths,
+    statics.CHECK: shared_state,
     "special values": special,
+    "arguments": arguments,
     "layouts": layouts,
     "broadcasting": broadcasting,
     "guard pages": guard_pages,
     "aliasing": aliasing,
     "windows": windows,
+    "long runs": long_runs,
     "repeatability": repeatability,
     "order": order,
     "fusion": fusion,
@@ -285,7 +318,7 @@ CHECKS: dict[str, Callable[[TrialMaker], Iterator[Trial]]] = {
     "validation": validation,
 }
 # The reference gives the expected results, so the other checks would compare it with itself.
-_FOR_THE_REFERENCE = ("layouts", "windows", "validation")
+_FOR_THE_REFERENCE = ("arguments", "layouts", "windows", "validation")
 
 
 def checks_for(subject: Subject) -> Iterable[str]:

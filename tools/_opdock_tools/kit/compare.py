@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -50,6 +51,12 @@ def difference(
         for field, value in ours_by_field.items()
     )
     return next(filter(None, found), None)
+
+
+def count_elements(result: Any) -> int:
+    if isinstance(result, _ARRAYS):
+        return math.prod(result.shape)
+    return sum(map(count_elements, (_fields(result) or {}).values())) or 1
 
 
 def _fields(value: Any) -> dict[str, Any] | None:

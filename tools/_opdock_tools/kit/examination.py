@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import textwrap
 from collections.abc import Iterator
@@ -12,11 +13,12 @@ import attrs
 from _opdock_backends.native.kernels import MicroKernel
 from opdock._base.errors import Error, describe_exception
 from opdock._declare.kernel import Kernel
+from . import statics
 from .checks import checks_for, trials_of
 from .reproducer import program, shrink
 from .subjects import Subject
 from .trial_maker import TrialMaker
-from .trials import FaultError, attempt, prepare
+from .trials import FaultError, attempt
 
 
 @attrs.frozen
@@ -55,6 +57,8 @@ class Progress:
 
     check: str = "build"
     trial: int | None = None
+    builds: bool = False
+    """Whether the trial builds a fused pass, and so has more time than a call."""
 
 
 def outcome_of(
@@ -112,18 +116,21 @@ def _examine(subject: Subject, maker: TrialMaker) -> Iterator[Progress | Outcome
             yield _idle(subject, maker.refusal)
             return
         maker.configure(maker.served(shape)[0])
+        watched = statics.Statics(subject)
         for check in checks_for(subject):
             yield (step := Progress(check))
             for number, trial in enumerate(trials_of(maker, check)):
-                if trial.fused or trial.compiled:
-                    yield Progress()  # a build has more time than a call
-                    prepare(subject, trial)
-                yield Progress(check, number)
+                yield Progress(check, number, builds=trial.fused or trial.compiled)
                 try:
                     calls += attempt(subject, trial)
+                    watched.look()
+                    if check == statics.CHECK:
+                        watched.probe(functools.partial(attempt, subject, trial))
                 except FaultError as fault:
                     failed = outcome_of(subject, "failed", fault.check or check, str(fault))
                     yield failed  # in case the process does not survive the shrinking
+                    if fault.check == statics.CHECK:  # no one call shows it
+                        return
                     trial, smaller = shrink(subject, trial, fault)
                     code = program(subject, trial)
                     yield attrs.evolve(failed, message=str(smaller), reproducer=code, calls=calls)

@@ -15,13 +15,11 @@ from opdock._declare.laws import Merged
 from opdock._declare.tolerance import Ulps
 from opdock._values.dtypes import Array
 from opdock._values.tensor import Tensor
-from . import chains as _chains
-from . import compiled as _compiled
 from .compare import bits_of
 from .subjects import Subject
 from .trials import FaultError, Trial, attempt, is_array, tolerance_of, window_order, windows_of
 
-_MAX_PRINTED_ELEMENTS = 400
+_MAX_PRINTED_ELEMENTS, _MAX_PRINTED_RUNS = 400, 20
 _IMPORTS = {
     "ml_dtypes.": "import ml_dtypes",
     "Quant(": "from opdock import Quant",
@@ -67,13 +65,15 @@ def shrink(subject: Subject, trial: Trial, fault: FaultError) -> tuple[Trial, Fa
     return trial, fault
 
 
-def _literal(array: Array) -> str:
+def literal(array: Array) -> str:
     dtype = array.dtype.name
     if not array.size and dtype != "bfloat16":
         return f'np.empty({array.shape}, "{dtype}")'
     if dtype == "bfloat16":
-        return f"{_literal(bits_of(array))}.view(ml_dtypes.bfloat16)"
+        return f"{literal(bits_of(array))}.view(ml_dtypes.bfloat16)"
     if array.size > _MAX_PRINTED_ELEMENTS:
+        if runs := _as_runs(array):
+            return runs
         try:
             with tempfile.NamedTemporaryFile(prefix="opdock-", suffix=".npy", delete=False) as file:
                 np.save(file, array)
@@ -89,6 +89,17 @@ def _literal(array: Array) -> str:
     return f'np.array({nested}, "{dtype}")'
 
 
+def _as_runs(array: Array) -> str | None:
+    """If it is a few runs of equal elements."""
+    bits = bits_of(array).ravel()
+    starts = np.append(0, np.flatnonzero(bits[1:] != bits[:-1]) + 1)
+    if starts.size > _MAX_PRINTED_RUNS:
+        return None
+    lengths = np.diff(starts, append=bits.size).tolist()
+    shaped = f".reshape{array.shape}" * (array.ndim > 1)
+    return f"{literal(array.ravel()[starts])}.repeat({lengths}){shaped}"
+
+
 def _survives_printing(array: Array) -> bool:
     """Not so a NaN's sign and payload, or a bool's byte other than 0 and 1."""
     if array.dtype.kind == "b":
@@ -99,8 +110,8 @@ def _survives_printing(array: Array) -> bool:
 
 def _source(value: Any) -> str:
     if isinstance(value, Tensor):
-        return f"od.Tensor({_literal(value.numpy())}, {value.quant})"
-    return _literal(value) if isinstance(value, np.ndarray) else repr(value)
+        return f"od.Tensor({literal(value.numpy())}, {value.quant})"
+    return literal(value) if isinstance(value, np.ndarray) else repr(value)
 
 
 def program(subject: Subject, trial: Trial) -> str:
@@ -149,11 +160,11 @@ def program(subject: Subject, trial: Trial) -> str:
         lines.append(f"parts = [plan.run({inputs}{out}, window=part) for part in {windows}]")
         lines.append(f"result = {'plan.merge(parts)' if merged else 'parts[-1]'}")
     elif trial.fused:
-        lines.append(_chains.source(subject, trial.inputs, trial.attributes))
-        lines.append(f'result = chain(np.array(True), {inputs}, device="{device}")')
+        lines.append(trial.chain(subject).source)
+        lines.append(f'result = chain(np.array(True), {inputs}, device="{device}")[0]')
     elif trial.compiled:
         lines.insert(0, 'import os; os.environ["OPDOCK_COMPILE"] = "wait"')
-        lines.append(_compiled.source(subject, trial.inputs, trial.attributes))
+        lines.append(trial.chain(subject).source)
         lines.append(f"given = np.array(True), {inputs}")
         lines.append("result = chain(*given)[0]")
         lines.append("assert_same(chain(*given), chain.__wrapped__(*given))")

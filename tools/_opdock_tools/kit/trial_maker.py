@@ -59,6 +59,10 @@ class TrialMaker:
             self.refused += 1
         return not reason
 
+    def accepted(self, samples: Iterable[Sample]) -> list[Sample]:
+        """Those that the kernel serves. They are the kit's own guesses, so none counts as refused."""
+        return [each for each in samples if not self._obstacle(each)]
+
     def _is_served(self, shape: Shape) -> bool:
         return not all(map(self._obstacle, self.declared(shape)))
 

@@ -9,7 +9,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from _opdock_backends.native.loops import tiers
 from opdock._base.errors import Error, NoKernelError, ValidationError, describe_exception
 from opdock._declare.call import grouped_like, items_of
 from opdock._declare.laws import Merged, Ordered
@@ -19,8 +18,7 @@ from opdock._values import devices
 from opdock._values.info import TensorInfo
 from opdock._values.tensor import Tensor
 from opdock._values.window import Window
-from . import chains as _chains
-from . import compiled as _compiled
+from .chains import Chain
 from .compare import bits_of, difference
 from .memory import Edge, Placed
 from .subjects import Subject, thread_count
@@ -65,6 +63,9 @@ class Trial:
     """False if any result will do, so long as memory is respected."""
     doubtful: bool = False
     """Whether the call may be invalid, so that `validate` is on trial too."""
+
+    def chain(self, subject: Subject) -> Chain:
+        return Chain(subject, self.inputs, self.attributes, self.compiled)
 
     @property
     def flat(self) -> list[Any]:
@@ -233,12 +234,8 @@ def _run_once(subject: Subject, trial: Trial, info: TensorInfo | None, expected:
 
 
 def _call(subject: Subject, trial: Trial, inputs: tuple[Any, ...], out: dict[str, Any]) -> Any:
-    if trial.fused:
-        chain = _chains.fused(subject, trial.inputs, trial.attributes)
-        with tiers.forced("off"):
-            return chain(np.array(True), *inputs, device=subject.device)
-    if trial.compiled:
-        result, fault = _compiled.run(subject, inputs, trial.attributes)
+    if trial.fused or trial.compiled:
+        result, fault = trial.chain(subject).run(inputs)
         if fault:
             raise FaultError(fault)
         return result
@@ -258,15 +255,6 @@ def windows_of(trial: Trial, whole: Window) -> list[Window]:
     cuts = (sorted({n * k // trial.parts for k in range(trial.parts + 1)}) for n in whole.shape)
     tiles = itertools.product(*map(itertools.pairwise, cuts))
     return [Window(*zip(*sides, strict=True)) for sides in tiles]
-
-
-def prepare(subject: Subject, trial: Trial) -> None:
-    """Build the other steps of a fused trial, or the loop of a compiled one."""
-    if trial.compiled:
-        _compiled.run(subject, trial.inputs, trial.attributes)
-        return
-    chain = _chains.fused(subject, trial.inputs, trial.attributes)
-    chain.configure(np.array(True), *trial.inputs, device=subject.device)
 
 
 def window_order(subject: Subject) -> int:

@@ -117,7 +117,8 @@ def serve(connection: Connection, registry: Registry) -> None:
             subject = job.subject_in(registry)
             for message in examine(subject) if subject else ():
                 connection.send(message)
-                seconds = max(job.timeout, _BUILD_SECONDS) if message == Progress() else job.timeout
+                builds = isinstance(message, Progress) and (message.builds or message == Progress())
+                seconds = max(job.timeout, _BUILD_SECONDS) if builds else job.timeout
                 signal.setitimer(signal.ITIMER_REAL, seconds)
             signal.alarm(0)
             connection.send(None)
