@@ -32,7 +32,7 @@ def command(
         ),
     ] = None,
 ) -> None:
-    """Test a plugin's kernels against their operators' references.
+    """Test a plugin's kernels against their references, and its claims against NumPy.
 
     Each kernel runs on each device that can run it, for each of its types. A failure comes with a
     small program that reproduces it.
@@ -43,7 +43,7 @@ def command(
     report = check(
         plugin, devices=device or (), dtypes=dtype or (), timeout=timeout, progress=progress
     )
-    if report.outcomes:
+    if report.outcomes or report.claims:
         print_table(HEADINGS, report._rows())
         say()
     say(report._closing())

@@ -102,7 +102,7 @@ def _array_difference(
     numeric = kind_of(actual.dtype) in "biuf" and actual.itemsize <= 8
     wrong = np.asarray(bits_of(actual) != bits_of(expected) if numeric else actual != expected)
     if numeric and wrong.any():
-        wrong[wrong] = ~_excused(actual[wrong], expected[wrong], tolerance, steps)
+        wrong[wrong] = ~excused(actual[wrong], expected[wrong], tolerance, steps)
     if not wrong.any():
         return None
     first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
@@ -116,18 +116,18 @@ def _array_difference(
     )
 
 
-def _excused(actual: Array, expected: Array, tolerance: Tolerance, steps: int) -> Array:
+def excused(actual: Array, expected: Array, tolerance: Tolerance, steps: int) -> Array:
     """Which of these elements, whose bits differ, count as the same."""
     with np.errstate(all="ignore"):
-        excused: Array = np.isnan(actual) & np.isnan(expected)
+        both_nan: Array = np.isnan(actual) & np.isnan(expected)
         if actual.dtype.kind == "b" or not (tolerance or steps):
-            return excused
+            return both_nan
         if isinstance(tolerance, Ulps):
-            return excused | _within_ulps(actual, expected, tolerance.count)
+            return both_nan | _within_ulps(actual, expected, tolerance.count)
         allowed = tolerance * np.maximum(np.abs(expected.astype(np.float64)), 1)
         if kind_of(actual.dtype) == "f":
             distance = np.abs(actual.astype(np.float64) - expected.astype(np.float64))
-            return excused | (np.isfinite(distance) & (distance <= allowed))
+            return both_nan | (np.isfinite(distance) & (distance <= allowed))
         distance = bits_of(np.maximum(actual, expected) - np.minimum(actual, expected))
         return np.asarray(distance <= np.maximum(allowed, steps))
 

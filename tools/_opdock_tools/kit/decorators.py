@@ -16,7 +16,7 @@ from opdock._declare.operator import as_dtypes
 from opdock._plans.plan import Plan
 from opdock._values.device import Device
 from opdock._values.dtypes import DTypeLike
-from .subjects import Subject, kernels_of, subjects_of, thread_count
+from .subjects import Subject, includes_host, kernels_of, subjects_of, thread_count
 
 Test = TypeVar("Test", bound=Callable[..., Any])
 
@@ -123,26 +123,43 @@ def conformance_tests(
 ) -> Callable[..., None]:
     """The checks of `opdock check PLUGIN`, as one parametrized test. Give it a name with test_.
 
+    It has a case for each kernel, device and type, and one for all of the plugin's claims.
     `dtypes` and `device_dtypes` are as for `on_every_kernel`.
     """
     import pytest
 
+    from .claims.examination import claims_of
+    from .claims.isolation import check_claims
     from .isolation import check_one
+    from .pytest_plugin import wanted_devices
     from .report import nothing_to_run
 
     try:
-        kernels = kernels_of(registry, plugin)
+        kernels, claims = kernels_of(registry, plugin), claims_of(registry, plugin, dtypes)
         subjects = _fitting(registry, kernels, dtypes, device_dtypes)
-        problem = None if subjects else nothing_to_run(plugin, kernels)
+        problem = nothing_to_run(plugin, kernels, claims)
     except PluginError as error:
-        subjects, problem = [], str(error)
+        subjects, claims, problem = [], [], str(error)
+    tried = claims if includes_host(wanted_devices) else []
+    cases: dict[str, Subject | None] = {_label(each): each for each in subjects}
+    if tried or not subjects:
+        cases["claims" if tried else plugin] = None
 
-    @pytest.mark.parametrize(
-        "subject", subjects or [None], ids=[*map(_label, subjects)] or [plugin]
-    )
+    def test_claims() -> None:
+        outcomes = list(check_claims(tried))
+        if failed := [str(each) for each in outcomes if each.status == "failed"]:
+            pytest.fail("\n\n".join(failed), pytrace=False)
+        if all(each.status == "unchecked" for each in outcomes):
+            reasons = "\n".join(map(str, outcomes))
+            if subjects:
+                pytest.skip(reasons)
+            pytest.fail(f"{problem}\n{reasons}".rstrip(), pytrace=False)
+
+    @pytest.mark.parametrize("subject", list(cases.values()), ids=list(cases))
     def test_conformance(subject: Subject | None) -> None:
         if subject is None:
-            pytest.fail(str(problem), pytrace=False)
+            test_claims()
+            return
         outcome = check_one(subject)
         for text in outcome.warnings:
             warn_once(f"the C compiler warns:\n{text}")

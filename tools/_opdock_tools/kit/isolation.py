@@ -16,7 +16,7 @@ import subprocess
 import sys
 import traceback
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, Pipe, wait
 
 from .examination import Outcome, Progress, examine, outcome_of, outcome_of_death
@@ -29,6 +29,22 @@ _HANG = "the call did not return in time"
 _NEW_WORKER = f"from {__package__}.worker import main; main()"
 
 
+def fork(work: Callable[[], None], ours: Connection) -> int:
+    """The child closes our end of its connection, and exits after `work`."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # the pool's threads allow a fork
+        pid = os.fork()
+    if pid == 0:
+        try:
+            ours.close()
+            work()
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    return pid
+
+
 class _Worker:
     def __init__(self, subject: Subject) -> None:
         self.catalog, self.on_host = subject.registry._planner.catalog, subject.on_host
@@ -36,23 +52,11 @@ class _Worker:
         self._process: subprocess.Popen[bytes] | None = None
         with theirs:
             self._pid = (
-                self._fork(subject, theirs) if self.on_host else self._spawn(subject, theirs)
+                fork(lambda: serve(theirs, subject.registry), self.connection)
+                if self.on_host
+                else self._spawn(subject, theirs)
             )
         self.alive = True
-
-    def _fork(self, subject: Subject, theirs: Connection) -> int:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # the pool's threads allow a fork
-            pid = os.fork()
-        if pid == 0:
-            try:
-                self.connection.close()
-                serve(theirs, subject.registry)
-            except BaseException:
-                traceback.print_exc()
-            finally:
-                os._exit(1)
-        return pid
 
     def _spawn(self, subject: Subject, theirs: Connection) -> int:
         self._process = subprocess.Popen(
@@ -80,7 +84,7 @@ class _Worker:
         try:
             message = self.connection.recv()
         except (EOFError, ConnectionError):
-            cause = _describe_death(self._reap())
+            cause = describe_death(self._reap())
             if self._step and not self._outcome:
                 return outcome_of_death(self.subject, self._step, cause)
             message = None
@@ -105,7 +109,7 @@ class _Worker:
             self._reap()
 
 
-def _describe_death(status: int) -> str:
+def describe_death(status: int) -> str:
     if status == -signal.SIGALRM:
         return _HANG
     if status >= 0:

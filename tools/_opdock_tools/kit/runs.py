@@ -43,7 +43,7 @@ def full(flat: Array, specials: Array) -> None:
 
 def sparse(flat: Array, specials: Array) -> None:
     """Zeros, but for a few elements near the end."""
-    places = np.array([-1, -70, -1000]) % flat.size
+    places = np.array([-1, -70, -300]) % flat.size
     kept = flat[places]
     zeros(flat, specials)
     flat[places] = kept

@@ -94,6 +94,10 @@ def chosen_devices(wanted: Sequence[DeviceLike], kernels: Iterable[Kernel]) -> l
     return [devices.find("cpu")]
 
 
+def includes_host(wanted: Sequence[DeviceLike]) -> bool:
+    return any(device.is_host for device in chosen_devices(wanted, ()))
+
+
 def kernels_of(registry: Registry, plugin: str) -> list[Kernel]:
     """The kernels that a plugin provides, for its own operators and for others'."""
     known = registry.plugins()
@@ -106,7 +110,8 @@ def kernels_of(registry: Registry, plugin: str) -> list[Kernel]:
         state = "failed to load" if found.status == "failed" else f"is {found.status}"
         raise PluginError(f"the plugin {found.name} {state}: {found.reason}")
     kernels = [kernel for kernel in registry.kernels() if kernel.plugin == found.name]
-    if found.reason and not kernels:
+    claimants = {each.plugin for each in registry._planner.catalog.claims.values()}
+    if found.reason and not kernels and found.name not in claimants:
         raise PluginError(f"the plugin {found.name} has nothing to check: {found.reason}")
     return kernels
 

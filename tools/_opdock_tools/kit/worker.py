@@ -104,12 +104,17 @@ def _module(name: str, file: str) -> Any:
     return module
 
 
-def serve(connection: Connection, registry: Registry) -> None:
-    """The worker ends itself by SIGALRM when a step hangs, so it needs no one to watch it."""
+def die_plainly() -> None:
+    """By a signal, and with no dump."""
     faulthandler.disable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for number in (signal.SIGALRM, signal.SIGINT):
         signal.signal(number, signal.SIG_DFL)
+
+
+def serve(connection: Connection, registry: Registry) -> None:
+    """The worker ends itself by SIGALRM when a step hangs, so it needs no one to watch it."""
+    die_plainly()
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             job: Job = connection.recv()

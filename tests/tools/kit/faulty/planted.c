@@ -78,6 +78,13 @@ OD_JOIN(state, other) { state->sum = other->sum; }
 OD_JOIN(state, other) { state->sum += other->sum; }
 #endif
 
+#elif defined(OP_ZEROS) /* always wrong: its state is too narrow */
+#define OD_STATE(field) field(uint16_t, count)
+OD_START(state) { state->count = 0; }
+OD_FOLD(state, x) { state->count += !x; }
+OD_JOIN(state, other) { state->count += other->count; }
+OD_FINISH(state) { return state->count; }
+
 #elif defined(WRONG_TASK)
 static void OD_NAME(task)(void *context, int part, int parts) {
   (void)context, (void)part, (void)parts;

@@ -1,0 +1,1 @@
+"""Holding claims on NumPy functions against the functions that they claim."""
