@@ -205,8 +205,8 @@ def softmax(x, axis):
 
 
 def infer(call):
-    if not call["x"].size or not call["x"].ndim:
-        raise od.ValidationError("x needs an axis and elements.")
+    if not call["x"].size or not -call["x"].ndim <= call["axis"] < call["x"].ndim:
+        raise od.ValidationError("x needs that axis, and elements.")
     return call["x"]
 
 

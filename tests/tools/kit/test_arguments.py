@@ -150,4 +150,4 @@ def test_a_law_that_mishandles_a_negative_axis(plug_in):
     plug_in(operators=[operator(flip, infer=with_an_axis, attributes=AXIS, law=law)])
     (outcome,) = check("trial").failures
     assert outcome.check == "arguments"
-    assert "axis=-1" in outcome.reproducer
+    assert "axis=-2" in outcome.reproducer

@@ -98,9 +98,8 @@ def special(maker: TrialMaker) -> Iterator[Trial]:
 
 def arguments(maker: TrialMaker) -> Iterator[Trial]:
     operator = maker.subject.operator
-    has_axes = bool(variants.axis_attributes(operator))
-    wanted = [(2, 3, 5)] if isinstance(operator, Reduction) else [(7,), (3, 5), (2, 3, 5)]
-    for shape in maker.shapes(*wanted) if has_axes else []:
+    wanted = [_CUBE] if _has_core_loops(maker) else [_MATRIX, _CUBE]
+    for shape in maker.shapes(*wanted) if variants.axis_attributes(operator) else []:
         for sample in maker.accepted(variants.on_every_axis(operator, maker.served(shape))):
             yield maker.trial(sample)
             if isinstance(operator.law, Independent | Merged) and not _has_core_loops(maker):
@@ -149,7 +148,10 @@ def _laid_out(trial: Trial, layout: str, only: int | None = None) -> Trial:
 
 def layouts(maker: TrialMaker) -> Iterator[Trial]:
     turns = itertools.count()
-    for shape, layout in itertools.product(maker.shapes(_ROW, _MATRIX, _CUBE), LAYOUTS[1:]):
+    # A micro-kernel that the core's loops call never sees the axes, so it needs fewer ranks.
+    is_linked = maker.configure(maker.served(maker.shapes()[0])[0])._engine.executor.link
+    shapes = maker.shapes(_ROW, _CUBE) if is_linked else maker.shapes(_ROW, _MATRIX, _CUBE)
+    for shape, layout in itertools.product(shapes, LAYOUTS[1:]):
         for trial in maker.trials([shape]):
             yield _laid_out(trial, layout)
             yield _laid_out(trial, layout, next(turns))

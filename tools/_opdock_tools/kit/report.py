@@ -65,9 +65,9 @@ class Report:
             refused = str(sum(each.refused for each in group))
             rows.append((kernel.op, kernel.name, device, *counts, refused, _result(group)))
         for each in self.claims:
-            counts = str(len(each.dtypes)), str(each.calls), str(each.refused)
+            numbers = str(len(each.dtypes)), str(each.calls), str(each.refused)
             result = _CLAIM_RESULTS[each.status]
-            rows.append((each.function, f"{each.plugin} (claim)", "cpu", *counts, result))
+            rows.append((each.function, f"{each.plugin} (claim)", "cpu", *numbers, result))
         return rows
 
     def _closing(self) -> str:

@@ -29,7 +29,7 @@ _POINTEE_BYTES = 16
 
 
 def _memory(address: int, size: int) -> Array:
-    return np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
+    return np.asarray((ctypes.c_uint8 * size).from_address(address))
 
 
 def _peek(address: int) -> Array | None:

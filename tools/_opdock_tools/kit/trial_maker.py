@@ -60,7 +60,7 @@ class TrialMaker:
         return not reason
 
     def accepted(self, samples: Iterable[Sample]) -> list[Sample]:
-        """Those that the kernel serves. They are the kit's own guesses, so none counts as refused."""
+        """Those that the kernel serves. Being the kit's own guesses, none counts as refused."""
         return [each for each in samples if not self._obstacle(each)]
 
     def _is_served(self, shape: Shape) -> bool:

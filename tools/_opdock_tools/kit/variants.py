@@ -66,24 +66,18 @@ def with_flags_flipped(operator: Operator, samples: Sequence[Sample]) -> Iterato
             yield _with(samples[0], **{each.name: not each.default})
 
 
+def _changes(operator: Operator, attribute: Attribute) -> list[dict[str, Any]]:
+    values = [*attribute.choices, *attribute.examples]
+    if not values and isinstance(attribute.default, bool):
+        values = [not attribute.default]
+    if attribute in axis_attributes(operator):
+        values = [(-1,) if isinstance(attribute.default, tuple) else -1]
+    return [{attribute.name: each} for each in values if each != attribute.default]
+
+
 def in_pairs(operator: Operator, sample: Sample) -> Iterator[Sample]:
     """The default samples change one attribute at a time, and these two."""
-    axes = axis_attributes(operator)
-    changes = [
-        [
-            {each.name: value}
-            for value in dict.fromkeys(
-                (
-                    *each.choices,
-                    *(x for x in each.examples if x.__hash__),
-                    *[not each.default] * isinstance(each.default, bool),
-                    *[-1] * (each in axes),
-                )
-            )
-            if value != each.default
-        ]
-        for each in ([] if operator.samples else operator.attributes)
-    ]
+    changes = [] if operator.samples else [_changes(operator, x) for x in operator.attributes]
     pairs = [
         first | second
         for ours, theirs in itertools.combinations(changes, 2)

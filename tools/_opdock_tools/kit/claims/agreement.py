@@ -1,4 +1,4 @@
-"""Whether a claim's result is the claimed function's, but for the differences that fusion documents."""
+"""Whether a claim's result is the claimed function's, but for the documented differences."""
 
 from __future__ import annotations
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
+import pkgutil
 import textwrap
 import warnings
 import zlib
@@ -74,13 +74,11 @@ class Claimed:
         return ClaimOutcome(self.plugin, self.name, status, message, **details)
 
     def function(self) -> Any:
-        """None if its name means nothing here."""
+        """With its module imported. None if its name means nothing here."""
         if not isinstance(self.key, str):
             return self.key
-        parts = self.key.split(".")
-        with contextlib.suppress(ImportError):  # the last parts may be attributes
-            for count in range(1, len(parts)):
-                importlib.import_module(".".join(parts[:count]))
+        with contextlib.suppress(ImportError, AttributeError):
+            pkgutil.resolve_name(self.key)
         return imported(self.key)
 
     def tolerances(self, target: Any) -> list[Tolerances]:
@@ -208,9 +206,9 @@ def examine_claim(claimed: Claimed) -> Iterator[Call | ClaimOutcome]:
                     yield claimed.outcome("failed", fault, reproducer=code, calls=comparison.calls)
                     return
             reached += [dtype] * (comparison.calls > before)
-    counts = {"calls": comparison.calls, "refused": comparison.refused, "dtypes": tuple(reached)}
+    counts: dict[str, Any] = {"calls": comparison.calls, "refused": comparison.refused}
     if reached:
-        yield claimed.outcome("passed", **counts)
+        yield claimed.outcome("passed", dtypes=tuple(reached), **counts)
     else:
         reason = comparison.refusal if claimed.dtypes else "NumPy has none of these types."
         yield claimed.outcome("unchecked", reason, **counts)
