@@ -104,12 +104,17 @@ def _module(name: str, file: str) -> Any:
     return module
 
 
-def serve(connection: Connection, registry: Registry) -> None:
-    """The worker ends itself by SIGALRM when a step hangs, so it needs no one to watch it."""
+def die_plainly() -> None:
+    """By a signal, and with no dump."""
     faulthandler.disable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for number in (signal.SIGALRM, signal.SIGINT):
         signal.signal(number, signal.SIG_DFL)
+
+
+def serve(connection: Connection, registry: Registry) -> None:
+    """The worker ends itself by SIGALRM when a step hangs, so it needs no one to watch it."""
+    die_plainly()
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             job: Job = connection.recv()
@@ -117,7 +122,8 @@ def serve(connection: Connection, registry: Registry) -> None:
             subject = job.subject_in(registry)
             for message in examine(subject) if subject else ():
                 connection.send(message)
-                seconds = max(job.timeout, _BUILD_SECONDS) if message == Progress() else job.timeout
+                builds = isinstance(message, Progress) and (message.builds or message == Progress())
+                seconds = max(job.timeout, _BUILD_SECONDS) if builds else job.timeout
                 signal.setitimer(signal.ITIMER_REAL, seconds)
             signal.alarm(0)
             connection.send(None)
