@@ -1,6 +1,8 @@
 """Operators with several results, of each kind, in every way that one can be called."""
 
 import pickle
+import re
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -317,3 +319,30 @@ def test_an_author_s_mistakes(plugin, changes, words):
 def test_all_pass_the_kit(registry):
     report = check("several", registry=registry)
     assert report, report
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("right", "wrong", "fails", "words"),
+    [
+        ("value < 0", "value <= 0", "lengths", r"result\[1\]"),
+        ("row, 1, &negative", "row, row != 4, &negative", "lengths", r"result\[1\]\[4\]"),
+        (
+            "od_write(call, &call->out[1], row, 1, &negative)",
+            "((int32_t *)call->out[1].data)[row] = negative",
+            "guard bytes",
+            r"of out\[1\]",
+        ),
+    ],
+)
+def test_the_kit_finds_a_fault_in_a_later_result(plugin, tmp_path, right, wrong, fails, words):
+    source = (Path(__file__).parent / "sources/running.c").read_text()
+    (tmp_path / "faulty.c").write_text(source.replace(right, wrong))
+    od.register(plugin([RUNNING], native_kernels(RUNNING, tmp_path / "faulty.c", isas=BEST)), "bad")
+    try:
+        (failure,) = check("bad", devices="cpu").failures
+        assert failure.check == fails and re.search(words, failure.message)
+        with pytest.raises(AssertionError):
+            exec(failure.reproducer)
+    finally:
+        od.unregister("bad")

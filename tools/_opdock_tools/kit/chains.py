@@ -64,7 +64,7 @@ class Chain:
         has_where = np.where in subject.registry._planner.catalog.claims
         out = subject.reference().configure(*inputs, **options).out
         before = has_where and not any(isinstance(x, Tensor) and x.quant for x in inputs)
-        after = has_where and not (out and out.quant)
+        after = has_where and not isinstance(out, tuple) and not (out and out.quant)
         self._text = _CHAIN.format(
             op=subject.kernel.op,
             result="same" * (after and isinstance(subject.operator, Elementwise)),

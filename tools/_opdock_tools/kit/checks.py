@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from opdock._declare.call import items_of
 from opdock._declare.elementwise import Elementwise
 from opdock._declare.laws import Independent, Law, Merged, Ordered
 from opdock._declare.reduction import Reduction
@@ -197,15 +198,15 @@ def guard_pages(maker: TrialMaker) -> Iterator[Trial]:
 
 def _in_place(maker: TrialMaker, trial: Trial) -> Iterator[Trial]:
     """With `out` as each input that could serve as it."""
-    out = maker.subject.reference().configure(*trial.inputs, **trial.attributes).out
-    for place, each in enumerate(trial.flat):
+    outs = items_of([maker.subject.reference().configure(*trial.inputs, **trial.attributes).out])
+    for (result, out), (place, each) in itertools.product(enumerate(outs), enumerate(trial.flat)):
         if out and is_array(each):
             if out.quant and isinstance(each, Tensor) and each.info.dtype == out.dtype:
                 flat = trial.flat
                 flat[place] = each = Tensor(each, out.quant)
                 trial = attrs.evolve(trial, inputs=trial.regroup(flat))
             if Tensor(each).info == out:
-                yield attrs.evolve(trial, out=place)
+                yield attrs.evolve(trial, out=place, in_place_of=result)
 
 
 def aliasing(maker: TrialMaker) -> Iterator[Trial]:

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from opdock._base.errors import Error
+from opdock._declare.call import items_of
 from opdock._declare.laws import Merged
 from opdock._declare.tolerance import Ulps
 from opdock._values.dtypes import Array
@@ -139,14 +140,20 @@ def program(subject: Subject, trial: Trial) -> str:
         if is_array(each) and (where or layout != "plain"):
             lines.append(f'{name} = lay_out({name}, "{layout}"{where})')
 
-    out = ""
-    if subject.operator.infer and isinstance(trial.out, int):
-        out = f", out={names[trial.out]}{'[::-1]' * trial.flip_out}"
-    elif subject.operator.infer and trial.out:
-        stale = "np.full_like(expected, 77)"
-        info = subject.reference().configure(*trial.inputs, **trial.attributes).out
-        stale = f"od.Tensor({stale}, expected.quant)" if info and info.quant else stale
-        lines.append(f'out = lay_out({stale}, "{trial.out}"{where})')
+    info = subject.reference().configure(*trial.inputs, **trial.attributes).out
+    infos, out = items_of([info]), ""
+    if info and isinstance(trial.out, int):
+        own = f"{names[trial.out]}{'[::-1]' * trial.flip_out}"
+        outs = (own if place == trial.in_place_of else "None" for place in range(len(infos)))
+        out = f", out=({', '.join(outs)})" if infos[1:] else f", out={own}"
+    elif info and trial.out:
+        fresh = []
+        for place, each in enumerate(infos):
+            model = f"expected[{place}]" if infos[1:] else "expected"
+            stale = f"np.full_like({model}, 77)"
+            stale = f"od.Tensor({stale}, {model}.quant)" if each.quant else stale
+            fresh.append(f'lay_out({stale}, "{trial.out}"{where})')
+        lines.append(f"out = {', '.join(fresh)}")
         out = ", out=out"
     if max(trial.threads) > 1:
         lines.append(f"od.set_num_threads({max(trial.threads)})")

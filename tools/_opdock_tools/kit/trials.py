@@ -10,11 +10,13 @@ import attrs
 import numpy as np
 
 from opdock._base.errors import Error, NoKernelError, ValidationError, describe_exception
+from opdock._base.trees import map_within
 from opdock._declare.call import grouped_like, items_of
 from opdock._declare.laws import Merged, Ordered
 from opdock._declare.tolerance import Tolerance, Ulps, tolerance_for
 from opdock._plans.plan import Plan
 from opdock._values import devices
+from opdock._values.dtypes import ALL_FLOATS, INTEGERS
 from opdock._values.info import TensorInfo
 from opdock._values.tensor import Tensor
 from opdock._values.window import Window
@@ -43,8 +45,10 @@ class Trial:
     """By place among the flattened inputs. The others are plain."""
     out: str | int | None = "plain"
     """The layout of `out`, the place of the input that serves as `out`, or None for a new one."""
+    in_place_of: int = 0
+    """Which of several results that input takes. The others are new."""
     flip_out: bool = False
-    """Whether that input serves with its first axis reversed."""
+    """Whether it serves with its first axis reversed."""
     edge: Edge = None
     resident: bool = True
     """Whether the operands are put on the kernel's device before the call."""
@@ -138,7 +142,7 @@ def attempt(subject: Subject, trial: Trial) -> bool:
 
 
 def _compare_orders(
-    subject: Subject, trial: Trial, info: TensorInfo | None, expected: Any, results: list[Any]
+    subject: Subject, trial: Trial, info: Any, expected: Any, results: list[Any]
 ) -> None:
     for layout in trial.relaid:
         relaid = attrs.evolve(trial, layouts=dict.fromkeys(range(len(trial.flat)), layout))
@@ -193,7 +197,7 @@ def _unlike(expected: Any, info: TensorInfo) -> Any:
     return Tensor(array, info.quant) if info.quant else array
 
 
-def _run_once(subject: Subject, trial: Trial, info: TensorInfo | None, expected: Any) -> Any:
+def _run_once(subject: Subject, trial: Trial, info: Any, expected: Any) -> Any:
     session = devices.session_of(subject.device if trial.resident else devices.host())
     operands, placed = trial.flat, {}
     names = trial.names(subject)
@@ -202,16 +206,22 @@ def _run_once(subject: Subject, trial: Trial, info: TensorInfo | None, expected:
             layout = trial.layouts.get(place, "plain")
             placed[names[place]] = Placed(each, layout, session, trial.edge, place + 1)
             operands[place] = placed[names[place]].operand
-    out, written = None, None
+    infos, written = items_of([info]) if info else [], []
+    outs: list[Any] = [None] * len(infos)
     if info and isinstance(trial.out, int):
-        written, out = names[trial.out], operands[trial.out]
-        out = out[::-1] if trial.flip_out else out
+        written, out = [names[trial.out]], operands[trial.out]
+        outs[trial.in_place_of] = out[::-1] if trial.flip_out else out
     elif info and isinstance(trial.out, str):
-        placed["out"] = Placed(_unlike(expected, info), trial.out, session, trial.edge)
-        written, out = "out", placed["out"].operand
+        written = [f"out[{place}]" for place in range(len(infos))] if infos[1:] else ["out"]
+        is_several = isinstance(expected, tuple)
+        for place, name in enumerate(written):
+            stale = _unlike(expected[place] if is_several else expected, infos[place])
+            placed[name] = Placed(stale, trial.out, session, trial.edge)
+            outs[place] = placed[name].operand
+    given = {"out": tuple(outs) if infos[1:] else outs[0]} if written else {}
 
     try:
-        result = _call(subject, trial, trial.regroup(operands), {} if out is None else {"out": out})
+        result = _call(subject, trial, trial.regroup(operands), given)
     except (NoKernelError, FaultError):
         raise
     except Exception as error:
@@ -222,15 +232,27 @@ def _run_once(subject: Subject, trial: Trial, info: TensorInfo | None, expected:
         if changed:
             raise FaultError(f"the kernel raises {str(result)!r}, but has changed out")
         return None
-    if isinstance(result, Tensor):
-        result = result.to("cpu")
-    if trial.judged and (found := difference(result, expected, *tolerance_of(subject))):
+    result = map_within(result, lambda x: isinstance(x, Tensor), lambda x: x.to("cpu"))
+    if trial.judged and (found := _difference(subject, result, expected, infos)):
         raise FaultError(
             f"in {trial.parts} parts{' on each axis' * trial.tiled}, {found}"
             if trial.parts
             else found
         )
     return result
+
+
+def _difference(subject: Subject, result: Any, expected: Any, infos: list[Any]) -> str | None:
+    """Among several results of floats, a tolerance excuses no wrong index or exponent."""
+    tolerance = tolerance_of(subject)
+    if not infos[1:]:
+        return difference(result, expected, *tolerance)
+    for place, info in enumerate(infos):
+        is_exact = subject.kernel.exact and subject.dtype in ALL_FLOATS and info.dtype in INTEGERS
+        allowed = (0.0, 0) if is_exact else tolerance
+        if found := difference(result[place], expected[place], *allowed, f"result[{place}]"):
+            return found
+    return None
 
 
 def _call(subject: Subject, trial: Trial, inputs: tuple[Any, ...], out: dict[str, Any]) -> Any:
@@ -262,12 +284,12 @@ def window_order(subject: Subject) -> int:
     return 1 if isinstance(subject.operator.law, Ordered) else -1
 
 
-def _check_memory(name: str, placed: Placed, written: str | None) -> bool:
+def _check_memory(name: str, placed: Placed, written: list[str]) -> bool:
     """Whether its elements have changed, which only those of `written` may."""
     changed, stray = placed.damage()
     if stray:
         raise FaultError(f"the kernel wrote {stray} of {name}", "guard bytes")
-    if changed and name != written:
+    if changed and name not in written:
         raise FaultError(f"the kernel changed its input {name}", "inputs unchanged")
     return changed
 
