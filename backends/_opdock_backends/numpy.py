@@ -55,6 +55,12 @@ def _place_for(info: TensorInfo, out: Array | None) -> Array:
     return arrays.allocate(info.shape, info.storage) if out is None else out
 
 
+def _stored(result: Array, out: Array | None) -> Array:
+    out = arrays.allocate(result.shape, result.dtype) if out is None else out
+    np.copyto(out, result)
+    return out
+
+
 @attrs.frozen
 class Function(Implementation):
     function: Callable[..., Any]
@@ -69,7 +75,7 @@ class Function(Implementation):
             _require_tensor(operator)
 
     def build(self, operator: Operator, call: Call, settings: None, tuned: int | None) -> Built:
-        infos = [info for _, info in flatten(call.inputs)]
+        infos, results = [info for _, info in flatten(call.inputs)], call._results
         own = self.function is operator.reference
         label = (
             f"the reference of {call.op}, from the plugin {operator.plugin},"
@@ -99,7 +105,7 @@ class Function(Implementation):
             if isinstance(operator, Elementwise):
                 # Its inputs may be `out`, which a function of several steps would read too late.
                 inputs = tuple(arrays.clean_copy(x) if overlap(x, given[0]) else x for x in inputs)
-            outs = tuple(map(_place_for, call._results, given))
+            outs = tuple(map(_place_for, results, given))
             returned = compute(inputs, out=outs if call.outs else outs[0])
             for result, out in zip(items_of([returned]), outs, strict=False):
                 if result is not None and out.size and not np.may_share_memory(result, out):
@@ -122,22 +128,21 @@ class Function(Implementation):
             return result
 
         def run(*operands: Any) -> Any:
-            returned, given = compute(operands[: len(infos)]), operands[len(infos) :]
-            if call.out is None:
-                return returned
-            values = returned if call.outs else (returned,)
-            if not isinstance(values, tuple | list) or len(values) != len(given):
-                raise PluginError(f"{label} must return a tuple of {len(given)} arrays.")
-            results = list(map(checked, values, call._results))
-            for place, result in enumerate(results):  # it may be an input that is also an out
-                if any(overlap(result, out) for out in given[:place]):
-                    results[place] = result.copy()
-            outs = tuple(map(_place_for, call._results, given))
-            for out, result in zip(outs, results, strict=True):
-                np.copyto(out, result)
-            return outs if call.outs else outs[0]
+            *inputs, out = operands
+            result = compute(inputs)
+            return result if call.out is None else _stored(checked(result, call.out), out)
 
-        return Built(run_into if self.takes_out else run)
+        def run_several(*operands: Any) -> Any:
+            values, outs = compute(operands[: len(infos)]), operands[len(infos) :]
+            if not isinstance(values, tuple | list) or len(values) != len(outs):
+                raise PluginError(f"{label} must return a tuple of {len(outs)} arrays.")
+            made = list(map(checked, values, results))
+            for place, result in enumerate(made):  # it may be an input that is also an out
+                if any(out is not None and overlap(result, out) for out in outs[:place]):
+                    made[place] = result.copy()
+            return tuple(map(_stored, made, outs))
+
+        return Built(run_into if self.takes_out else run_several if call.outs else run)
 
 
 def _require_tensor(operator: Operator) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,16 @@ from .._values.overlap import clashes
 from .operands import check_out
 
 
+def _is_clean(array: Array | None) -> bool:
+    return array is None or (array.flags.aligned and array.dtype.isnative)
+
+
+def _delivered(result: Array, out: Array | None) -> Array:
+    if out is not None and out is not result:
+        np.copyto(out, result)
+    return result if out is None else out
+
+
 class Executor:
     """Its methods take and return what a Runner does."""
 
@@ -26,12 +37,13 @@ class Executor:
         self.call, self.for_shape, self.apart = call, built.for_shape, built.apart
         in_place = {operand.name for operand in operator.inputs if operand.in_place}
         self.may_be_out = [name in in_place for name, _ in flatten(call.inputs)]
-        self._inputs = len(self.may_be_out)
+        self._inputs, self._results = len(self.may_be_out), call._results
 
     def run(self, *operands: Any) -> Any:
         inputs, outs = operands[: self._inputs], operands[self._inputs :]
-        self._check(outs)
-        outs = tuple([watched.for_writing(x) if isinstance(x, np.ndarray) else x for x in outs])
+        if outs[0] is not None or outs[1:]:
+            self._check(outs)
+            outs = tuple([watched.for_writing(x) if isinstance(x, np.ndarray) else x for x in outs])
         if self.call.device.is_host:
             return self._run_on_host(inputs, outs)
         resident = next((each for each in operands if isinstance(each, Resident)), None)
@@ -50,7 +62,7 @@ class Executor:
         with errors_about(f"{self.call.op}: out"):
             for place, out in enumerate(outs):
                 check_out(out)
-                if any(clashes(other, out, False) for other in outs[:place]):
+                if place and any(clashes(other, out, False) for other in outs[:place]):
                     raise ValidationError("two of its arrays overlap. Give each result its own.")
 
     def _each(self, change: Callable[[Any, Any], Any], made: Any, outs: tuple[Any, ...]) -> Any:
@@ -73,24 +85,16 @@ class Executor:
         return self.runner(*operands)
 
     def _run_on_host(self, inputs: tuple[Any, ...], outs: tuple[Any, ...]) -> Any:
-        def suits(array: Array | None) -> bool:
-            return (
-                self._any_layout or array is None or (array.flags.aligned and array.dtype.isnative)
-            )
-
-        def delivered(result: Any, out: Any) -> Any:
-            if suits(out):
-                return result
-            np.copyto(out, result)
-            return out
-
-        new = (info for info, out in zip(self.call._results, outs, strict=False) if out is None)
-        arrays.require_memory(sum(info.nbytes for info in new))
-        safe = [
-            x
-            if suits(x) and not any(clashes(x, out, may) for out in outs)
-            else arrays.clean_copy(x)
-            for x, may in zip(inputs, self.may_be_out, strict=True)
-        ]
-        made = self.runner(*safe, *[out if suits(out) else None for out in outs])
-        return self._each(delivered, made, outs)
+        """Plain loops, since a NumPy kernel's every call comes this way."""
+        tolerant, safe, targets = self._any_layout, list(inputs), list(outs)
+        for place, out in enumerate(outs):
+            if out is None and self._results:
+                arrays.require_memory(self._results[place].nbytes)
+            elif not (tolerant or _is_clean(out)):
+                targets[place] = None
+            for number, array in enumerate(safe):
+                is_apart = out is None or not clashes(array, out, self.may_be_out[number])
+                if not (is_apart and (tolerant or _is_clean(array))):
+                    safe[number] = arrays.clean_copy(array)
+        made = self.runner(*safe, *targets)
+        return made if all(map(is_, targets, outs)) else self._each(_delivered, made, outs)

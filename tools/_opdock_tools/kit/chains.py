@@ -30,7 +30,8 @@ def chain(keep, *inputs):
 _NARROWED = """\
     for narrow, is_cut in [("int8", False), ("uint8", False), ("int16", True)]:
         small = run(*(x if x.dtype == bool else x.astype(narrow).astype(x.dtype) for x in inputs))
-        results.append(small.astype("uint8") if is_cut else small)
+        for each in small if type(small) is tuple else [small]:
+            results.append(each.astype("uint8") if is_cut else each)
 """
 
 
@@ -64,10 +65,12 @@ class Chain:
         has_where = np.where in subject.registry._planner.catalog.claims
         out = subject.reference().configure(*inputs, **options).out
         before = has_where and not any(isinstance(x, Tensor) and x.quant for x in inputs)
-        after = has_where and not isinstance(out, tuple) and not (out and out.quant)
+        is_several = isinstance(out, tuple)
+        after = has_where and (is_several or not (out and out.quant))
         self._text = _CHAIN.format(
             op=subject.kernel.op,
-            result="same" * (after and isinstance(subject.operator, Elementwise)),
+            result="same"
+            * (after and not is_several and isinstance(subject.operator, Elementwise)),
             inputs="map(same, inputs)" if before else "inputs",
             narrowed=_NARROWED * (compiled and after and _narrows(subject)),
         )
