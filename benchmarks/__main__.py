@@ -25,6 +25,7 @@ STUDIES = {
     "start": "footprint",
     "temporaries": "footprint",
     "fused": "fused_calls",
+    "xarray": "labelled",
     "threads": "scaling",
     "growth": "scaling",
 }

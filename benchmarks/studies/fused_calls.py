@@ -71,7 +71,7 @@ def _seconds(run: Callable[[], object], count: int) -> float:
     return time.perf_counter() - started
 
 
-def _race(plain: Callable[[], object], fused: Callable[[], object], rounds: int) -> list[str]:
+def race(plain: Callable[[], object], fused: Callable[[], object], rounds: int) -> list[str]:
     """Medians of interleaved rounds."""
     plain(), fused(), fused()
     batches = {each: functools.partial(_seconds, each) for each in (plain, fused)}
@@ -93,7 +93,7 @@ def _rows_for(function: Any, is_fused: bool, rounds: int) -> list[list[object]]:
         calls[", `out=`"] = lambda: function(x, y, 0.5), lambda: fused(x, y, 0.5, out=out)
     limit = 1 if is_fused else 1.5
     return [
-        [f"`{function.__name__}`{name}", *_race(plain, own, rounds), limit]
+        [f"`{function.__name__}`{name}", *race(plain, own, rounds), limit]
         for name, (plain, own) in calls.items()
     ]
 

@@ -1,6 +1,7 @@
 """A lock: running exactly the plugins that were tested."""
 
 import json
+import os
 import shutil
 import sys
 
@@ -25,6 +26,12 @@ def opdock_operators():
 def opdock_numpy_functions():
     return {{np.exp: lambda x: x}}
 """
+
+
+@pytest.fixture(autouse=True)
+def default_registry_is_loaded_first():
+    """Or it would keep the plugins that a test installs."""
+    od.plugins()
 
 
 @pytest.fixture
@@ -206,7 +213,10 @@ def test_a_lock_that_cannot_be_written(cli):
 @pytest.mark.slow
 def test_doctor_and_plugins_say_what_is_overridden(cli_process, install, tmp_path):
     folder = install("guest", TAKES_ALL)
-    path = {"PYTHONPATH": str(folder), "OCL_ICD_VENDORS": str(tmp_path)}
+    path = {
+        "PYTHONPATH": os.pathsep.join([str(folder), *sys.path]),
+        "OCL_ICD_VENDORS": str(tmp_path),
+    }
     plugins = {x["name"]: x["overrides"] for x in cli_process("plugins", "--json", **path).json()}
     assert plugins["guest"] == {"kernels": ["floor"], "operators": ["tanh"], "claims": ["np.exp"]}
     assert plugins["math"] == {"kernels": [], "operators": [], "claims": []}
