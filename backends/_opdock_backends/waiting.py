@@ -1,13 +1,32 @@
-"""Telling someone at a terminal what a long silence is for."""
+"""Long waits: telling someone at a terminal what one is for, and keeping it out of a record."""
 
 from __future__ import annotations
 
 import contextlib
 import sys
 import threading
+import time
 from collections.abc import Iterator
 
 _PATIENCE_SECONDS = 2
+
+
+class _Accounted(threading.local):
+    seconds = 0.0
+
+
+accounted = _Accounted()
+"""The time of this thread that od.record is not to give to a call that is under way."""
+
+
+@contextlib.contextmanager
+def apart() -> Iterator[None]:
+    """Accounts for the block's time, once however such blocks nest."""
+    before, started = accounted.seconds, time.perf_counter()
+    try:
+        yield
+    finally:
+        accounted.seconds = before + time.perf_counter() - started
 
 
 def _say(text: str) -> None:
@@ -24,6 +43,7 @@ def building(what: str) -> Iterator[None]:
         with contextlib.suppress(AttributeError, ValueError, RuntimeError):
             if sys.stderr.isatty():
                 timer.start()
-        yield
+        with apart():
+            yield
     finally:
         timer.cancel()

@@ -122,4 +122,5 @@ def test_a_stored_lock_opens_whole():
     path = HERE / "stored/lock-1.json"
     stored, found = json.loads(path.read_bytes()), lock.read(path)
     assert [each._asdict() for each in found.plugins.values()] == stored["plugins"]
-    assert (found.opdock, found.unused) == ("0.0.1", {("old", "opdock-old")})
+    assert (found.opdock, found.digest) == (stored["opdock"], stored["digest"])
+    assert found.unused == {("old", "opdock-old")}

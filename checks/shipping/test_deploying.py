@@ -1,7 +1,9 @@
 """The commands of the page on deploying, from a test machine to a container with no compiler."""
 
+import json
 import re
 import shutil
+import sys
 
 from checks import staging
 from checks.shipping.conftest import Environment
@@ -22,6 +24,11 @@ def test_what_was_tested_runs_compiled_with_no_compiler(installed, dist, tmp_pat
         installed.run(shell, "-ec", commands, cwd=tmp_path, WHEEL=str(wheel))
     finally:
         installed.run("pip", "uninstall", "--yes", "opdock-glow")
+
+    theirs = json.loads((tmp_path / "release/opdock.lock").read_text())
+    ours = json.loads(staging.run(sys.executable, "-m", "opdock", "lock"))
+    theirs["plugins"] = [each for each in theirs["plugins"] if each["name"] != "glow"]
+    assert ours == theirs  # a checkout and its wheel have one lock
 
     container = Environment(tmp_path / "container")
     shutil.copytree(tmp_path / "release", container.folder / "release")

@@ -20,7 +20,7 @@ from opdock._values import providers
 from opdock._values.info import TensorInfo
 from opdock._values.overlap import clashes
 from opdock._values.tensor import unwrap
-from . import _tracer, gate, hooks, resident, results, writes
+from . import _tracer, gate, hooks, refusals, resident, results, writes
 from .explanation import FusedExplanation
 from .plan import FusedPlan
 from .replacing import replace_within
@@ -102,7 +102,12 @@ class Fused(_Binding):
         out, device = (keywords.pop(name or "", None) for name in self._options)
         if outer := _tracer.current():
             if find_within((args, keywords, out), is_lazy) and log is None:
-                return self._inline(outer, args, keywords, out, device)
+                if outer.chooses_as(self._registry):
+                    return self._inline(outer, args, keywords, out, device)
+                named = zip(self._options, (out, device), strict=True)
+                keywords |= {name: each for name, each in named if name and each is not None}
+                reason = refusals.OTHER_REGISTRY.format(self._name)
+                return _tracer.hand_over(self, reason, *args, **keywords)
             outer.compute_all(f"{self._name} may write to its inputs")
         containers = [x for x in (*args, *keywords.values()) if isinstance(x, CONTAINERS)]
         inner = (x._origin if is_lazy(x) else x for x in find_within(containers, results.is_result))

@@ -108,7 +108,7 @@ class Lazy(_tracer.Lazy, TracedBase):
     def __getattr__(self, name: str) -> Any:
         """What a Dask array, a memory map, an array or a scalar has besides."""
         # NumPy would prefer __array_interface__ to __array__, and it has no word for bfloat16.
-        if name[0] == "_" and not (name.startswith(_PROTOCOLS) and self.dtype.kind != "V"):
+        if name[:1] == "_" and not (name.startswith(_PROTOCOLS) and self.dtype.kind != "V"):
             raise AttributeError(name)
         if name == "real" and self.dtype.kind != "c":
             return self
@@ -119,7 +119,7 @@ class Lazy(_tracer.Lazy, TracedBase):
         return getattr(handover.with_its_file(handover.expose(self)), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name[0] == "_":
+        if name[:1] == "_":
             return object.__setattr__(self, name, value)
         _alter(self, setattr, refusals.option(np.ndarray, f".{name} ="), name, value)
         return None

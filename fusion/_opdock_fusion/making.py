@@ -197,6 +197,7 @@ SERVED: dict[Any, Callable[..., Any]] = {
     np.gradient: _gradient,
     **{each: functools.partial(_query, each) for each in _QUERIES},
 }
+LIKE = {np.full_like, np.zeros_like, np.empty_like, np.ones_like}
 # These are run as claims are, so NumPy shows which memory order they give.
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.copy: lambda a, order="K", subok=False: a._trace.lazy(views.copy_of(a)),

@@ -143,7 +143,7 @@ class FusedPlan:
                 keywords[name] = self.device.name
         if choices.in_force(fused._registry) == self._choices:
             return fused(*args, **keywords)
-        with choices.chosen(fused._registry, self._choices):
+        with choices.Block(fused._registry, self._choices):
             return fused(*args, **keywords)
 
     def __repr__(self) -> str:

@@ -25,6 +25,10 @@ NO_DATA = (
     "{} needs the data, and there is none to trace with. Write np.where(condition, a, b) instead "
     "of a branch, or give configure and explain arrays in place of TensorInfos."
 )
+OTHER_REGISTRY = (
+    "{} comes from a registry with other plugins or choices, so it cannot be fused here. Take it "
+    "from the fused function's own."
+)
 QUANTIZED = (
     'NumPy has no meaning for {} data. Write od.ops.cast(x, "float32") for the real values, or '
     "x.view(x.dtype) for the stored ones."

@@ -55,6 +55,8 @@ def make_rule(call: Any, /, *args: Any, **keywords: Any) -> tuple[Any, ...]:
     if keywords.pop("out", None) is not None or len(args) > getattr(function, "nin", len(args)):
         return _TYPES, writes.with_out, kept
     direct = functools.partial(_serve, functools.partial(_claim_now, function))
+    if trace.dask and function in making.LIKE:
+        return _TYPES, functools.partial(_serve, functools.partial(_like_on_dask, function)), kept
     if any(id(x) not in operands for x in find_within(given, lambda x: is_lazy(x) or is_array(x))):
         return _MORE, direct, kept  # there are too many for a key
     depends = _TYPES
@@ -161,6 +163,17 @@ def _claim_now(function: Any, /, *args: Any, **keywords: Any) -> Any:
     return Claiming(_tracer.current()).call(function, *args, **keywords)
 
 
+def _like_on_dask(function: Any, /, *args: Any, **keywords: Any) -> Any:
+    """Dask's own function gives a lazy array with its model's chunks."""
+    trace, model = _tracer.current(), args[0] if args else None
+    if not (is_lazy(model) and trace.is_on_dask(views.value_of(model))):
+        return _claim_now(function, *args, **keywords)
+    if find_within((args[1:], keywords), is_lazy):
+        raise ValidationError(refusals.option(function, "a Dask array and a traced fill"))
+    trace.compute([twin := views.copy_of(model)], "")  # the model's own steps stay pending
+    return trace.adopt(function(twin.data, *args[1:], **keywords))
+
+
 def _serve(
     server: Any, trace: Trace, function: Any, fallback: Any, /, *args: Any, **keywords: Any
 ) -> Any:
@@ -199,6 +212,9 @@ def call_operator(lazy: Any, registry: Any, op: str, args: Any, keywords: Mappin
         return wrap(x.quant, data) if x.quant or isinstance(data, Resident) else data
 
     trace, out = _tracer.current() or lazy._trace, keywords.get("out")
+    if not (claims.plugin.get() or trace.closed or trace.chooses_as(registry, op)):
+        reason = refusals.OTHER_REGISTRY.format(op)
+        return _tracer.hand_over(getattr(registry.ops, op), reason, *args, **keywords)
     found = trace.context.catalog.operator(op, claims.plugin.get())
     if found.infer is None or trace.closed:  # its result is for the function's Python
         args, keywords = map_within((args, {"device": trace.asked, **keywords}), is_lazy, real)

@@ -175,6 +175,7 @@ class Context:
         _tracer.forget_recent()  # which would keep the tables of earlier plugins alive
         self.catalog, self.device, self.planner = catalog, device, Planner(catalog)
         self.rules: dict[bytes, Any] = {}
+        self.dask_rules: dict[bytes, Any] = {}
         self.programs: dict[Any, Any] = {}
         """What the extension needs to run one, by its key with lengths."""
         self.recipes: Memo[Recipe] = Memo(2048)

@@ -12,6 +12,7 @@ from opdock._base.errors import ValidationError
 from opdock._plans.describe import choose_device
 from opdock._plans.operands import session_among, take
 from opdock._select import choices
+from opdock._select.catalog import Catalog
 from opdock._values import arrays, devices, providers, watched
 from opdock._values.backend import Resident, Session
 from opdock._values.info import TensorInfo
@@ -95,7 +96,8 @@ class Trace(_tracer.Trace):
             setattr(self, name, value)
 
     def use(self, context: Context) -> None:
-        self.context, self.rules, self.programs = context, context.rules, context.programs
+        self.context, self.programs = context, context.programs
+        self.rules = context.dask_rules if self.dask else context.rules
 
     def follow_blocks(self) -> None:
         """The function has itself entered or left a block of od.using or od.record."""
@@ -103,6 +105,21 @@ class Trace(_tracer.Trace):
         self.scope, self.locates = choices.scope.get(), self.locates or bool(providers.logs)
         self.plain &= not self.locates
         self.use(context_for(self.registry._planner.catalog, self.context.device))
+
+    def chooses_as(self, registry: Any, op: str | None = None) -> bool:
+        """Whether that registry's calls, or those of one operator, can be this trace's own."""
+        if registry is self.registry or self.registry is None:
+            return True
+
+        def traits(catalog: Catalog) -> Any:
+            if op is None:
+                return catalog.choices, list(catalog.outcomes.values())
+            if (found := catalog.operators.get(op)) is None:
+                return None
+            rules = [str(each.candidate) for each in catalog.rules[found]]
+            return catalog.choices, found.reference, catalog.kernels[found], rules
+
+        return bool(traits(registry._planner.catalog) == traits(self.registry._planner.catalog))
 
     def attempt(self, action: Callable[[Context], Any]) -> Any:
         """Sets aside each plugin whose hook raises, and goes on without it."""
@@ -128,6 +145,8 @@ class Trace(_tracer.Trace):
             return Value(None, (), data.storage, data.shape, data.quant, 0, Absent())
         if arrays.is_dask(data):
             self.plain, self.dask = False, providers.adapter_for([data])
+            self.locates = True  # its tasks may run in a later block of od.record
+            self.use(self.context)
             return leaf(data, take(held).info.quant)
         data = data if type(held) is Tensor else take(held).array
         if isinstance(data, Resident) and data._session is not self.session:

@@ -122,6 +122,32 @@ def test_other_threads_tasks_and_registries_are_untouched(registry, guests_work)
         assert od.ops.floor(X).tolist() == [0, 2]
 
 
+def test_a_block_can_be_kept(registry, guests_work):
+    block = registry.using(ban=["guest"])
+    for _ in range(2):
+        with block, block:
+            assert guests_work() == [False] * 5
+        assert guests_work() == [True] * 5
+
+
+def test_a_fused_function_leaves_another_registry_its_own_choice(registry):
+    theirs, ours = (x.fuse(lambda x: np.floor(x)) for x in (registry, od))
+
+    def job(x):
+        return [each(x + 0)[0] for each in (registry.ops.floor, theirs, od.ops.floor, ours)]
+
+    for fuse in od.fuse, registry.fuse:
+        assert fuse(job)(X) == job(X) == [5, 5, 0, 0]
+        with registry.using(ban=["guest"]):
+            assert fuse(job)(X) == [0] * 4
+    assert not registry.fuse(lambda x: od.ops.neg(x)).explain(X).handed_over
+
+
+def test_a_plan_inside_a_fused_function():
+    plan = od.configure("sub", X, X)
+    assert od.fuse(lambda x: plan.run(x * 3, x))(X).tolist() == [1, 5]
+
+
 def test_plans_keep_their_kernels(registry):
     def plans():
         return registry.configure("floor", X), registry.fuse(lambda x: np.floor(x)).configure(X)

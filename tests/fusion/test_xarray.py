@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tracemalloc
 
+import dask.array as da
 import numpy as np
 import pytest
 
@@ -371,3 +372,14 @@ def test_a_loop_does_not_keep_each_turns_array():
 def test_xarray_is_not_imported_unasked():
     code = "import sys, numpy, opdock; opdock.fuse(numpy.exp)(numpy.ones(3)); print(*sys.modules)"
     assert b"xarray" not in subprocess.check_output([sys.executable, "-c", code], timeout=60)
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "float32"])
+def test_an_array_larger_than_memory_stays_lazy_with_its_chunks(dtype):
+    def job(a):
+        return a.sum("t"), a.isnull(), a.count("t"), (a * 2).fillna(0), a.where(a.notnull())
+
+    data = da.ones((100, 200_000, 200_000), dtype=dtype, chunks=(50, 100_000, 100_000))
+    huge = xr.DataArray(data, dims=("t", "y", "x"))
+    for ours, theirs in zip(od.fuse(job, strict=True)(huge), job(huge), strict=True):
+        assert (ours.chunks, ours.dtype) == (theirs.chunks, theirs.dtype)

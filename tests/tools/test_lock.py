@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,6 +136,27 @@ def test_a_package_counts_whole_but_for_what_depends_on_the_machine(
     del sys.modules["opdock_fake_space"]
 
 
+@pytest.mark.parametrize("changed", ["kernels/any.c", "sibling.py"])
+def test_an_editable_module_counts_with_its_project(cli, lock, install, changed):
+    folder = install("guest", FLOOR)
+    (info,) = folder.glob("*.dist-info")
+    (info / "direct_url.json").write_text('{"dir_info": {"editable": true}}')
+    for name in "kernels", "tests":
+        (folder / name).mkdir()
+    path = lock()
+    (folder / "tests/test_more.py").touch()
+    assert cli("lock", "--check", path).code == 0
+    (folder / changed).touch()
+    assert "guest (fake-guest) has other files" in cli("lock", "--check", path).out
+
+
+def test_opdock_s_own_headers_count(lock, monkeypatch):
+    path, read = lock(), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda x: read(x) + b" " * (x.name == "exp.h"))
+    with pytest.raises(od.PluginError, match="opdock has other files"):
+        od.Registry(lock=path)
+
+
 def test_a_listed_plugin_that_fails_or_is_disabled(cli, lock, install, monkeypatch):
     install(
         "guest",
@@ -180,6 +202,7 @@ def test_what_was_set_aside_stays_so(cli, lock, install):
         (lambda text: text.replace('"digest"', '"sum"'), 'number 1 needs a text as "digest"'),
         (lambda text: text.replace('"opdock": ', '"core": '), 'needs a text as "opdock"'),
         (lambda text: text.replace('"opdock": "', '"opdock": "9'), "but the lock has 9"),
+        (lambda text: text.replace("sha256:", "sha256:0", 1), "opdock has other files"),
         (lambda text: text.replace('"name": "sub"', '"name": "cast"'), "twice"),
         (None, "cannot read"),
     ],

@@ -1,6 +1,7 @@
 """od.record and `opdock record`: what really ran."""
 
 import inspect
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import opdock as od
-from opdock.plugin import Elementwise, fused_kernel
+from opdock.plugin import Elementwise, fused_kernel, native_kernels
 
 X = np.float32([0.5, 2.5, 4])
 
@@ -127,12 +128,42 @@ def test_it_prints_the_slowest_first_and_counts_no_time_twice(plugin, monkeypatc
     assert first.split()[:6] == ["2.000000", "1", "inner", "float32", "guest.numpy", "cpu"]
 
 
+def test_steps_under_dask_keep_their_lines():
+    @od.fuse
+    def job(x):
+        return (x * 2).sum(), line()
+
+    lazy, number = job(da.from_array(X, chunks=1))
+    with od.record() as log:
+        lazy.compute()
+    assert {*counts(log.calls, "op", "line")} == {(x, (__file__, number)) for x in ("mul", "sum")}
+
+
+def test_a_build_is_no_kernel_s_time(monkeypatch, plugin, tmp_path):
+    now, run = [0.0], subprocess.Popen.__init__
+
+    def slow_compiler(*args, **keywords):
+        now[0] += 5
+        run(*args, **keywords)
+
+    twice = Elementwise("twice", inputs=["x"], dtypes="float32", reference=lambda x: x * 2)
+    (tmp_path / "twice.c").write_text("OD_ELEMENTWISE(x) { return x + x; }")
+    registry = od.Registry()
+    registry.register(plugin([twice], native_kernels(twice, tmp_path / "twice.c")), "guest")
+    monkeypatch.setenv("OPDOCK_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(subprocess.Popen, "__init__", slow_compiler)
+    with od.record() as log:
+        registry.ops.twice(da.from_array(X)).compute(scheduler="sync")
+    assert now[0] and [each.seconds for each in log.calls] == [0]
+
+
 SCRIPT = """\
-import sys, threading, time
+import pickle, sys, threading
 import numpy as np, opdock as od
 from beside import X
-print(sys.argv[1:], __name__)
-threading.Timer(0.05, lambda: od.ops.floor(X)).start()
+class Own: print(sys.argv[1:], __name__)
+threading.Timer(0.05, lambda: pickle.dumps(Own) and od.ops.floor(X)).start()
 od.fuse(lambda x: np.sort(x))(X)
 sys.exit(3)
 """
@@ -146,13 +177,13 @@ def test_a_whole_program(cli_process, tmp_path):
     assert (outcome.code, outcome.err) == (3, "['-h', '--json'] __main__\n")
     (call,), (handed,) = outcome.json()["calls"], outcome.json()["handed_over"]
     assert call.pop("seconds") > 0 and handed.pop("seconds") > 0
-    assert handed == {"what": "np.sort", "line": "my app/job.py:6", "count": 1}
+    assert handed == {"what": "np.sort", "line": f"{folder}/job.py:6", "count": 1}
     assert call == {
         "op": "floor",
         "kernel": od.which("floor", "float64").name,
         "dtype": "float64",
         "device": "cpu",
-        "line": "my app/job.py:5",
+        "line": f"{folder}/job.py:5",
         "count": 1,
     }
 
@@ -161,4 +192,5 @@ def test_a_program_that_fails_or_is_absent(cli, cli_process, tmp_path):
     (tmp_path / "job.py").write_text("import opdock\nopdock.ops.floor(1.5)\n1 / 0")
     outcome = cli_process("record", "job.py")
     assert outcome.code == 1 and "ZeroDivisionError" in outcome.err and "job.py:2" in outcome.out
+    assert outcome.err.count("File ") == 1
     cli("record", "absent.py").refuses("absent.py", code=2)

@@ -58,6 +58,7 @@ def text_for(catalog: Catalog) -> str:
         "format": FORMAT,
         "version": NEWEST,
         "opdock": VERSION,
+        "digest": plugin_files.own_digest(),
         "plugins": [_entry_of(each)._asdict() for each in ordered if each in catalog.admitted],
         "unused": [{"name": each.name, "distribution": each.distribution} for each in unused],
     }
@@ -68,6 +69,7 @@ def text_for(catalog: Catalog) -> str:
 class Lock:
     path: Path
     opdock: str
+    digest: str
     plugins: Mapping[tuple[str, str], Entry]
     unused: frozenset[tuple[str, str]]
     """Those that were installed but set aside. Finding them is no difference."""
@@ -76,6 +78,8 @@ class Lock:
         is_same_release = self.opdock == VERSION
         if not is_same_release:
             yield f"opdock is {VERSION}, but the lock has {self.opdock}"
+        elif self.digest != plugin_files.own_digest():
+            yield f"opdock has other files than the lock's {self.opdock}"
         installed = {_identity(each): each for each in candidates}
         for identity, entry in self.plugins.items():
             if (found := installed.get(identity)) is None:
@@ -129,17 +133,25 @@ class Lock:
         ]
 
 
-def _entries(path: Path, records: Any, fields: Sequence[str]) -> dict[tuple[str, str], Entry]:
+def _texts(record: Mapping[str, Any], names: Sequence[str], subject: object) -> list[str]:
+    if wrong := [name for name in names if not isinstance(record.get(name), str)]:
+        raise ValidationError(f'{subject} needs a text as "{wrong[0]}".')
+    return [record[name].strip() for name in names]
+
+
+def _lock_of(path: Path, document: Mapping[str, Any]) -> Lock:
+    plugins: dict[tuple[str, str], Entry] = {}
+    for number, record in enumerate(document["plugins"], 1):
+        entry = Entry(*_texts(record, Entry._fields, f"in {path}, plugin number {number}"))
+        if plugins.setdefault(_identity(entry), entry) is not entry:
+            raise ValidationError(f"{path} lists {printable(_label(entry))} twice.")
+    records = document.get("unused", [])
     if not isinstance(records, list) or not all(isinstance(each, dict) for each in records):
         raise ValidationError(f'{path} needs a list of objects under "unused".')
-    found: dict[tuple[str, str], Entry] = {}
-    for number, record in enumerate(records, 1):
-        for name in (each for each in fields if not isinstance(record.get(each), str)):
-            raise ValidationError(f'in {path}, plugin number {number} needs a text as "{name}".')
-        entry = Entry(*(record[each].strip() if each in fields else "" for each in Entry._fields))
-        if found.setdefault(_identity(entry), entry) is not entry:
-            raise ValidationError(f"{path} lists {printable(_label(entry))} twice.")
-    return found
+    named = (_texts(x, ("name", "distribution"), f"in {path}, each unused plugin") for x in records)
+    unused = frozenset(_identity(Entry(name, source, "", "")) for name, source in named)
+    version, digest = _texts(document, ("opdock", "digest"), path)
+    return Lock(path, version, digest, plugins, unused)
 
 
 def read(file: str | os.PathLike[str]) -> Lock:
@@ -148,12 +160,7 @@ def read(file: str | os.PathLike[str]) -> Lock:
         raise PluginError(f"a lock is the path of a file, but got {file!r}.")
     path = Path(os.path.expanduser(file))
     try:
-        document = read_json(path, FORMAT, NEWEST, "plugins")
-        if not isinstance(version := document.get("opdock"), str):
-            raise ValidationError(f'{path} needs a text as "opdock", such as "{VERSION}".')
-        plugins = _entries(path, document["plugins"], Entry._fields)
-        unused = _entries(path, document.get("unused", []), Entry._fields[:2])
+        return _lock_of(path, read_json(path, FORMAT, NEWEST, "plugins"))
     except ValidationError as error:
         remedy = "" if "Upgrade opdock" in str(error) else f" Restore the file, or {_RENEW}."
         raise PluginError(f"the lock cannot be used: {error}{remedy}") from None
-    return Lock(path, version.strip(), plugins, frozenset(unused))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import atexit
 import json
 import os
-import runpy
 import sys
+import types
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -31,6 +31,20 @@ def _report(log: recording.Log, form: str, file: TextIO, process: int) -> None:
     print(json.dumps(lists, indent=2) if form == "json" else log, file=file, flush=True)
 
 
+def _run(script: Path) -> None:
+    """As Python does. runpy would take the module away while the script's threads still need it."""
+    sys.modules[__spec__.name] = sys.modules["__main__"]
+    module = sys.modules["__main__"] = types.ModuleType("__main__")
+    module.__file__ = str(script)
+    sys.path.insert(0, str(script.resolve().parent))
+    try:
+        exec(compile(script.read_bytes(), script, "exec", dont_inherit=True), vars(module))
+    except Exception as error:
+        own = error.__traceback__ and error.__traceback__.tb_next
+        sys.excepthook(type(error), error.with_traceback(own), own)
+        sys.exit(1)
+
+
 def _main() -> None:
     """The report comes at the exit, after the script's threads and its own handlers."""
     _, form, *sys.argv = sys.argv
@@ -39,8 +53,7 @@ def _main() -> None:
         os.dup2(2, 1)
     providers.logs.append(log := recording.Log())
     atexit.register(_report, log, form, file, os.getpid())
-    sys.path.insert(0, str(Path(sys.argv[0]).resolve().parent))
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    _run(Path(sys.argv[0]).absolute())
 
 
 if __name__ == "__main__":

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import attrs
 
+from _opdock_backends.waiting import accounted
 from _opdock_fusion.refusals import Line, current_line
 from opdock._base.locks import ForkSafeLock
 from opdock._declare.kernel import Kernel
@@ -20,14 +20,6 @@ from .tables import Table
 
 _HEADINGS = "seconds", "count", "what", "type", "kernel", "device", "line"
 _lock = ForkSafeLock()
-
-
-class _Spent(threading.local):
-    seconds = 0.0
-    """In all that this thread has logged. What is logged inside a call is taken off that call."""
-
-
-_spent = _Spent()
 
 
 @attrs.frozen
@@ -101,7 +93,8 @@ def _key(subject: Engine | str, line: Line | None) -> tuple[Any, ...]:
 def recorded(steps: Sequence[Any], function: Callable[..., Any], /, *arguments: Any) -> Any:
     """Each step is an Engine, or the name of what is handed over, with its line or None.
 
-    A pass's steps run as one, so they share its time evenly.
+    A pass's steps run as one, so they share its time evenly. Builds, and what is logged within
+    the call, are taken off it.
     """
     logs = providers.logs[:]
     if not (logs and steps):
@@ -109,14 +102,14 @@ def recorded(steps: Sequence[Any], function: Callable[..., Any], /, *arguments: 
     device = None if isinstance(steps[0][0], str) else steps[0][0].call.device
     wait = device.synchronize if device and not device.is_host else lambda: None
     wait()
-    before, started = _spent.seconds, time.perf_counter()
+    before, started = accounted.seconds, time.perf_counter()
     try:
         result = function(*arguments)
         wait()
         return result
     finally:
         elapsed = time.perf_counter() - started
-        own, _spent.seconds = max(elapsed - (_spent.seconds - before), 0.0), before + elapsed
+        own, accounted.seconds = max(elapsed - (accounted.seconds - before), 0.0), before + elapsed
         here = None if all(line for _, line in steps) else current_line()
         for subject, line in steps:
             for log in logs:

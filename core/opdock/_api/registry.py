@@ -289,7 +289,7 @@ class Registry:
         It holds in this thread or task alone. An inner block's preferences lead, and bans add up.
         """
         catalog = self._usual_planner().catalog
-        return choices.block(self, providers.queries().choices_of(catalog, prefer, ban))
+        return choices.Block(self, providers.queries().choices_of(catalog, prefer, ban), True)
 
     def register(self, plugin: Any, name: str | None = None) -> None:
         """Add a module or an object with hooks. A broken or clashing one raises PluginError."""
@@ -309,7 +309,7 @@ def plan_of(engine: Engine) -> Plan:
 
 def _configure_by_names(op: str, keywords: Mapping[str, Any], *chosen: Any) -> Plan:
     """Unpickles a plan, with the choices that it was made under."""
-    with choices.chosen(default, choices.Choices(*chosen)):
+    with choices.Block(default, choices.Choices(*chosen)):
         return default.configure(op, **keywords)
 
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -32,6 +30,7 @@ NONE = Choices()
 
 scope = ContextVar[tuple[tuple[Any, Choices], ...]]("opdock.using", default=())
 """For each registry with an open block in this thread or task, the choices in force."""
+_outer = ContextVar[Any]("opdock.using.outer", default=None)
 scope_in_use: list[Any] = []
 """Holds `scope` from the first block on. Until then the extensions need not look it up."""
 
@@ -49,19 +48,21 @@ def in_force(registry: Any) -> Choices:
     return NONE
 
 
-@contextlib.contextmanager
-def chosen(registry: Any, choices: Choices) -> Iterator[None]:
-    scope_in_use[:] = [scope]
-    others = (block for block in scope.get() if block[0] is not registry)
-    token = scope.set(_interned(((registry, choices), *others)))
-    try:
-        yield
-    finally:
-        scope.reset(token)
+class Block:
+    """It keeps nothing of an entry, so any threads may use it, and use it again."""
 
+    def __init__(self, registry: Any, choices: Choices, nests: bool = False) -> None:
+        self._registry, self._choices, self._nests = registry, choices, nests
 
-@contextlib.contextmanager
-def block(registry: Any, own: Choices) -> Iterator[None]:
-    pairs = zip(own, in_force(registry), strict=True)
-    with chosen(registry, Choices(*(tuple(dict.fromkeys(a + b)) for a, b in pairs))):
-        yield
+    def __enter__(self) -> None:
+        pairs = zip(self._choices, in_force(self._registry) if self._nests else NONE, strict=True)
+        own = self._registry, Choices(*(tuple(dict.fromkeys(a + b)) for a, b in pairs))
+        others = (block for block in scope.get() if block[0] is not self._registry)
+        scope_in_use[:] = [scope]
+        _outer.set((scope.get(), _outer.get()))
+        scope.set(_interned((own, *others)))
+
+    def __exit__(self, *error: object) -> None:
+        before, rest = _outer.get()
+        scope.set(before)
+        _outer.set(rest)

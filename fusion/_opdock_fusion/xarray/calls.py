@@ -154,6 +154,7 @@ def _can_join(function: Any, keywords: Mapping[str, Any]) -> bool:
     fused: Any = function
     return (
         isinstance(function, _tracer.Fused)
+        and _tracer.current().chooses_as(fused._registry)
         and keywords.keys().isdisjoint(fused._options)
         and _tracer.verdict_on(fused._function)[0] == gate.FOLLOW
     )

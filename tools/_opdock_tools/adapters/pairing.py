@@ -17,7 +17,7 @@ def _unit_of(value: Any) -> Any:
     value = value.data if is_xarray(value) else value
     value = value._meta if is_dask(value) else value
     names = (name for name in ("unit", "units") if hasattr(type(value), name))
-    return getattr(value, next(names, ""), None)
+    return next((getattr(value, name) for name in names), None)
 
 
 def _check_units(operands: Iterable[tuple[str, Any]]) -> None:

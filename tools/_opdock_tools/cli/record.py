@@ -21,7 +21,7 @@ class Parser(typer.core.TyperCommand):
 
 
 def command(
-    script: Annotated[Path, typer.Argument(exists=True, help="A Python program.")],
+    script: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A Python program.")],
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="[ARG]...", help="The program's own.")
     ] = None,

@@ -17,6 +17,7 @@ from opdock._base import settings
 from opdock._base.errors import DeviceError
 from opdock._values.chain import Chain
 from opdock._values.dtypes import Array
+from ... import waiting
 from .. import _runtime, compiler
 from ..abi import Loop
 from . import background, building, comparing, text
@@ -91,7 +92,7 @@ class Tier(_runtime.Tier):
 
     def _start(self, mode: str, steady: Mapping[int, int], operands: Sequence[Array]) -> None:
         self._reason, build = _BUILDING, functools.partial(self._build, steady, operands)
-        with self._noting_faults():
+        with self._noting_faults(), waiting.apart():
             build() if mode == "wait" else background.submit(build)
 
     def _build(self, steady: Mapping[int, int], operands: Sequence[Array]) -> None:

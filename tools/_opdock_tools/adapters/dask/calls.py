@@ -9,6 +9,7 @@ from dask.base import tokenize
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
+from _opdock_fusion.refusals import Line, current_line
 from opdock._base.errors import ValidationError, errors_about
 from opdock._declare.call import flatten, items_of
 from opdock._plans import describe
@@ -52,7 +53,11 @@ def refuse_out(out: Any) -> None:
         )
 
 
-def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, Any]) -> Any:
+def run(
+    engine_for: Callable[[Mapping[str, Any]], Engine],
+    bound: Mapping[str, Any],
+    line: Line | None = None,
+) -> Any:
     refuse_out(bound.get("out"))
     if bound.get("window") is not None:
         raise ValidationError("Dask splits the work by chunks, so window= cannot be used.")
@@ -66,7 +71,7 @@ def run(engine_for: Callable[[Mapping[str, Any]], Engine], bound: Mapping[str, A
     if engine.kernel._composer and call.out:  # its steps know best how to split
         results = engine.settings.run_lazily(adapter_for(bound), operands, device)
     else:
-        job = Job.of(engine, device)
+        job = Job.of(engine, device, line or current_line())
         name = f"{call.op}-{tokenize(row_major(job.identity()), operands)}"
         graph = Graph(name, job, operands)
         chunks = graph.fill()

@@ -19,7 +19,7 @@ from _opdock_fusion import grouping, handover, hooks  # noqa: F401
 from _opdock_fusion._tracer import record
 from _opdock_fusion.graph import Node, in_order
 from _opdock_fusion.grouping import PlannedPass
-from _opdock_fusion.refusals import Line
+from _opdock_fusion.refusals import Line, current_line
 from _opdock_fusion.steps import NUMBER, Context, Join, Pick, Recipe, View, context_for
 from _opdock_fusion.trace import Trace, leaf
 from opdock._api import registry
@@ -145,7 +145,7 @@ def _chain_of(stage: PlannedPass, choices: Choices) -> ChunkChain:
         tuple(steps),
         tuple(numbers[node] for node in stage.stored),
         choices,
-        tuple(node.line for node in stage.steps),
+        tuple(node.line or current_line() for node in stage.steps),
     )
 
 
@@ -155,7 +155,7 @@ def _call(node: Node, operands: list[Any], device: Any) -> Any:
     tensors = (wrap(x.info.quant, array) for x, array in zip(node.operands, operands, strict=True))
     bound = {**recipe.arguments(tensors), "device": device}
     if any(map(arrays.is_dask, operands)):
-        return unwrap(run(lambda bound: engine, bound))
+        return unwrap(run(lambda bound: engine, bound, node.line))
     return unwrap(engine.run(engine.accept(bound), bound))
 
 

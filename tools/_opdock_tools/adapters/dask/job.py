@@ -12,7 +12,7 @@ import numpy as np
 from _opdock_backends.native import threads
 from _opdock_backends.native._runtime import in_default_float_mode
 from _opdock_backends.native.partials import Partials, States
-from _opdock_fusion.refusals import Line, current_line
+from _opdock_fusion.refusals import Line
 from opdock._api import registry
 from opdock._base.errors import DeviceError, IndexOutOfRangeError
 from opdock._base.locks import cached_property
@@ -20,7 +20,7 @@ from opdock._declare.call import flatten, regroup
 from opdock._declare.laws import Merged, Ordered
 from opdock._plans.engine import Engine
 from opdock._plans.planner import Planner
-from opdock._select.choices import NONE, Choices, chosen
+from opdock._select.choices import NONE, Block, Choices
 from opdock._values import arrays, providers
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape, TensorInfo
@@ -55,7 +55,7 @@ class Job:
         self._line: Line | None = None
 
     @classmethod
-    def of(cls, engine: Engine, device: Any) -> Job:
+    def of(cls, engine: Engine, device: Any, line: Line | None) -> Job:
         """A `device` such as "gpu" stays as it was spelt, for each worker to find its own."""
         op, keywords = engine.call.op, engine.arguments()
         keywords |= {"device": device} if isinstance(device, str) else {}
@@ -63,7 +63,7 @@ class Job:
         # Tasks that stay in this process use the engine's own registry, isolated or not.
         job._planner = Planner(engine.selection.catalog)
         job._planner.tuning = engine.tuning
-        job.engine, job._line = engine, current_line()
+        job.engine, job._line = engine, line
         return job
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -82,7 +82,7 @@ class Job:
 
     def _configure(self, bound: Mapping[str, Any]) -> tuple[Engine, Any]:
         if self._planner is None:
-            with chosen(registry.default, self._choices):
+            with Block(registry.default, self._choices):
                 return registry.default._engine(self._op, bound)
         return self._planner.configure(self._planner.catalog.operator(self._op), bound)
 
