@@ -102,7 +102,7 @@ class Function(Implementation):
 
         def run_into(*operands: Any) -> Any:
             inputs, given = operands[: len(infos)], operands[len(infos) :]
-            if isinstance(operator, Elementwise):
+            if given[0] is not None and isinstance(operator, Elementwise):
                 # Its inputs may be `out`, which a function of several steps would read too late.
                 inputs = tuple(arrays.clean_copy(x) if overlap(x, given[0]) else x for x in inputs)
             outs = tuple(map(_place_for, results, given))

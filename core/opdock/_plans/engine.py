@@ -106,12 +106,12 @@ class Engine:
         """The operands, if they are as the call describes them."""
         call = self.call
         operands = gather(self.operator, bound, call.dtype)
-        is_lone = operands.out and not call.outs
-        given = {**operands.infos(), "out": operands.out.info if operands.out else None}
-        if not is_lone:
+        out = operands.out and operands.out.info
+        if call.outs or operands.outs:
             outs = tuple(each and each.info for each in operands.outs)
-            require_same_out(outs or given["out"], call._operands["out"])
-        for name, expected in (call._operands if is_lone else call.inputs).items():
+            require_same_out(outs or out, call.outs or call.out)
+        given = {**operands.infos(), "out": out or call.out}
+        for name, expected in {**call.inputs, "out": call.out}.items():
             if given[name] != expected:
                 raise ValidationError(
                     f"{name} is {given[name]}, but this plan is for {expected}. Configure a plan "

@@ -58,6 +58,7 @@ class Tier(_runtime.Tier):
         apart = f", which calls out for {self._apart} of its steps" * bool(self._apart)
         return f"It is compiled into one loop{apart}."
 
+    @waiting.apart()
     def wake(self, *operands: Array) -> None:
         mode, inputs = _mode(), len(self._chain.inputs)
         if mode == "off":
@@ -92,7 +93,7 @@ class Tier(_runtime.Tier):
 
     def _start(self, mode: str, steady: Mapping[int, int], operands: Sequence[Array]) -> None:
         self._reason, build = _BUILDING, functools.partial(self._build, steady, operands)
-        with self._noting_faults(), waiting.apart():
+        with self._noting_faults():
             build() if mode == "wait" else background.submit(build)
 
     def _build(self, steady: Mapping[int, int], operands: Sequence[Array]) -> None:
