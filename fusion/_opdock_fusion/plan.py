@@ -62,8 +62,6 @@ def _spare(value: Any, memo: dict[int, Any]) -> Any:
 class FusedPlan:
     """Made by a fused function's `configure`. Any thread may run it."""
 
-    _choices = choices.NONE
-
     def __init__(self, fused: Any, args: Any, keywords: Any, first: tuple[Any, ...] = ()) -> None:
         """`first` has the object of a method."""
         self._fused, self._first, args = fused, first, first + args

@@ -42,6 +42,8 @@ class NoDataError(ValidationError):
 
 
 def name_of(function: Any) -> str:
+    if isinstance(function, str):  # as a claim may name it
+        return printable(function)
     owner = getattr(function, "__self__", None)
     if callable(owner) and hasattr(function, "__name__"):  # as np.add.reduce is
         return f"{name_of(owner)}.{function.__name__}"

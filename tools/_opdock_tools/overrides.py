@@ -40,9 +40,5 @@ def overrides_of(catalog: Catalog, candidate: Candidate) -> Overrides:
     namesakes = sum(each.name.lower() == name.lower() for each in catalog.outcomes) - 1
     taken = {op for _, op in catalog.displaced}
     operators = [each.name for each in own.operators if namesakes or each.name in taken]
-    claims = [
-        key if isinstance(key, str) else name_of(key)
-        for key, claim in catalog.claims.items()
-        if claim.plugin == name
-    ]
+    claims = [name_of(key) for key, claim in catalog.claims.items() if claim.plugin == name]
     return Overrides(kernels, sorted(operators), sorted(claims))

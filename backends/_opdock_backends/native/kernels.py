@@ -30,7 +30,7 @@ from opdock._declare.reduction import Reduction, reduced_axes
 from opdock._declare.signature import Signature
 from opdock._values import devices
 from opdock._values.device import Device
-from .. import limits, several, sources
+from .. import limits, sources, steps
 from . import _runtime, isa, processor, threads
 from .abi import Entry, Fold
 from .library import Library
@@ -201,7 +201,8 @@ class MicroKernel(Implementation):
         if call.outs:
             results = map(call._only, range(len(call.outs)))
             apart = tuple(self.build(operator, each, settings, tuned) for each in results)
-            together = devices.session_of(call.device).build_pass(several.chain_of(call, apart))
+            chain = steps.chain_of(call, (each.link for each in apart))
+            together = devices.session_of(call.device).build_pass(chain)
             split = len(call.inputs)
             return Built(lambda *all: together(*all[split:], *all[:split]), True, apart=apart)
         return Built(runner(), True, link=link, for_shape=lambda shape: runner(out_shape=shape))

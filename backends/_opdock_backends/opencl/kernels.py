@@ -18,7 +18,7 @@ from opdock._declare.operator import Operator
 from opdock._declare.reduction import Reduction, reduced_axes
 from opdock._values.chain import Chain, ChainStep
 from opdock._values.device import Device
-from .. import several, sources
+from .. import sources, steps
 from ..joining import Part
 from .backend import OPENCL
 from .chain_text import OpenCLLink
@@ -101,18 +101,18 @@ class Source(Implementation):
         if call.outs:
             results = map(call._only, range(len(call.outs)))
             apart = tuple(self.build(operator, each, settings, tuned) for each in results)
-            together = _Together(several.chain_of(call, apart), call.device)
+            together = _Together(steps.chain_of(call, (x.link for x in apart)), call.device)
             return Built(together, prepare=together.prepare, apart=apart)
         alone = _Alone(_chain_of(link, operator, call), call.device)
         return Built(alone, prepare=alone.prepare, link=link)
 
 
 def _chain_of(link: OpenCLLink, operator: Operator, call: Call) -> Chain:
+    if not isinstance(operator, Reduction):
+        return steps.chain_of(call, [link])
     assert call.out
     inputs = tuple(call.inputs.values())
     step = ChainStep(link, tuple(range(len(inputs))), call.out)
-    if not isinstance(operator, Reduction):
-        return Chain(call.out.shape, inputs, steps=(step,), stored=(len(inputs),))
     axes = reduced_axes(call)
     return Chain(inputs[0].shape, inputs, tails=(step,), axes=axes, positions=operator.positions)
 

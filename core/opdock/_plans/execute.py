@@ -72,11 +72,10 @@ class Executor:
 
     def run_resident(self, *operands: Any) -> Any:
         """For operands that are all on the device."""
-        for out in operands[self._inputs :]:
-            if out is None:
-                continue
-            if not out._writable or self.call.outs:
-                self._check(operands[self._inputs :])
+        outs = operands[self._inputs :]
+        if self.call.outs or not (outs[0] is None or outs[0]._writable):
+            self._check(outs)
+        for out in filter(None, outs):
             for place, may_be_out in enumerate(self.may_be_out):
                 array = operands[place]
                 if array is not None and array._clashes(out, may_be_out):

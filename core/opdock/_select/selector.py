@@ -141,13 +141,13 @@ class Selection:
 
     def _contenders(self) -> Iterator[Kernel]:
         """In the order of preference: kernels that defer come before the reference only."""
-        deferring = []
+        deferring, is_free = [], self.forced is None
         for kernel in self._entrants():
-            if not self.mismatch(kernel) and self.deferral(kernel):
+            if is_free and not self.mismatch(kernel) and self.deferral(kernel):
                 deferring.append(kernel)
             else:
                 yield kernel
-        yield from [*deferring, self.kernels[-1]] if self.forced is None else deferring
+        yield from [*deferring, self.kernels[-1]] if is_free else ()
 
     def _winner(self) -> Kernel | None:
         for kernel in self.shortlist:

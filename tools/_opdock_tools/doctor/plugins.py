@@ -47,7 +47,6 @@ def check_lock() -> Finding | None:
     if not (path := settings.text("OPDOCK_LOCK")):
         return None
     try:
-        registry._rehearse()
         registry.plugins()
     except PluginError as error:
         return Finding("lock", "fault", str(error), "Mend that, or unset OPDOCK_LOCK.")

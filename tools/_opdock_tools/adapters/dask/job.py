@@ -20,7 +20,7 @@ from opdock._declare.call import flatten, regroup
 from opdock._declare.laws import Merged, Ordered
 from opdock._plans.engine import Engine
 from opdock._plans.planner import Planner
-from opdock._select.choices import NONE, Block, Choices
+from opdock._select.choices import Block, Choices
 from opdock._values import arrays, providers
 from opdock._values.dtypes import Array
 from opdock._values.info import Shape, TensorInfo
@@ -49,7 +49,7 @@ class Job:
     the flattened inputs, as NumPy arrays that belong to Dask and are never written.
     """
 
-    def __init__(self, op: str, keywords: Mapping[str, Any], choices: Choices = NONE) -> None:
+    def __init__(self, op: str, keywords: Mapping[str, Any], choices: Choices) -> None:
         self._op, self._keywords, self._choices = op, keywords, choices
         self._planner: Planner | None = None
         self._line: Line | None = None

@@ -68,7 +68,7 @@ class Claimed:
 
     @property
     def name(self) -> str:
-        return self.key if isinstance(self.key, str) else name_of(self.key)
+        return name_of(self.key)
 
     def outcome(self, status: str, message: str = "", **details: Any) -> ClaimOutcome:
         return ClaimOutcome(self.plugin, self.name, status, message, **details)
